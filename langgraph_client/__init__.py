@@ -1,0 +1,1 @@
+"""Stream from LangGraph agent servers."""

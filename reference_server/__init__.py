@@ -1,0 +1,56 @@
+"""Runs the real LangGraph server, with a graph for each behaviour, for tests, recordings and benchmarks."""
+
+from __future__ import annotations
+
+import os
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+
+START_TIMEOUT = 600  # the first start installs the server
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+@contextmanager
+def real_server(requirements: str = "requirements.txt", env: Mapping[str, str] | None = None) -> Iterator[str]:
+    """Start a server on a free loopback port and give its URL."""
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    with tempfile.TemporaryDirectory() as directory, Path(directory, "server.log").open("wb") as log:
+        process = subprocess.Popen(
+            ["bash", str(Path(__file__).with_name("serve")), str(port), requirements],
+            env={**os.environ, **(env or {}), "SERVER_DIRECTORY": directory},
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+        try:
+            _wait_until_ready(url, process, Path(log.name))
+            yield url
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+def _wait_until_ready(url: str, process: subprocess.Popen[bytes], log: Path) -> None:
+    deadline = time.monotonic() + START_TIMEOUT
+    with httpx.Client(trust_env=False) as http:
+        while process.poll() is None and time.monotonic() < deadline:
+            with suppress(httpx.TransportError):
+                if http.get(f"{url}/ok").is_success:
+                    return
+            time.sleep(0.2)
+    raise RuntimeError(f"the LangGraph server did not start:\n{log.read_text()[-4000:]}")
