@@ -46,7 +46,7 @@ async def log_settings(state: State, config: RunnableConfig, runtime: Runtime[Se
         "user": (runtime.context or {}).get("user"),
         "model": config["configurable"].get("model"),
         "ticket": config["metadata"].get("ticket"),
-        "recursion_limit": config["recursion_limit"],
+        "recursion_limit": config.get("recursion_limit"),
     }
     return {"log": [json.dumps(seen)]}
 
