@@ -1,0 +1,10 @@
+"""Test code that streams from an agent, with no LangGraph and no model.
+
+`FakeServer` needs the `testing` extra. The rest does not.
+"""
+
+from ._commands import Command
+from ._script import Script
+from ._server import FakeServer
+
+__all__ = ["Command", "FakeServer", "Script"]

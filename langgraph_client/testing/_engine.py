@@ -1,0 +1,268 @@
+"""Runs a graph as LangGraph would, a stage at a time, and tells what happens as steps that know no wire."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import UUID, uuid5
+
+from ._graph import Checkpoint, Graph, Namespace, Node, Plan, Task, side_by_side
+from ._messages import Json
+
+_WHOEVER_ASKS = ""  # the key of an answer that names no interrupt
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """Something that happened in a run.
+
+    `kind` is a channel of the thread protocol, or `chunk`: a message, or a piece of one, in LangChain's form.
+    """
+
+    kind: str
+    namespace: Namespace
+    data: Any
+    task: str = ""  # "<node>:<task id>"
+    interrupts: Sequence[Json] = ()
+
+
+@dataclass
+class Job:
+    """What an agent needs to play one run."""
+
+    kwargs: Json  # as in the run's record
+    metadata: Json  # for its checkpoints
+    history: list[Checkpoint]  # the thread's, oldest first; the agent appends to it
+    turn: int  # how many runs this agent has had on the thread
+    emit: Callable[[Step], None]
+    answers: Json = field(default_factory=dict)
+    seen_messages: set[str] = field(default_factory=set)
+
+    @property
+    def on_thread_protocol(self) -> bool:
+        return "__event_streaming_v2" in self.kwargs["config"]["configurable"]
+
+    def checkpoint(
+        self, graph: Graph, namespace: Namespace, parent: Checkpoint | None, values: Any, plan: Plan, source: str
+    ) -> Checkpoint:
+        metadata = {**self.metadata, "source": source, "step": parent.metadata["step"] + 1 if parent else -1}
+        tasks = [Task(node) for node in dict.fromkeys(plan[0])] if plan else []
+        checkpoint = Checkpoint(graph, namespace, parent, metadata, values, tasks, plan[1:])
+        if not namespace:
+            self.history.append(checkpoint)
+        return checkpoint
+
+
+class Paused(BaseException):
+    """Unwinds a node that waits for an answer. Not an `Exception`, so that no handler in a script takes it."""
+
+    def __init__(self, interrupts: list[Json]) -> None:
+        self.interrupts = interrupts
+
+
+class EmptyInputError(ValueError):
+    """Named as LangGraph names it, since the name goes on the wire."""
+
+
+def public_error(error: BaseException) -> Json:
+    """The server shows the text of only a few kinds of exception."""
+    shown = isinstance(error, ValueError | TypeError | KeyError | AttributeError | RuntimeError)
+    return {"error": type(error).__name__, "message": str(error) if shown else "An internal error occurred"}
+
+
+def on_the_wire(interrupts: Sequence[Json]) -> list[Json]:
+    return [{**interrupt, "response_schema": None} for interrupt in interrupts]
+
+
+@dataclass
+class Context:
+    """What a node can see and do."""
+
+    job: Job
+    namespace: Namespace
+    task: Task
+    state: Any
+    _asked: int = 0
+    _entered_subgraph: bool = False
+
+    @property
+    def segment(self) -> str:
+        return f"{self.task.node.name}:{self.task.id}"
+
+    def emit(self, kind: str, data: Any) -> None:
+        self.job.emit(Step(kind, self.namespace, data, self.segment))
+
+    def ask(self, value: Any) -> Any:
+        """Pause the run. The next one starts this node again, and then this returns the answer."""
+        position, self._asked = self._asked, self._asked + 1
+        if position == len(self.task.answers):
+            interrupt_id = uuid5(UUID(self.task.id), str(position)).hex
+            key = interrupt_id if interrupt_id in self.job.answers else _WHOEVER_ASKS
+            if key not in self.job.answers:
+                raise Paused([{"id": interrupt_id, "value": value}])
+            self.task.answers.append(self.job.answers.pop(key))
+        return self.task.answers[position]
+
+    async def enter(self, graph: Graph, given: Any, **started: Any) -> Any:
+        """Run a subgraph from where it last stopped, and return its state."""
+        namespace, resumed = (*self.namespace, self.segment), self.task.child is not None
+        self.task.child = self.task.child or _begin(self.job, graph, namespace, None, given)
+        self._entered_subgraph = True
+        self.job.emit(Step("values", namespace, self.task.child.values))
+        self._report_subgraph("started", **{"graph_name": self.task.node.name, **started}, trigger_call_id=self.task.id)
+        return await _advance(self.job, self.task.child, resumed, self.task)
+
+    def _report_subgraph(self, event: str, **fields: Any) -> None:
+        if self._entered_subgraph:
+            self.emit("lifecycle", {"event": event, "namespace": [*self.namespace, self.segment], **fields})
+
+
+async def play(graph: Graph, job: Job) -> None:
+    given, command = job.kwargs["input"], job.kwargs["command"] or {}
+    head = job.history[-1] if job.history else None
+    wanted = job.kwargs["config"]["configurable"].get("checkpoint_id")
+    start = next((checkpoint for checkpoint in job.history if checkpoint.id == wanted), None) if wanted else head
+    if given is not None:
+        start = _begin(job, graph, (), start, given)
+    elif start is None:
+        raise EmptyInputError("Received no input for __start__")
+    else:
+        if start is not head:
+            plan = (tuple(task.node for task in start.tasks), *start.rest)
+            start = job.checkpoint(graph, (), start, start.values, plan, "fork")
+        _obey(job, start, command)
+    job.emit(Step("values", (), start.values))
+    try:
+        await _advance(job, start, resumed=given is None)
+    except Paused:
+        return
+
+
+def _begin(job: Job, graph: Graph, namespace: Namespace, parent: Checkpoint | None, given: Any) -> Checkpoint:
+    """Start a fresh turn: a checkpoint before the input, and one after it."""
+
+    async def take_input(_: Context) -> Any:
+        return given
+
+    earlier = graph.apply(parent and parent.values, None)
+    values = graph.apply(earlier, given)
+    before = job.checkpoint(graph, namespace, parent, earlier, ((Node("__start__", take_input),), *graph.plan), "input")
+    before.tasks[0].result = given
+    return job.checkpoint(graph, namespace, before, values, graph.plan, "loop")
+
+
+def _obey(job: Job, checkpoint: Checkpoint, command: Json) -> None:
+    answer = command.get("resume")
+    if isinstance(answer, dict) and all(re.fullmatch("[0-9a-f]{32}", key) for key in answer):
+        job.answers = dict(answer)
+    elif answer is not None:
+        if len(checkpoint.interrupts) > 1:
+            raise RuntimeError("Several interrupts are pending, so an answer must name its interrupt id.")
+        job.answers = {_WHOEVER_ASKS: answer}
+    checkpoint.values = checkpoint.graph.apply(checkpoint.values, command.get("update"))
+    goto = command.get("goto") or []
+    for target in goto if isinstance(goto, list) else [goto]:
+        if plan := checkpoint.graph.plan_from(target["node"] if isinstance(target, dict) else target):
+            running = {task.node for task in checkpoint.tasks}
+            checkpoint.tasks += [Task(node) for node in plan[0] if node not in running]
+            checkpoint.rest = side_by_side(checkpoint.rest, plan[1:])
+
+
+async def _advance(job: Job, checkpoint: Checkpoint, resumed: bool, owner: Task | None = None) -> Any:
+    """Run stage after stage to the end, and return the last state."""
+    namespace = checkpoint.namespace
+    while checkpoint.tasks:
+        if not resumed and _is_at_breakpoint(job, checkpoint):
+            job.emit(Step("updates", namespace, {"__interrupt__": []}))
+            raise Paused([])
+        await _run_stage(job, checkpoint)
+        values = checkpoint.values_so_far()
+        if any(task.result for task in checkpoint.tasks):
+            job.emit(Step("values", namespace, values))
+        if checkpoint.unfinished:
+            raise Paused(checkpoint.interrupts)
+        plan = side_by_side(*(task.then for task in checkpoint.tasks)) + checkpoint.rest
+        checkpoint, resumed = job.checkpoint(checkpoint.graph, namespace, checkpoint, values, plan, "loop"), False
+        if owner:
+            owner.child = checkpoint
+        else:
+            job.answers.clear()
+    return checkpoint.values
+
+
+def _is_at_breakpoint(job: Job, checkpoint: Checkpoint) -> bool:
+    def names_any(option: str, tasks: list[Task]) -> bool:
+        names = job.kwargs[option] or ()
+        return any(names == "*" or task.node.name in names for task in tasks if task.node.name != "__start__")
+
+    if any(task.node.is_breakpoint for task in checkpoint.tasks):
+        return True
+    previous = checkpoint.parent.tasks if checkpoint.parent else []
+    return not checkpoint.namespace and (
+        names_any("interrupt_before", checkpoint.tasks) or names_any("interrupt_after", previous)
+    )
+
+
+async def _run_stage(job: Job, checkpoint: Checkpoint) -> None:
+    contexts = [
+        Context(job, checkpoint.namespace, task, task.node.sent or checkpoint.values) for task in checkpoint.tasks
+    ]
+    job.seen_messages.update(message["id"] for message in _messages_in(checkpoint.values))
+    for context in contexts:
+        task = context.task
+        triggers = ["__pregel_push" if task.node.sent else f"branch:to:{task.node.name}"]
+        start = {"input": context.state, "triggers": triggers, "metadata": job.metadata}
+        context.emit("tasks", {"id": task.id, "name": task.node.name, **start})
+    try:
+        async with asyncio.TaskGroup() as group:
+            for context in contexts:
+                if context.task.done:
+                    context.emit(
+                        "updates", {context.task.node.name: context.task.result, "__metadata__": {"cached": True}}
+                    )
+                else:
+                    group.create_task(_run_task(context, checkpoint))
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None
+
+
+async def _run_task(context: Context, checkpoint: Checkpoint) -> None:
+    job, task, work = context.job, context.task, context.task.node.work
+
+    def report_end(**outcome: Any) -> None:
+        end = {"error": None, "result": {}, "interrupts": on_the_wire(task.interrupts), **outcome}
+        context.emit("tasks", {"id": task.id, "name": task.node.name, **end})
+
+    task.interrupts, task.error = [], None
+    try:
+        result = await (context.enter(work, context.state) if isinstance(work, Graph) else work(context))
+    except Paused as pause:
+        task.interrupts = pause.interrupts
+        job.emit(Step("values", context.namespace, checkpoint.values, interrupts=pause.interrupts))
+        report_end()
+        context._report_subgraph("interrupted")
+    except asyncio.CancelledError:
+        task.error = "CancelledError()"
+        raise
+    except Exception as error:
+        task.error = repr(error)
+        report_end(error=public_error(error))
+        context._report_subgraph("failed", error=str(error))
+        raise
+    else:
+        task.done, task.result = True, result
+        for message in _messages_in(result):
+            if message["id"] not in job.seen_messages:
+                job.seen_messages.add(message["id"])
+                context.emit("chunk", message)
+        context.emit("updates", {task.node.name: result})
+        report_end(result={"__root__": result} if isinstance(result, list) else result or {})
+        context._report_subgraph("completed")
+
+
+def _messages_in(state: Any) -> list[Json]:
+    messages: list[Json] = state if isinstance(state, list) else (state or {}).get("messages", [])
+    return messages
