@@ -1,0 +1,109 @@
+"""Waits and tasks on asyncio."""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+import inspect
+import threading
+from asyncio import sleep
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
+from typing import Any
+
+__all__ = ["Monitor", "Task", "call_user_function", "let_others_start", "run_to_end", "sleep"]
+
+
+class Monitor:
+    """Guards shared state. Change it inside `with monitor:`, and wait for a change with `wait`."""
+
+    def __init__(self) -> None:
+        self._waiters: dict[asyncio.Future[None], Callable[[], object]] = {}
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        # Testing the conditions here is far cheaper than waking each task to test its own.
+        for waiter, condition in self._waiters.items():
+            if condition():
+                _wake(waiter)
+
+    async def wait(self, condition: Callable[[], object], timeout: float | None = None) -> bool:
+        """Wait until `condition` has held, or for `timeout` seconds. Says whether it holds now."""
+        if condition():
+            return True
+        loop = asyncio.get_running_loop()
+        waiter = loop.create_future()
+        timer = None if timeout is None else loop.call_later(timeout, _wake, waiter)
+        self._waiters[waiter] = condition
+        try:
+            await waiter
+        finally:
+            del self._waiters[waiter]
+            if timer:
+                timer.cancel()
+        return bool(condition())
+
+
+def _wake(waiter: asyncio.Future[None]) -> None:
+    if not waiter.done():
+        waiter.set_result(None)
+
+
+class Task:
+    """Work in the background. It reports through a monitor, so it has no result."""
+
+    def __init__(self, work: Callable[[], Coroutine[Any, Any, None]], on_done: Callable[[Task], None]) -> None:
+        self._task = asyncio.create_task(work(), name="langgraph-client")
+        self._task.add_done_callback(lambda _: on_done(self))
+
+    def cancel(self) -> None:
+        if not self._task.cancelling():  # a second cancel would break into its clean-up
+            self._task.cancel()
+
+    async def join(self, patience: float) -> None:
+        """Wait for a cancelled task to clean up. One that swallowed the cancel is cancelled again."""
+        for _ in range(2):
+            await asyncio.wait([self._task], timeout=patience)
+            if not self._task.cancel():
+                return
+
+
+async def run_to_end(work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    """Finish `work` even if the caller is cancelled, which an anyio scope does again at every await."""
+    task = asyncio.create_task(work(), name="langgraph-client")
+    cancelled = None
+    while not task.done():
+        try:
+            await asyncio.wait([task])
+        except asyncio.CancelledError as error:
+            cancelled = error
+    task.result()
+    if cancelled:
+        raise cancelled
+
+
+async def let_others_start() -> None:
+    """Let the tasks that were launched with this one take their first step, through wrappers like `wait_for` too."""
+    for _ in range(3):
+        await sleep(0)
+
+
+async def call_user_function(function: Callable[[], Any], is_async: bool) -> Any:
+    """A blocking function gets a daemon thread: a pool would cap parallel tools and hold up the interpreter's exit."""
+    if is_async:
+        return await function()
+    future: Future[Any] = Future()
+    future.set_running_or_notify_cancel()
+
+    def call() -> None:
+        try:
+            future.set_result(function())
+        except BaseException as error:  # a future can carry neither StopIteration nor SystemExit
+            usable = isinstance(error, Exception) and not isinstance(error, StopIteration)
+            future.set_exception(error if usable else RuntimeError(repr(error)))
+
+    threading.Thread(target=contextvars.copy_context().run, args=[call], name="langgraph-client", daemon=True).start()
+    result = await asyncio.wrap_future(future)
+    return await result if inspect.isawaitable(result) else result

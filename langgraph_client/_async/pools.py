@@ -1,0 +1,48 @@
+"""Connection pools that never make one request wait for another."""
+
+from __future__ import annotations
+
+import ssl
+from dataclasses import dataclass
+
+import httpx
+
+from langgraph_client._async.native.concurrency import Monitor
+from langgraph_client._async.native.network import new_http_client
+
+POOL_SIZE = 20  # httpcore spends time quadratic in a pool's connections, so there are many small ones
+WARM_POOLS = 5  # the others serve bursts, and keep no idle connection
+KEEP_ALIVE = 4.0  # below uvicorn's 5 s, so that no request meets a connection as it is being closed
+
+
+@dataclass
+class Pool:
+    client: httpx.AsyncClient
+    busy: int = 0
+
+
+class Pools:
+    def __init__(self, tls: ssl.SSLContext) -> None:
+        self._tls = tls
+        self._pools: list[Pool] = []
+        self._lock = Monitor()
+
+    def lease(self) -> Pool:
+        with self._lock:
+            pool = next((pool for pool in self._pools if pool.busy < POOL_SIZE), None) or self._add()
+            pool.busy += 1
+            return pool
+
+    def release(self, pool: Pool) -> None:
+        with self._lock:
+            pool.busy -= 1
+
+    async def aclose(self) -> None:
+        for pool in self._pools:
+            await pool.client.aclose()
+
+    def _add(self) -> Pool:
+        idle = POOL_SIZE if len(self._pools) < WARM_POOLS else 0
+        limits = httpx.Limits(max_connections=None, max_keepalive_connections=idle, keepalive_expiry=KEEP_ALIVE)
+        self._pools.append(Pool(new_http_client(self._tls, limits)))
+        return self._pools[-1]

@@ -1,0 +1,103 @@
+"""A run's own event stream, joined again as often as it takes to read each frame once."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+import httpx
+
+from langgraph_client._async.http import EventStream, Http
+from langgraph_client._async.native.concurrency import sleep
+from langgraph_client._core.frame_cursor import FrameCursor
+from langgraph_client._core.options import HEARTBEAT
+from langgraph_client._core.requests import describe
+from langgraph_client._core.retry import Backoff, growing
+from langgraph_client._core.sse import Frame
+from langgraph_client.errors import APIConnectionError, APIError, StreamGapError
+
+
+@dataclass
+class RunStream:
+    """Pull frames with `read`, and always `aclose`.
+
+    Attributes:
+        join: Builds the request that joins the run.
+        is_complete: Asked when a connection ends cleanly, which a proxy can make it do mid-run.
+        stream: The response that created the run, if there is one to read first.
+        resumable: Whether the server replays the run. If not, a broken connection is a gap.
+        on_rejoin: Called before each connection after the first.
+    """
+
+    http: Http
+    join: Callable[[], httpx.Request]
+    is_complete: Callable[[], Awaitable[bool]]
+    idle_timeout: float | None
+    max_event_bytes: int
+    stream: EventStream | None = None
+    cursor: FrameCursor = field(default_factory=FrameCursor)
+    resumable: bool = True
+    on_rejoin: Callable[[], None] = lambda: None
+
+    def __post_init__(self) -> None:
+        self._backoff = Backoff(self.http.retry, describe(self.join()))
+        self._doubt_delays = growing(0.1, 1)
+        self._began = self._opened_at = time.monotonic()
+        self._has_joined = self.stream is not None
+        self._progressed = False
+
+    async def read(self) -> list[Frame] | None:
+        """The next new frames, which may be none. `None` once the run has been read to its end."""
+        while True:
+            try:
+                frames = await self._read_connection()
+                if frames is not None:
+                    return frames
+                await self.aclose()
+            except APIError as error:
+                await self._recover(error)
+                continue
+            if await self.is_complete():
+                return None
+            await self._recover(APIConnectionError(message="The run's stream ended early.", request=self.join()))
+
+    async def aclose(self) -> None:
+        stream, self.stream = self.stream, None
+        if stream:
+            await stream.aclose()
+
+    async def _read_connection(self) -> list[Frame] | None:
+        if self.cursor.in_doubt:
+            await self.aclose()
+            await sleep(next(self._doubt_delays))
+        if self.stream is None:
+            self.stream = await self._connect()
+        frames = await self.stream.read()
+        if frames is None:
+            return None
+        if self.resumable:
+            frames = self.cursor.admit(frames)
+        # A heartbeat shows a healthy connection to a quiet run.
+        self._progressed = self._progressed or bool(frames) or time.monotonic() > self._opened_at + HEARTBEAT / 2
+        return frames
+
+    async def _connect(self) -> EventStream:
+        if self._has_joined:
+            self.on_rejoin()
+        self._has_joined = True
+        request = self.join()
+        after = self.cursor.rejoin()
+        if after:
+            request.headers["last-event-id"] = after
+        stream = await self.http.open_events(request, self.idle_timeout, self.max_event_bytes)
+        self._opened_at = time.monotonic()
+        self.cursor.note_date(stream.response.headers.get("date"))
+        return stream
+
+    async def _recover(self, error: APIError) -> None:
+        await self.aclose()
+        if not self.resumable and self._progressed and error.retryable:
+            raise StreamGapError("The connection broke, and the run was not started with stream_resumable.") from error
+        progressed, self._progressed = self._progressed, False
+        await sleep(self.http.retry_delay(self._backoff, error, self._began, progressed=progressed))

@@ -1,0 +1,63 @@
+"""URLs and headers, built so that a user's text stays where it was put."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from urllib.parse import quote
+
+import httpx
+
+from langgraph_client.errors import InvalidInputError
+
+_KEY_VARIABLES = ("LANGGRAPH_API_KEY", "LANGSMITH_API_KEY", "LANGCHAIN_API_KEY")
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_HEADER_VALUE = re.compile(r"[\t -~]*")
+
+
+def server_url(url: str | None) -> httpx.URL:
+    text = url or os.environ.get("LANGGRAPH_API_URL")
+    if not text:
+        raise InvalidInputError("There is no server to talk to. Pass url=..., or set LANGGRAPH_API_URL.")
+    try:
+        parsed = httpx.URL(text)
+    except (httpx.InvalidURL, TypeError, ValueError):
+        parsed = httpx.URL()
+    if parsed.scheme not in ("http", "https") or not parsed.host or (parsed.port or 0) > 65535:
+        # The URL may hold a password, so it is not quoted.
+        raise InvalidInputError("The server's URL must look like http://host:port or https://host/base-path.")
+    return parsed
+
+
+def key_from_environment() -> str | None:
+    keys = (os.environ.get(variable, "").strip().strip("\"'") for variable in _KEY_VARIABLES)
+    return next(filter(None, keys), None)
+
+
+def checked_headers(headers: Mapping[str, str] | None) -> dict[str, str]:
+    checked = {}
+    for name, value in (headers or {}).items():
+        if not isinstance(name, str) or not _HEADER_NAME.fullmatch(name):
+            raise InvalidInputError("A header's name may hold only letters, digits and marks such as '-'.")
+        if not isinstance(value, str) or not _HEADER_VALUE.fullmatch(value):
+            raise InvalidInputError(f"The value of header {name!r} must be one line of printable ASCII.")
+        checked[name.lower()] = value.strip()
+    return checked
+
+
+def route(*segments: object) -> str:
+    """A path in which each argument is exactly one segment: `route("threads", thread_id, "runs")`."""
+    return "".join(f"/{_segment(segment)}" for segment in segments)
+
+
+def _segment(value: object) -> str:
+    text = "" if value is None else str(value)
+    if not text.strip("."):  # proxies resolve dot segments even when they are percent-encoded
+        raise InvalidInputError(f"{value!r} cannot be used as an id.")
+    return quote(text, safe="", errors="backslashreplace")
+
+
+def describe(request: httpx.Request) -> str:
+    """The request, without the parts of its URL that may hold a credential."""
+    return f"{request.method} {request.url.copy_with(userinfo=b'', query=None)}"

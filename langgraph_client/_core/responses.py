@@ -1,0 +1,86 @@
+"""What a response, or the lack of one, means."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from typing import Any
+
+import httpx
+
+from langgraph_client import errors
+from langgraph_client._core.codec import as_dict, loads
+from langgraph_client._core.requests import describe
+
+_BY_STATUS: dict[int, type[errors.APIStatusError]] = {
+    400: errors.BadRequestError,
+    401: errors.AuthenticationError,
+    403: errors.PermissionDeniedError,
+    404: errors.NotFoundError,
+    409: errors.ConflictError,
+    422: errors.UnprocessableEntityError,
+    429: errors.RateLimitError,
+}
+_SECRET_HEADER = re.compile("auth|key|token|secret|cookie|password")
+_LONGEST_QUOTE = 1000
+
+
+def status_error(response: httpx.Response, content: bytes) -> errors.APIStatusError:
+    body: object = content.decode(errors="replace") or None
+    with suppress(errors.ProtocolError):
+        body = loads(content)
+    fields = as_dict(body)
+    reason = fields.get("message") or fields.get("detail") or fields.get("error") or body or response.reason_phrase
+    reason = as_dict(reason).get("message") or reason
+    status, request = response.status_code, response.request
+    kind = _BY_STATUS.get(status, errors.InternalServerError if status >= 500 else errors.APIStatusError)
+    message = f"{_quotable(str(reason), request)} (status {status} for {describe(request)})"
+    return kind(message, response=response, body=body)
+
+
+def refusal(status: int, reason: str, request: httpx.Request) -> errors.APIStatusError:
+    """The error for a status that came inside a successful response, or that the server would have sent."""
+    response = httpx.Response(status, json={"detail": reason}, request=request)
+    return status_error(response, response.content)
+
+
+def connection_error(cause: Exception, request: httpx.Request) -> errors.APIConnectionError:
+    message = f"{describe(request)} failed: {_quotable(str(cause), request) or type(cause).__name__}"
+    if isinstance(cause, httpx.TimeoutException | TimeoutError):
+        return errors.APITimeoutError(request, message=message)
+    error = errors.APIConnectionError(message=message, request=request)
+    error.retryable = "CERTIFICATE_VERIFY_FAILED" not in message
+    return error
+
+
+def route_is_missing(error: errors.LangGraphError) -> bool:
+    """Whether the server lacks the route itself, as opposed to the thread or assistant that it names."""
+    if not isinstance(error, errors.APIStatusError) or error.status_code not in (404, 405):
+        return False
+    return not re.search(r"(thread|assistant|run|graph)\b[^/]*not found", str(error.body), re.IGNORECASE)
+
+
+def json_body(response: httpx.Response) -> Any:
+    if not response.content.strip():
+        return None
+    try:
+        return loads(response.content)
+    except errors.ProtocolError as error:
+        raise unexpected_content(response, "JSON") from error
+
+
+def unexpected_content(response: httpx.Response, expected: str) -> errors.ProtocolError:
+    content_type = response.headers.get("content-type", "none")[:100]
+    return errors.ProtocolError(
+        f"The answer to {describe(response.request)} is not {expected}; its content type is {content_type!r}. "
+        "Check the URL, and any gateway in front of the server."
+    )
+
+
+def _quotable(text: str, request: httpx.Request) -> str:
+    """A server's words on one line, without any credential that it echoed."""
+    for name, value in request.headers.items():
+        if _SECRET_HEADER.search(name):
+            for secret in value.split()[-1:]:
+                text = text.replace(secret, "***") if len(secret) > 3 else text
+    return "".join(char if char.isprintable() else " " for char in text[:_LONGEST_QUOTE]).strip()

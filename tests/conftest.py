@@ -1,0 +1,49 @@
+import os
+
+import pytest
+
+import langgraph_client
+from fake_server import fake_server
+from reference_server import real_server
+from tests.support.bridge import bridge
+
+
+@pytest.fixture(autouse=True)
+def no_ambient_settings(monkeypatch):
+    for name in list(os.environ):
+        if name.upper().endswith("_PROXY") or name.startswith(("LANGGRAPH_", "LANGSMITH_", "LANGCHAIN_")):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def real_url():
+    with real_server() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def fake_url():
+    with fake_server() as url:
+        yield url
+
+
+@pytest.fixture(params=["async", "sync"])
+def flavour(request):
+    return request.param
+
+
+@pytest.fixture
+async def connect(flavour):
+    """Makes clients of the flavour under test, all with the async interface, and closes them afterwards."""
+    clients = []
+
+    def connect(url, **options):
+        if flavour == "async":
+            clients.append(langgraph_client.get_client(url=url, **options))
+        else:
+            clients.append(bridge(langgraph_client.get_sync_client(url=url, **options)))
+        return clients[-1]
+
+    yield connect
+    for client in clients:
+        await client.aclose()
