@@ -181,6 +181,9 @@ class ProtocolError(LangGraphError, RuntimeError):
     """The server, or something in front of it, sent what cannot be understood."""
 
 
+APIResponseValidationError = ProtocolError  # its name in langgraph-sdk
+
+
 class LimitExceededError(LangGraphError, RuntimeError):
     """An event or a run is larger than `Limits` allows."""
 

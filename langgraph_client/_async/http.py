@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import ssl
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
-from typing import Any, TypeAlias, cast
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from typing import Any, TypeAlias, TypeVar, cast
 
 import httpx
 
@@ -22,6 +22,8 @@ from langgraph_client.errors import APIError, InvalidInputError, LangGraphError,
 
 DEFAULT_TIMEOUT = httpx.Timeout(300, connect=5, pool=5)
 FIRST_CONTACT = 1.0  # seconds to retry a server that has never answered: most likely its URL is wrong
+
+T = TypeVar("T")
 
 _NETWORK_ERRORS = (httpx.RequestError, OSError)
 _Release: TypeAlias = Callable[[], None]
@@ -91,10 +93,14 @@ class Http:
     ) -> Any:
         """The JSON answer, with retries. Unless `idempotent` (by default, all but POST), only if it was never sent."""
         repeatable = request.method != "POST" if idempotent is None else idempotent
+        return await self.retrying(request, lambda: self.call_once(request, on_response), repeatable=repeatable)
+
+    async def retrying(self, request: httpx.Request, attempt: Callable[[], Awaitable[T]], *, repeatable: bool) -> T:
+        """The result of `attempt`, which sends `request`, tried as often as the policy and `repeatable` allow."""
         backoff, began = Backoff(self.retry, describe(request)), time.monotonic()
         while True:
             try:
-                return await self.call_once(request, on_response)
+                return await attempt()
             except APIError as error:
                 if not (repeatable or never_sent(error)):
                     raise

@@ -21,11 +21,13 @@ _START: _Position = (-1, 0)
 
 
 class FrameCursor:
-    def __init__(self, after: str = "-1") -> None:
+    def __init__(self, after: str = "-1", *, doubts: bool = True) -> None:
+        """Without `doubts`, a frame that only a further join could tell from a repeat is taken as new."""
         self.taken = 0
         self.in_doubt = False
         """A frame could be a repeat. Nothing more is admitted until the next `rejoin`."""
         self._after = after
+        self._doubts = doubts
         self._id = b""
         self._position = _START
         self._here: list[Frame] = []  # the frames taken at `_position`
@@ -37,10 +39,15 @@ class FrameCursor:
         self._settled_ms = 0.0  # frames up to this time were written before this connection began
         self._clock_offset = float("-inf")  # a lower bound on the server's clock minus ours
 
+    @property
+    def awaits_overlap(self) -> bool:
+        """Whether the latest connection has yet to replay a frame that was taken, and so show that none is missing."""
+        return self._needs_overlap
+
     def rejoin(self) -> str:
         """Prepare for a new connection, and give its `Last-Event-ID`."""
         self.in_doubt = False
-        self._may_repeat = True
+        self._may_repeat = self._doubts
         self._settled_ms = _now_ms() + self._clock_offset - 2
         self._to_skip = Counter(self._here)
         self._needs_overlap = self._anchor != _START
