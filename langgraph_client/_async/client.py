@@ -10,6 +10,11 @@ import httpx
 
 from langgraph_client._async.http import DEFAULT_TIMEOUT, Http
 from langgraph_client._async.native.concurrency import run_to_end
+from langgraph_client._async.resources.assistants import AssistantsClient
+from langgraph_client._async.resources.crons import CronClient
+from langgraph_client._async.resources.custom_routes import HttpClient
+from langgraph_client._async.resources.runs import RunsClient
+from langgraph_client._async.resources.store import StoreClient
 from langgraph_client._async.resources.threads import ThreadsClient
 from langgraph_client._core.options import RetryPolicy
 from langgraph_client._core.requests import checked_headers, key_from_environment, server_url
@@ -24,9 +29,14 @@ _Timeout: TypeAlias = (
 class LangGraphClient:
     """A connection to one server. Make it with `get_client`, share it, and close it when done."""
 
-    def __init__(self, http: Http) -> None:
-        self._http = http
-        self.threads = ThreadsClient(http)
+    def __init__(self, client: Http | httpx.AsyncClient) -> None:
+        self._http: Http = client if isinstance(client, Http) else get_client(http_client=client, api_key=None)._http
+        self.assistants = AssistantsClient(self._http)
+        self.threads = ThreadsClient(self._http)
+        self.runs = RunsClient(self._http)
+        self.crons = CronClient(self._http)
+        self.store = StoreClient(self._http)
+        self.http = HttpClient(self._http)
 
     async def aclose(self) -> None:
         """Close the open thread streams, and the connections. An `http_client` that was passed in stays open."""

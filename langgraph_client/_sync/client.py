@@ -13,6 +13,11 @@ from langgraph_client._core.options import RetryPolicy
 from langgraph_client._core.requests import checked_headers, key_from_environment, server_url
 from langgraph_client._sync.http import DEFAULT_TIMEOUT, Http
 from langgraph_client._sync.native.concurrency import run_to_end
+from langgraph_client._sync.resources.assistants import SyncAssistantsClient
+from langgraph_client._sync.resources.crons import SyncCronClient
+from langgraph_client._sync.resources.custom_routes import SyncHttpClient
+from langgraph_client._sync.resources.runs import SyncRunsClient
+from langgraph_client._sync.resources.store import SyncStoreClient
 from langgraph_client._sync.resources.threads import SyncThreadsClient
 from langgraph_client.errors import InvalidInputError
 
@@ -25,9 +30,16 @@ _Timeout: TypeAlias = (
 class SyncLangGraphClient:
     """A connection to one server. Make it with `get_sync_client`, share it, and close it when done."""
 
-    def __init__(self, http: Http) -> None:
-        self._http = http
-        self.threads = SyncThreadsClient(http)
+    def __init__(self, client: Http | httpx.Client) -> None:
+        self._http: Http = (
+            client if isinstance(client, Http) else get_sync_client(http_client=client, api_key=None)._http
+        )
+        self.assistants = SyncAssistantsClient(self._http)
+        self.threads = SyncThreadsClient(self._http)
+        self.runs = SyncRunsClient(self._http)
+        self.crons = SyncCronClient(self._http)
+        self.store = SyncStoreClient(self._http)
+        self.http = SyncHttpClient(self._http)
 
     def close(self) -> None:
         """Close the open thread streams, and the connections. An `http_client` that was passed in stays open."""

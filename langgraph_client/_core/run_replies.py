@@ -1,0 +1,43 @@
+"""What the run routes answer with: which run it is, its stream parts, and its failure."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any, TypeAlias
+from urllib.parse import unquote
+
+import httpx
+
+from langgraph_client._core.codec import Json, as_dict
+from langgraph_client.errors import RunFailedError
+from langgraph_client.schema import RunCreateMetadata, StreamPart
+
+OnRunCreated: TypeAlias = Callable[[RunCreateMetadata], None] | None
+
+_RUN_PATH = re.compile(r"(?:/threads/([^/]+))?/runs/([^/?#]+)(?:/stream|/join)?/?(?:[?#]|$)")
+
+
+def run_named_by(response: httpx.Response, tell: OnRunCreated = None) -> RunCreateMetadata | None:
+    """The run in the response's location. Only its ids are taken, so no request ever goes where a server points."""
+    match = _RUN_PATH.search(response.headers.get("content-location") or response.headers.get("location", ""))
+    if not match:
+        return None
+    run = RunCreateMetadata(run_id=unquote(match[2]), thread_id=match[1] and unquote(match[1]))
+    if tell:
+        tell(run.copy())
+    return run
+
+
+def as_v2(part: StreamPart) -> Json | None:
+    if part.event == "end":
+        return None
+    mode, *namespace = part.event.split("|")
+    interrupts = as_dict(part.data).pop("__interrupt__", []) if mode == "values" else []
+    return {"type": mode, "ns": namespace, "data": part.data, "interrupts": interrupts}
+
+
+def raise_if_failed(result: Any, run: RunCreateMetadata | None) -> None:
+    error = as_dict(result).get("__error__")
+    if isinstance(error, dict):
+        raise RunFailedError(f"{error.get('error')}: {error.get('message')}", run_id=run["run_id"] if run else None)

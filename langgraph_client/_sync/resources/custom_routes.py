@@ -1,0 +1,103 @@
+# Generated from langgraph_client/_async/resources/custom_routes.py by scripts/generate-sync. Do not edit.
+"""Requests to routes that no resource covers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import httpx
+
+from langgraph_client._sync.resources.base import Headers, OnResponse, Params, Resource
+from langgraph_client._sync.resources.parts import Parts
+from langgraph_client.errors import APIStatusError, InvalidInputError
+from langgraph_client.schema import StreamPart
+
+
+class SyncHttpClient(Resource):
+    """JSON requests to any path under the server's URL, with the client's credentials, errors and retries.
+
+    GET, PUT and DELETE are retried. POST and PATCH are retried only if they never reached the server.
+    `on_response` sees the final response, whatever its status.
+    """
+
+    def get(self, path: str, *, params: Params = None, headers: Headers = None, on_response: OnResponse = None) -> Any:
+        """The decoded answer to a GET."""
+        return self._call("GET", path, headers, params, None, on_response)
+
+    def post(
+        self, path: str, *, json: Any, params: Params = None, headers: Headers = None, on_response: OnResponse = None
+    ) -> Any:
+        """The decoded answer to a POST. `json=None` sends no body."""
+        return self._call("POST", path, headers, params, json, on_response)
+
+    def put(
+        self, path: str, *, json: Any, params: Params = None, headers: Headers = None, on_response: OnResponse = None
+    ) -> Any:
+        """The decoded answer to a PUT."""
+        return self._call("PUT", path, headers, params, json, on_response)
+
+    def patch(
+        self, path: str, *, json: Any, params: Params = None, headers: Headers = None, on_response: OnResponse = None
+    ) -> Any:
+        """The decoded answer to a PATCH."""
+        return self._call("PATCH", path, headers, params, json, on_response)
+
+    def delete(
+        self,
+        path: str,
+        *,
+        json: Any = None,
+        params: Params = None,
+        headers: Headers = None,
+        on_response: OnResponse = None,
+    ) -> None:
+        """Send a DELETE."""
+        with _final_response(on_response) as note:
+            self._remove(self._build("DELETE", _own_path(path), headers, params, json), note)
+
+    def stream(
+        self,
+        path: str,
+        method: str,
+        *,
+        json: Any = None,
+        params: Params = None,
+        headers: Headers = None,
+        on_response: OnResponse = None,
+    ) -> Iterator[StreamPart]:
+        """The server-sent events of a route. They are resumed only if the response names a resumable run."""
+        request = self._build(method, _own_path(path), headers, params, json)
+        return Parts(self, request, headers, params, idle_timeout=None, on_response=on_response).read()
+
+    def _call(
+        self, method: str, path: str, headers: Headers, params: Params, body: object, on_response: OnResponse
+    ) -> Any:
+        request = self._build(method, _own_path(path), headers, params, body)
+        with _final_response(on_response) as note:
+            return self._http.call(request, idempotent=method in ("GET", "PUT"), on_response=note)
+
+
+def _own_path(path: str) -> str:
+    try:
+        url = httpx.URL(path)
+    except (httpx.InvalidURL, TypeError):
+        url = None
+    if url is None or url.scheme or url.host:
+        raise InvalidInputError("path must be a path under the server's URL, such as '/info', and not a whole URL.")
+    return "/" + url.raw_path.decode().removeprefix("/")
+
+
+@contextmanager
+def _final_response(on_response: OnResponse) -> Iterator[Callable[[httpx.Response], None]]:
+    """Notes each attempt's response, and shows the last to `on_response` once its body has been read."""
+    responses: list[httpx.Response] = []
+    try:
+        yield responses.append
+    except APIStatusError as error:
+        responses.append(error.response)
+        raise
+    finally:
+        if on_response and responses:
+            on_response(responses[-1])
