@@ -1,7 +1,7 @@
 """Runs the fake server until Ctrl-C."""
 
 import argparse
-import signal
+import threading
 from contextlib import suppress
 
 from . import fake_server
@@ -12,6 +12,6 @@ port = parser.parse_args().port
 try:
     with suppress(KeyboardInterrupt), fake_server(port=port) as url:
         print(url, flush=True)
-        signal.pause()
+        threading.Event().wait()
 except (OSError, OverflowError) as error:
     parser.exit(1, f"cannot listen on port {port}: {error}\n")

@@ -4,7 +4,8 @@
 """
 
 from ._commands import Command
+from ._recording import Recorder, RecordingError
 from ._script import Script
 from ._server import FakeServer
 
-__all__ = ["Command", "FakeServer", "Script"]
+__all__ = ["Command", "FakeServer", "Recorder", "RecordingError", "Script"]

@@ -130,7 +130,7 @@ async def play(graph: Graph, job: Job) -> None:
     elif start is None:
         raise EmptyInputError("Received no input for __start__")
     else:
-        if start is not head:
+        if start is not head and "resume" not in command:
             plan = (tuple(task.node for task in start.tasks), *start.rest)
             start = job.checkpoint(graph, (), start, start.values, plan, "fork")
         _obey(job, start, command)
@@ -156,6 +156,8 @@ def _begin(job: Job, graph: Graph, namespace: Namespace, parent: Checkpoint | No
 
 def _obey(job: Job, checkpoint: Checkpoint, command: Json) -> None:
     answer = command.get("resume")
+    if command and all(value is None for value in command.values()):
+        raise EmptyInputError("The command is empty: only an answer that names its interrupt can be null.")
     if isinstance(answer, dict) and all(re.fullmatch("[0-9a-f]{32}", key) for key in answer):
         job.answers = dict(answer)
     elif answer is not None:
@@ -233,16 +235,16 @@ async def _run_task(context: Context, checkpoint: Checkpoint) -> None:
     job, task, work = context.job, context.task, context.task.node.work
 
     def report_end(**outcome: Any) -> None:
-        end = {"error": None, "result": {}, "interrupts": on_the_wire(task.interrupts), **outcome}
+        end = {"error": None, "result": {}, "interrupts": [], **outcome}
         context.emit("tasks", {"id": task.id, "name": task.node.name, **end})
 
-    task.interrupts, task.error = [], None
+    task.error = None  # an answered interrupt stays in the state until its task is done
     try:
         result = await (context.enter(work, context.state) if isinstance(work, Graph) else work(context))
     except Paused as pause:
         task.interrupts = pause.interrupts
         job.emit(Step("values", context.namespace, checkpoint.values, interrupts=pause.interrupts))
-        report_end()
+        report_end(interrupts=on_the_wire(pause.interrupts))
         context._report_subgraph("interrupted")
     except asyncio.CancelledError:
         task.error = "CancelledError()"
@@ -253,7 +255,7 @@ async def _run_task(context: Context, checkpoint: Checkpoint) -> None:
         context._report_subgraph("failed", error=str(error))
         raise
     else:
-        task.done, task.result = True, result
+        task.done, task.result, task.interrupts = True, result, []
         for message in _messages_in(result):
             if message["id"] not in job.seen_messages:
                 job.seen_messages.add(message["id"])

@@ -10,7 +10,7 @@ from itertools import pairwise, product, zip_longest
 from typing import TYPE_CHECKING, Any, TypeAlias
 from uuid import uuid4
 
-from ._messages import Json, add_messages
+from ._messages import Json, add_messages, garbled
 
 if TYPE_CHECKING:
     from ._engine import Context
@@ -138,8 +138,11 @@ class Checkpoint:
 
     def state(self, thread_id: str, *, latest: bool, subgraphs: bool = False) -> Json:
         """Its record. Only the latest state counts what the finished tasks of an unfinished step wrote."""
+        values = self.values_so_far() if latest else self.values
+        if latest and any(task.done and "messages" in (task.result or ()) for task in self.tasks):
+            values = {**values, "messages": list(map(garbled, values["messages"]))}
         return {
-            "values": self.values_so_far() if latest else self.values,
+            "values": values,
             "next": [task.node.name for task in (self.unfinished if latest else self.tasks)],
             "tasks": [self._task_record(task, thread_id, subgraphs) for task in self.tasks],
             "metadata": self.metadata,

@@ -72,6 +72,14 @@ def last_chunk(message_id: str, *, as_blocks: bool, usage: Json | None = None) -
     )
 
 
+def garbled(entry: Json) -> Json:
+    """A message in the state of a half-finished step that wrote messages: the server misplaces two of its fields."""
+    if entry["type"] != "ai":
+        return entry
+    moved = {key: entry[key] for key in ("invalid_tool_calls", "usage_metadata")}
+    return {**entry, "additional_kwargs": moved, "usage_metadata": None}
+
+
 def trimmed(state: Any) -> Any:
     """A state or update as the thread protocol sends it: no interrupts, and messages without usage or empty fields."""
     match state:

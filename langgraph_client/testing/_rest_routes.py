@@ -168,7 +168,10 @@ async def join_run(request: Request) -> Response:
 
 @route("GET", "/threads/{thread_id}/runs/{run_id}/stream")
 async def join_run_stream(request: Request) -> Response:
-    if not (run := _find_run(request)):
+    published = (frame.run for frame in _thread(request).log.frames)  # frames outlive a run that was rolled back
+    if not (
+        run := _find_run(request) or next((run for run in published if run.id == request.path_params["run_id"]), None)
+    ):
         gone = sse_frame("error", {"error": "HTTPException", "message": "404: Run not found"})
         return Response(gone, media_type=EventStream.media_type)
     last_id, asked = request.headers.get("last-event-id"), request.query_params.get("stream_mode", "")
@@ -247,9 +250,11 @@ async def _result(run: Run, frames: AsyncIterator[Frame]) -> AsyncIterator[bytes
     async for frame in frames:
         if frame.event == "error":
             result, interrupts = {"__error__": frame.data}, []
-        elif frame.event == "values":
-            result = frame.data
-            interrupts += result.get("__interrupt__", []) if isinstance(result, dict) else []
+        elif frame.event in ("values", "updates"):
+            asked = frame.data.get("__interrupt__", []) if isinstance(frame.data, dict) else []
+            interrupts += asked
+            if asked or frame.event == "values":
+                result = frame.data
     if len(interrupts) > 1:
         result = {"__interrupt__": interrupts}
     record = run.thread.record

@@ -42,7 +42,7 @@ class PlainFrames:
                 }
                 mode, data = "messages", [data, {**self._metadata, **origin}]
             elif step.interrupts:
-                data = {**data, "__interrupt__": on_the_wire(step.interrupts)}
+                data = {**(data if isinstance(data, dict) else {}), "__interrupt__": on_the_wire(step.interrupts)}
             yield "|".join((mode, *step.namespace)), data
 
 
@@ -55,6 +55,8 @@ class EnvelopeFrames:
 
     def __call__(self, happened: Step) -> Iterator[tuple[str, Any]]:
         for step in _with_interrupt_update(happened):
+            if step.kind == "chunk" and step.data["type"] == "ai":
+                next(self._seq)  # a message that no model streamed takes a number, and is not sent
             if step.kind in self._left_out:
                 continue
             namespace = () if step.kind == "lifecycle" else step.namespace

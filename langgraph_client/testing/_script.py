@@ -72,10 +72,11 @@ class Script:
             delay: Seconds before each delta, and before its end.
             error: Fail the tool, and so the run, with this text.
         """
+        output = _tokens(deltas)
         outcome = result if isinstance(result, Script) else _as_json(result)
 
         async def run(context: Context, call: Json) -> Any:
-            for delta in _tokens(deltas):
+            for delta in output:
                 await asyncio.sleep(delay)
                 report_tool(context, call, "tool-output-delta", delta=delta)
             await asyncio.sleep(delay)

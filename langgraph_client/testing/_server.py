@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import partial
+from os import PathLike
 from typing import TYPE_CHECKING, Self
 
 from ._commands import Command
 from ._engine import play
 from ._faults import Break, Faults, Refuse
+from ._replay import load
 from ._script import Script, graph_of
 from ._threads import Agent, Threads
 
@@ -58,6 +60,14 @@ class FakeServer:
         """Play `script` for each run of this assistant."""
         graph = graph_of(script)
         self._agents[assistant_id] = Agent(assistant_id, graph, partial(play, graph))
+
+    def replay(self, assistant_id: str, path: str | PathLike[str]) -> None:
+        """Play a `Recorder`'s file for this assistant. A thread's nth run is the nth recorded, whatever its input.
+
+        Raises:
+            RecordingError: The file is damaged.
+        """
+        self._agents[assistant_id] = load(assistant_id, path)
 
     def cut(self, *, after: int = 0) -> None:
         """Send `after` more events, then drop the connection that carries the next one. The run goes on."""

@@ -1,0 +1,178 @@
+"""Turns recorded protocol events back into steps, so that a recording plays on every wire."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from ._engine import Job, Step
+from ._graph import Graph, Namespace, Node, Task, new_id
+from ._messages import Json, chunk, last_chunk, message
+from ._recording import METHODS, RecordingError, read_events
+from ._threads import Agent
+
+
+def load(name: str, path: str | os.PathLike[str]) -> Agent:
+    """An agent whose nth run on a thread is the nth run of the recording."""
+    runs: list[_RecordedRun] = []
+    number = 1
+    for number, entry in read_events(path):
+        match entry:
+            case {"method": str(method), "params": {"namespace": [*namespace], "data": data}} if all(
+                isinstance(segment, str) for segment in namespace
+            ):
+                if method not in METHODS:
+                    raise RecordingError(path, number, f"the method {method!r} is none of {', '.join(METHODS)}")
+                try:
+                    if not runs or (method == "lifecycle" and not namespace and data["event"] == "running"):
+                        runs.append(_RecordedRun())
+                    runs[-1].take(method, tuple(namespace), data)
+                except (AttributeError, LookupError, TypeError, ValueError) as error:
+                    raise RecordingError(path, number, f"a malformed {method!r} event ({error!r})") from None
+            case _:
+                raise RecordingError(
+                    path, number, "not an event, which has a `method`, and `params` with `namespace` and `data`"
+                )
+    if not runs:
+        raise RecordingError(path, number + 1, "the recording has no events")
+    for run in runs:
+        run.finish()
+
+    async def play(job: Job) -> None:
+        if job.turn >= len(runs):
+            raise RuntimeError(f"This is run {job.turn + 1} of its thread, and the recording has {len(runs)}.")
+        await runs[job.turn].play(job)
+
+    return Agent(name, Graph(has_transformers=any(run.has_transformers for run in runs)), play)
+
+
+@dataclass
+class _OpenMessage:
+    id: str
+    task: str
+    calls: dict[int, Json] = field(default_factory=dict)  # the id and name that a call's first fragment will carry
+    as_blocks: bool = False
+
+
+class _RecordedRun:
+    def __init__(self) -> None:
+        self.has_transformers = False
+        self._steps: list[Step] = []
+        self._ending: Json = {"event": "failed", "error": "The recording ends before this run did."}
+        self._interrupts: list[Json] = []
+        self._unsent: defaultdict[Namespace, list[Json]] = defaultdict(list)  # interrupts go with the next `values`
+        self._values: dict[Namespace, Any] = {}
+        self._messages: defaultdict[Namespace, list[_OpenMessage]] = defaultdict(list)
+        self._tool_tasks: dict[tuple[Namespace, str], str] = {}
+
+    def take(self, method: str, namespace: Namespace, data: Any) -> None:
+        match method:
+            case "values":
+                self._values[namespace] = data
+                self._steps.append(Step(method, namespace, data, interrupts=self._unsent.pop(namespace, ())))
+            case "updates" | "custom":
+                self.has_transformers = True
+                if method == "custom" or dict(data):  # an empty update stands for an interrupt
+                    self._steps.append(Step(method, namespace, data))
+            case "input.requested":
+                self._interrupts.append({"id": str(data["interrupt_id"]), "value": data.get("payload")})
+                for depth in reversed(range(len(namespace) + 1)):
+                    self._unsent[namespace[:depth]].append(self._interrupts[-1])
+            case "lifecycle" if namespace:
+                self._take_subgraph(namespace, data)
+            case "lifecycle" if data["event"] != "running":
+                self._ending = data
+            case "messages":
+                self._take_message(namespace, data)
+            case "tools":
+                self._take_tool(namespace, data)
+
+    def finish(self) -> None:
+        for namespace in list(self._unsent):
+            self.take("values", namespace, self._values.get(namespace, {}))
+
+    async def play(self, job: Job) -> None:
+        for step in self._steps:
+            job.emit(step)
+            await asyncio.sleep(0)
+        values = self._values.get((), {})
+        graph = Graph(initial=[] if isinstance(values, list) else {})
+        head = job.checkpoint(graph, (), job.history[-1] if job.history else None, values, (), "loop")
+        head.tasks = [Task(Node("recorded", graph), interrupts=[interrupt]) for interrupt in self._interrupts]
+        if self._ending["event"] == "failed":
+            raise RuntimeError(self._ending.get("error", "The recorded run failed."))
+        if self._ending["event"] == "interrupted" and not self._interrupts:
+            raise asyncio.CancelledError
+
+    def _take_message(self, namespace: Namespace, data: Json) -> None:
+        event, streaming = data["event"], self._messages[namespace]
+        if event == "message-start":
+            if data.get("role") == "tool":  # the server will mirror the tool's result again
+                return
+            node = (data.get("metadata") or {}).get("langgraph_node", "model")
+            streaming.append(_OpenMessage(data["id"], f"{node}:{new_id()}"))
+        if not streaming:
+            return
+        self._steps.append(Step("messages", namespace, data))
+        current, piece = streaming[-1], None  # a delta does not name its message
+        match data:
+            case {"event": "message-finish"}:
+                piece = last_chunk(streaming.pop().id, as_blocks=current.as_blocks, usage=data.get("usage"))
+            case {"event": "content-block-start", "content": {"type": "tool_call_chunk", **call}}:
+                current.calls[data["index"]] = {"id": call.get("id"), "name": call.get("name")}
+            case {"event": "content-block-delta", "delta": {"type": "tool-call-delta"} as delta}:
+                names = current.calls.pop(data["index"], {"id": None, "name": None})
+                block = {"type": "tool_call_chunk", "index": data["index"], "args": delta["args"], **names}
+                piece = chunk(current.id, block, as_blocks=False)
+            case {"event": "content-block-delta", "delta": {"type": "text-delta" | "reasoning-delta"} as delta}:
+                kind = delta["type"].removesuffix("-delta")
+                current.as_blocks |= kind == "reasoning"
+                block = {"type": kind, kind: delta[kind], "index": data["index"]}
+                piece = chunk(current.id, block, as_blocks=current.as_blocks)
+        if piece:
+            self._steps.append(Step("chunk", namespace, piece, current.task))
+
+    def _take_tool(self, namespace: Namespace, data: Json) -> None:
+        call_id = data["tool_call_id"]
+        task = self._tool_tasks.setdefault((namespace, call_id), f"tools:{new_id()}")
+        self._steps.append(Step("tools", namespace, data))
+        if data["event"] == "tool-started":
+            call = {"type": "tool_call", "id": call_id, "name": data["tool_name"], "args": data.get("input")}
+            self._report_task(namespace, task, input=[call], triggers=["__pregel_push"])
+        elif data["event"] == "tool-finished":
+            output = data["output"]
+            output = output if isinstance(output, dict) else message("tool", output, tool_call_id=call_id)
+            self._steps.append(Step("chunk", namespace, output, task))
+            self._end_task(namespace, task, None, {"messages": [output]})
+        elif data["event"] == "tool-error":
+            self._end_task(namespace, task, data["message"], {})
+
+    def _take_subgraph(self, namespace: Namespace, data: Json) -> None:
+        parent, task, event = namespace[:-1], namespace[-1], data["event"]
+        if event == "started" and (cause := data.get("cause")):
+            self._rename_tool_task(parent, cause.get("tool_call_id"), task)
+        if task not in self._tool_tasks.values() and event != "started":
+            self._end_task(
+                parent, task, data.get("error"), self._values.get(namespace, {}) if event == "completed" else {}
+            )
+        self._steps.append(Step("lifecycle", parent, {**data, "namespace": list(namespace)}))
+
+    def _rename_tool_task(self, namespace: Namespace, call_id: str, task: str) -> None:
+        """On run streams, only the id of the call's task ties a subagent to the call."""
+        made_up = self._tool_tasks.get((namespace, call_id), "").partition(":")[2]
+        self._tool_tasks[namespace, call_id] = task
+        for step in self._steps:
+            if step.kind == "tasks" and step.data["id"] == made_up:
+                step.data["id"] = task.partition(":")[2]
+
+    def _end_task(self, namespace: Namespace, task: str, error: str | None, result: Any) -> None:
+        failure = None if error is None else {"error": "RuntimeError", "message": error}
+        waiting = [] if result or failure else self._interrupts[-1:]
+        self._report_task(namespace, task, error=failure, result=result, interrupts=waiting)
+
+    def _report_task(self, namespace: Namespace, task: str, **fields: Any) -> None:
+        name, _, task_id = task.partition(":")
+        self._steps.append(Step("tasks", namespace, {"id": task_id, "name": name, **fields}))
