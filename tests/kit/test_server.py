@@ -29,6 +29,7 @@ def nothing_is_logged(caplog):
 
 
 async def test_it_stops_with_streams_open_and_leaves_no_thread():
+    threads_before = set(threading.enumerate())
     server = FakeServer({"agent": Script().say("slow", delay=600)})
     async with server, Bare(server.url) as bare, bare.events() as events, bare.socket() as socket:
         await bare.start()
@@ -37,7 +38,7 @@ async def test_it_stops_with_streams_open_and_leaves_no_thread():
         while len(server.commands) < 2:
             await bare.read("")
         await server.__aexit__()
-        assert "FakeServer" not in [thread.name for thread in threading.enumerate()]
+        assert set(threading.enumerate()) <= threads_before
         with pytest.raises(httpx.TransportError):
             await until_end(events)
         with pytest.raises(httpx.TransportError):
