@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import httpx
 
-from langgraph_client._async.native.concurrency import sleep
+from langgraph_client._async.native.concurrency import Monitor
 from langgraph_client._async.native.network import send
 from langgraph_client._async.pools import Pools
 from langgraph_client._core.codec import dumps
@@ -49,6 +49,7 @@ class Http:
         # Loading the certificates takes longer than a local run does. Without them, nothing verifies.
         needs_tls = not users_client and (url.scheme == "https" or auth)
         self.tls = httpx.create_ssl_context() if needs_tls else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self._closing = Monitor()
         self._headers = headers
         self._timeout = timeout
         self._cookies = httpx.Cookies()  # shared by the pools, for load balancers that pin a client by cookie
@@ -104,7 +105,7 @@ class Http:
             except APIError as error:
                 if not (repeatable or never_sent(error)):
                     raise
-                await sleep(self.retry_delay(backoff, error, began))
+                await self.pause(self.retry_delay(backoff, error, began))
 
     async def call_once(
         self, request: httpx.Request, on_response: Callable[[httpx.Response], None] | None = None
@@ -140,8 +141,13 @@ class Http:
             raise error
         return delay
 
+    async def pause(self, seconds: float) -> None:
+        """Wait before another attempt, but no longer than the client is open."""
+        await self._closing.wait(lambda: self.closed, seconds)
+
     async def aclose(self) -> None:
-        self.closed = True
+        with self._closing:
+            self.closed = True
         await self._request_pools.aclose()
         await self._stream_pools.aclose()
 

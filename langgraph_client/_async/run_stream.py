@@ -100,4 +100,4 @@ class RunStream:
         if not self.resumable and self._progressed and error.retryable:
             raise StreamGapError("The connection broke, and the run was not started with stream_resumable.") from error
         progressed, self._progressed = self._progressed, False
-        await sleep(self.http.retry_delay(self._backoff, error, self._began, progressed=progressed))
+        await self.http.pause(self.http.retry_delay(self._backoff, error, self._began, progressed=progressed))

@@ -16,7 +16,7 @@ from langgraph_client._core.requests import checked_headers, describe
 from langgraph_client._core.responses import connection_error, json_body, status_error, unexpected_content
 from langgraph_client._core.retry import Backoff, never_sent
 from langgraph_client._core.sse import Frame, SseParser
-from langgraph_client._sync.native.concurrency import sleep
+from langgraph_client._sync.native.concurrency import Monitor
 from langgraph_client._sync.native.network import send
 from langgraph_client._sync.pools import Pools
 from langgraph_client.errors import APIError, InvalidInputError, LangGraphError, StreamClosedError
@@ -50,6 +50,7 @@ class Http:
         # Loading the certificates takes longer than a local run does. Without them, nothing verifies.
         needs_tls = not users_client and (url.scheme == "https" or auth)
         self.tls = httpx.create_ssl_context() if needs_tls else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self._closing = Monitor()
         self._headers = headers
         self._timeout = timeout
         self._cookies = httpx.Cookies()  # shared by the pools, for load balancers that pin a client by cookie
@@ -105,7 +106,7 @@ class Http:
             except APIError as error:
                 if not (repeatable or never_sent(error)):
                     raise
-                sleep(self.retry_delay(backoff, error, began))
+                self.pause(self.retry_delay(backoff, error, began))
 
     def call_once(self, request: httpx.Request, on_response: Callable[[httpx.Response], None] | None = None) -> Any:
         """The JSON answer. `on_response` sees a successful response before its body is read."""
@@ -139,8 +140,13 @@ class Http:
             raise error
         return delay
 
+    def pause(self, seconds: float) -> None:
+        """Wait before another attempt, but no longer than the client is open."""
+        self._closing.wait(lambda: self.closed, seconds)
+
     def close(self) -> None:
-        self.closed = True
+        with self._closing:
+            self.closed = True
         self._request_pools.close()
         self._stream_pools.close()
 
