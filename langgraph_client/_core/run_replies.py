@@ -37,6 +37,11 @@ def as_v2(part: StreamPart) -> Json | None:
     return {"type": mode, "ns": namespace, "data": part.data, "interrupts": interrupts}
 
 
+def is_missing_run(result: Any) -> bool:
+    """The server reports a run that it cannot find as if the run had failed."""
+    return as_dict(as_dict(result).get("__error__")).get("message") == "404: Run not found"
+
+
 def raise_if_failed(result: Any, run: RunCreateMetadata | None) -> None:
     error = as_dict(result).get("__error__")
     if isinstance(error, dict):

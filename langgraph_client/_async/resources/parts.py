@@ -16,7 +16,7 @@ from langgraph_client._core.options import IDLE_TIMEOUT, Limits
 from langgraph_client._core.requests import route
 from langgraph_client._core.run_replies import run_named_by
 from langgraph_client._core.sse import Frame
-from langgraph_client.errors import APIError, APIStatusError, StreamGapError
+from langgraph_client.errors import APIError, APIStatusError, StreamClosedError, StreamGapError
 from langgraph_client.schema import RunCreateMetadata, StreamPart
 
 _MAX_EVENT_BYTES = Limits().max_event_bytes
@@ -112,6 +112,8 @@ class Parts:
             try:
                 frames = await source.read()
             except (APIError, StreamGapError):
+                if self._http.closed:
+                    raise StreamClosedError("The client is closed.") from None
                 if self._ended and not source.cursor.awaits_overlap:
                     return None
                 raise

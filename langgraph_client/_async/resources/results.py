@@ -7,12 +7,12 @@ from typing import Any
 
 import httpx
 
-from langgraph_client._async.native.concurrency import sleep
 from langgraph_client._async.resources.base import Headers, Params, Resource
 from langgraph_client._core.options import HEARTBEAT
 from langgraph_client._core.requests import describe, route
+from langgraph_client._core.responses import refusal
 from langgraph_client._core.retry import Backoff, never_sent
-from langgraph_client._core.run_replies import OnRunCreated, run_named_by
+from langgraph_client._core.run_replies import OnRunCreated, is_missing_run, run_named_by
 from langgraph_client.errors import APIConnectionError, APIError, ProtocolError
 from langgraph_client.schema import RunCreateMetadata
 
@@ -26,6 +26,7 @@ async def run_result(
     """
     http, run, responses = resource._http, None, []
     backoff, began = Backoff(http.retry, describe(request)), time.monotonic()
+    unreadable = None
 
     def note(response: httpx.Response) -> None:
         nonlocal request, run
@@ -41,14 +42,19 @@ async def run_result(
         try:
             result = await http.call_once(request, note)
             if responses[0].content.strip():
-                return result, run
+                break
         except ProtocolError:
-            if not responses[0].content.lstrip().startswith((b"{", b"[")):  # not JSON that was cut short
+            content = responses[0].content.lstrip()
+            if content == unreadable or not content.startswith((b"{", b"[")):  # so it was not merely cut short
                 raise
+            unreadable = content
         except APIError as error:
             failure = error
         if request.method == "POST" and not never_sent(failure):
             raise failure
         # A balancer may cut a long wait any number of times.
         progressed = bool(responses) and time.monotonic() > sent_at + HEARTBEAT
-        await sleep(http.retry_delay(backoff, failure, began, progressed=progressed))
+        await http.pause(http.retry_delay(backoff, failure, began, progressed=progressed))
+    if run and is_missing_run(result):
+        raise refusal(404, "The run was deleted before its result could be read", request)
+    return result, run

@@ -117,7 +117,7 @@ class SyncAssistantsClient(Resource):
     ) -> Assistant:
         """Make a new version with these changes, and make it current. `metadata` is merged into the old."""
         body = without_empty(graph_id=graph_id, metadata=metadata, name=name, description=description)
-        body |= without_none(config=config, context=context)  # an empty one clears the old
+        body |= without_none(config=config, context=context)
         request = self._build("PATCH", route("assistants", assistant_id), headers, params, body)
         return self._http.call(request, idempotent=False)
 

@@ -17,7 +17,7 @@ from langgraph_client._core.run_replies import run_named_by
 from langgraph_client._core.sse import Frame
 from langgraph_client._sync.resources.base import Headers, OnResponse, Params, Resource
 from langgraph_client._sync.run_stream import RunStream
-from langgraph_client.errors import APIError, APIStatusError, StreamGapError
+from langgraph_client.errors import APIError, APIStatusError, StreamClosedError, StreamGapError
 from langgraph_client.schema import RunCreateMetadata, StreamPart
 
 _MAX_EVENT_BYTES = Limits().max_event_bytes
@@ -113,6 +113,8 @@ class Parts:
             try:
                 frames = source.read()
             except (APIError, StreamGapError):
+                if self._http.closed:
+                    raise StreamClosedError("The client is closed.") from None
                 if self._ended and not source.cursor.awaits_overlap:
                     return None
                 raise

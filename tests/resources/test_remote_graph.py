@@ -1,0 +1,43 @@
+import uuid
+
+import pytest
+from langgraph.pregel.remote import RemoteException, RemoteGraph
+from langgraph.types import Command
+
+from langgraph_client import get_client, get_sync_client
+from tests.resources.conftest import HI, collect
+
+
+@pytest.fixture
+async def remote(real_url):
+    async with get_client(url=real_url) as client:
+        with get_sync_client(url=real_url) as sync_client:
+            yield lambda name: RemoteGraph(name, client=client, sync_client=sync_client)
+
+
+@pytest.fixture
+def config():
+    return {"configurable": {"thread_id": str(uuid.uuid4())}}
+
+
+async def test_a_remote_graph_pauses_is_edited_and_resumes(remote, config):
+    graph = remote("approve")
+    assert graph.invoke(HI, config)["__interrupt__"][0]["value"] == {"question": "send"}
+    assert graph.get_state(config).next == ("review",)
+    assert (await graph.ainvoke(Command(resume="yes"), config))["log"] == ["send=yes"]
+    edited = await graph.aupdate_state(config, {"log": ["edited"]})
+    assert (await graph.aget_state(config)).values["log"] == ["send=yes", "edited"]
+    assert next(graph.get_state_history(config, before=edited, limit=1)).values["log"] == ["send=yes"]
+
+
+async def test_a_remote_graph_streams_and_draws(remote):
+    graph = remote("chat")
+    tokens = await collect(graph.astream(HI, stream_mode="messages"))
+    assert "".join(chunk["content"] for chunk, _ in tokens) == "w0 w1 w2 w3 w4 "
+    assert [list(update) for update in graph.stream(HI)] == [["answer"]]
+    assert "answer" in graph.get_graph().nodes
+
+
+async def test_a_remote_graph_raises_its_failure(remote):
+    with pytest.raises(RemoteException, match="ConnectionError"):
+        await remote("fail").ainvoke(HI)
