@@ -43,7 +43,7 @@ class RunStream:
     def __post_init__(self) -> None:
         self._backoff = Backoff(self.http.retry, describe(self.join()))
         self._doubt_delays = growing(0.1, 1)
-        self._began = self._opened_at = time.monotonic()
+        self._began = self._heard_at = time.monotonic()
         self._has_joined = self.stream is not None
         self._progressed = False
 
@@ -78,8 +78,9 @@ class RunStream:
             return None
         if self.resumable:
             frames = self.cursor.admit(frames)
-        # A heartbeat shows a healthy connection to a quiet run.
-        self._progressed = self._progressed or bool(frames) or time.monotonic() > self._opened_at + HEARTBEAT / 2
+        # A heartbeat, after a silence, shows a healthy connection to a quiet run.
+        heard_before, self._heard_at = self._heard_at, time.monotonic()
+        self._progressed = self._progressed or bool(frames) or self._heard_at - heard_before > HEARTBEAT / 2
         return frames
 
     async def _connect(self) -> EventStream:
@@ -91,7 +92,7 @@ class RunStream:
         if after:
             request.headers["last-event-id"] = after
         stream = await self.http.open_events(request, self.idle_timeout, self.max_event_bytes)
-        self._opened_at = time.monotonic()
+        self._heard_at = time.monotonic()
         self.cursor.note_date(stream.response.headers.get("date"))
         return stream
 

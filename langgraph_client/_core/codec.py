@@ -77,3 +77,11 @@ def dicts_in(value: object) -> list[Json]:
 
 def without_none(**fields: Any) -> Json:
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def redump(value: object) -> bytes | str:
+    """JSON for what a server sent, which may hold a lone surrogate."""
+    try:
+        return _encode(value)
+    except ValueError:
+        return json.dumps(value)

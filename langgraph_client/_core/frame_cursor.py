@@ -24,6 +24,7 @@ class FrameCursor:
     def __init__(self, after: str = "-1", *, doubts: bool = True) -> None:
         """Without `doubts`, a frame that only a further join could tell from a repeat is taken as new."""
         self.taken = 0
+        self.seen = 0  # frames with an id, new or not
         self.in_doubt = False
         """A frame could be a repeat. Nothing more is admitted until the next `rejoin`."""
         self._after = after
@@ -63,7 +64,7 @@ class FrameCursor:
     def admit(self, frames: list[Frame]) -> list[Frame]:
         """Those of `frames` that are new."""
         new = [frame for frame in frames if not self.in_doubt and self._is_new(frame)]
-        self.taken += len(new)
+        self.taken += sum(1 for frame in new if frame[2])
         if new and self._position != _START:
             self._clock_offset = max(self._clock_offset, self._position[0] - _now_ms())
         return new
@@ -72,6 +73,7 @@ class FrameCursor:
         name, _, frame_id = frame
         if not frame_id:
             return True
+        self.seen += 1
         position = self._position if frame_id == self._id and not self._opaque_ids else _parse(frame_id)
         if position is None:
             return self._is_new_opaque(frame_id)

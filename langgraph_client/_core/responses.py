@@ -34,7 +34,7 @@ def status_error(response: httpx.Response, content: bytes) -> errors.APIStatusEr
     reason = as_dict(reason).get("message") or reason
     status, request = response.status_code, response.request
     kind = _BY_STATUS.get(status, errors.InternalServerError if status >= 500 else errors.APIStatusError)
-    message = f"{_quotable(str(reason), request)} (status {status} for {describe(request)})"
+    message = f"{quotable(str(reason), request)} (status {status} for {describe(request)})"
     return kind(message, response=response, body=body)
 
 
@@ -45,12 +45,30 @@ def refusal(status: int, reason: str, request: httpx.Request) -> errors.APIStatu
 
 
 def connection_error(cause: Exception, request: httpx.Request) -> errors.APIConnectionError:
-    message = f"{describe(request)} failed: {_quotable(str(cause), request) or type(cause).__name__}"
+    message = f"{describe(request)} failed: {quotable(str(cause), request) or type(cause).__name__}"
     if isinstance(cause, httpx.TimeoutException | TimeoutError):
         return errors.APITimeoutError(request, message=message)
     error = errors.APIConnectionError(message=message, request=request)
     error.retryable = "CERTIFICATE_VERIFY_FAILED" not in message
     return error
+
+
+def typed(error: Exception, request: httpx.Request) -> errors.LangGraphError:
+    """Any failure of a transport, or of background work, as an error that readers can be given."""
+    if isinstance(error, errors.LangGraphError):
+        return error
+    result: errors.LangGraphError
+    if isinstance(error, httpx.HTTPStatusError):
+        content = b""
+        with suppress(httpx.ResponseNotRead):
+            content = error.response.content
+        result = status_error(error.response, content)
+    elif isinstance(error, httpx.RequestError | OSError):
+        result = connection_error(error, request)
+    else:
+        result = errors.LangGraphError(f"{type(error).__name__}: {quotable(str(error), request)}")
+    result.__cause__ = error
+    return result
 
 
 def route_is_missing(error: errors.LangGraphError) -> bool:
@@ -66,6 +84,8 @@ def json_body(response: httpx.Response) -> Any:
     try:
         return loads(response.content)
     except errors.ProtocolError as error:
+        if response.content.lstrip().startswith((b"{", b"[")):
+            raise  # it is meant as JSON, and the error says what is wrong with it
         raise unexpected_content(response, "JSON") from error
 
 
@@ -77,7 +97,7 @@ def unexpected_content(response: httpx.Response, expected: str) -> errors.Protoc
     )
 
 
-def _quotable(text: str, request: httpx.Request) -> str:
+def quotable(text: str, request: httpx.Request) -> str:
     """A server's words on one line, without any credential that it echoed."""
     for name, value in request.headers.items():
         if _SECRET_HEADER.search(name):

@@ -9,9 +9,15 @@ import threading
 from asyncio import sleep
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-__all__ = ["Monitor", "Task", "call_user_function", "let_others_start", "run_to_end", "sleep"]
+__all__ = ["Monitor", "Task", "call_user_function", "let_others_start", "on_cancel", "run_to_end", "sleep"]
+
+
+def on_cancel(unblock: Callable[[], object]) -> AbstractContextManager[None]:
+    """Cancelling a task ends its awaits, so nothing needs unblocking."""
+    return nullcontext()
 
 
 class Monitor:
@@ -90,9 +96,10 @@ async def let_others_start() -> None:
         await sleep(0)
 
 
-async def call_user_function(function: Callable[[], Any], is_async: bool) -> Any:
+async def call_user_function(function: Callable[[], Any], is_async: bool, on_start: Callable[[], None]) -> Any:
     """A blocking function gets a daemon thread: a pool would cap parallel tools and hold up the interpreter's exit."""
     if is_async:
+        on_start()
         return await function()
     future: Future[Any] = Future()
     future.set_running_or_notify_cancel()
@@ -105,5 +112,6 @@ async def call_user_function(function: Callable[[], Any], is_async: bool) -> Any
             future.set_exception(error if usable else RuntimeError(repr(error)))
 
     threading.Thread(target=contextvars.copy_context().run, args=[call], name="langgraph-client", daemon=True).start()
+    on_start()
     result = await asyncio.wrap_future(future)
     return await result if inspect.isawaitable(result) else result

@@ -123,7 +123,7 @@ def let_others_start() -> None:
     """Threads have no turns to wait for."""
 
 
-def call_user_function(function: Callable[[], Any], is_async: bool) -> Any:
+def call_user_function(function: Callable[[], Any], is_async: bool, on_start: Callable[[], None]) -> Any:
     """A blocking function gets a thread of its own, so that a cancelled task can leave it behind."""
     done = threading.Event()
     results: list[Any] = []
@@ -138,6 +138,7 @@ def call_user_function(function: Callable[[], Any], is_async: bool) -> Any:
 
     with on_cancel(done.set):
         thread = _start_thread(call)
+        on_start()
         done.wait()
     thread.join()
     if failures:

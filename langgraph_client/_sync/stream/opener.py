@@ -1,12 +1,87 @@
 # Generated from langgraph_client/_async/stream/opener.py by scripts/generate-sync. Do not edit.
+"""`client.threads.stream`."""
+
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal
+from uuid import UUID
+
+from langgraph_client._core.events import CHANNELS, channels_for
+from langgraph_client._core.options import IDLE_TIMEOUT, ClientTool, Limits, require_choice, require_number
+from langgraph_client._core.requests import checked_headers
+from langgraph_client._core.stream_options import StreamOptions, TransportContext, thread_id_from, tools_by_name
 from langgraph_client._sync.http import Http
+from langgraph_client._sync.stream.thread import ThreadStream
+from langgraph_client._sync.transports.base import Transport
+from langgraph_client.errors import InvalidInputError
 
 
 class StreamOpener:
     def __init__(self, http: Http) -> None:
         self._http = http
+        self._open_streams: set[ThreadStream] = set()
+
+    def stream(
+        self,
+        thread_id: str | UUID | None = None,
+        *,
+        assistant_id: str,
+        headers: Mapping[str, str] | None = None,
+        run_start_timeout: float | None = 60,
+        transport: Literal["auto", "sse", "websocket", "runs"] | Callable[[TransportContext], Transport] = "auto",
+        channels: Sequence[str] | None = None,
+        idle_timeout: float | None = IDLE_TIMEOUT,
+        on_close: Literal["detach", "cancel"] = "detach",
+        limits: Limits = Limits(),  # noqa: B008 (it is frozen)
+        tools: Iterable[ClientTool | Callable[..., Any]] = (),
+        before_tool: Callable[[dict[str, Any]], object] | None = None,
+        after_tool: Callable[[dict[str, Any], Any], object] | None = None,
+    ) -> ThreadStream:
+        """A thread stream, to be used as a context manager.
+
+        Args:
+            thread_id: Without one, a new thread.
+            assistant_id: An assistant's id, or a graph's name.
+            headers: Sent with each of the stream's requests.
+            run_start_timeout: Seconds that a reader waits on a thread with no run. `None` is forever.
+            transport: `"auto"` is SSE where the server has the thread protocol, and else run streams.
+            channels: Subscribe to these alone, until a reader needs more.
+            idle_timeout: Seconds of silence after which a connection is replaced. Servers beat every 5.
+            on_close: `"cancel"` cancels an unfinished run when the stream is closed.
+            limits: How much the server may make the client hold.
+            tools: Functions that the agent can have this process run.
+            before_tool: Called with each such call first. It refuses the call by raising.
+            after_tool: Called with each call that ran, and its result.
+        """
+        if not callable(transport):
+            require_choice("transport", transport, ("auto", "sse", "websocket", "runs"))
+        require_choice("on_close", on_close, ("detach", "cancel"))
+        if not assistant_id:
+            raise InvalidInputError("assistant_id must name an assistant or a graph.")
+        if run_start_timeout is not None:
+            require_number("run_start_timeout", run_start_timeout)
+        if idle_timeout is not None:
+            require_number("idle_timeout", idle_timeout, above=0)
+        registered = tools_by_name(tools)
+        narrowed = CHANNELS if channels is None else channels_for(channels)
+        options = StreamOptions(
+            thread_id=thread_id_from(thread_id),
+            is_new_thread=thread_id is None,
+            assistant_id=str(assistant_id),
+            headers=checked_headers(headers),
+            run_start_timeout=run_start_timeout,
+            transport=transport,
+            channels=narrowed | channels_for(["messages"]) if registered else narrowed,
+            idle_timeout=idle_timeout,
+            cancels_on_close=on_close == "cancel",
+            limits=limits,
+            tools=registered,
+            before_tool=before_tool,
+            after_tool=after_tool,
+        )
+        return ThreadStream(self._http, options, self._open_streams)
 
     def _close_streams(self) -> None:
-        pass
+        for stream in list(self._open_streams):
+            stream.close()

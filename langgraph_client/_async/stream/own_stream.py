@@ -1,0 +1,130 @@
+"""Reads one server run from its own stream."""
+
+from __future__ import annotations
+
+from contextlib import aclosing
+from typing import Any
+
+from langgraph_client._async.http import EventStream
+from langgraph_client._async.native.concurrency import Monitor
+from langgraph_client._async.run_stream import RunStream
+from langgraph_client._async.stream.thread_api import ThreadApi
+from langgraph_client._core.codec import Json, redump
+from langgraph_client._core.events import CHANNELS, restore
+from langgraph_client._core.leg import Leg
+from langgraph_client._core.outcome import Outcome, author_of
+from langgraph_client._core.run_state import RunState
+from langgraph_client._core.sse import Frame
+from langgraph_client._core.states import same_state
+from langgraph_client._core.translate import Translator
+from langgraph_client.errors import NotFoundError, StreamGapError
+
+EMPTY_REPLAYS = 2  # in a row, before a finished run's events count as gone
+
+
+class OwnStreamReader:
+    def __init__(
+        self, api: ThreadApi, monitor: Monitor, run: RunState, leg: Leg, stream: EventStream | None, was_away: bool
+    ) -> None:
+        self._api, self._monitor, self._run, self._leg, self._was_away = api, monitor, run, leg, was_away
+        events, options = leg.projections.events, api.options
+        last_seq = restore(events[-1]).get("seq") if events else 0
+        self._translator = Translator(leg.id, options.assistant_id, last_seq if isinstance(last_seq, int) else 0)
+        self._frames = RunStream(
+            api.http,
+            join=lambda: api.request("GET", "runs", leg.id, "stream"),
+            is_complete=self._is_complete,
+            idle_timeout=options.idle_timeout,
+            max_event_bytes=options.limits.max_event_bytes,
+            stream=stream,
+            resumable=leg.resumable,
+            on_rejoin=self._count_rejoin,
+        )
+        self._may_have_expired = leg.outcome is not None and (leg.is_read or not leg.has_begun)
+        self._is_done = False
+        self._empty_replays = 0
+        self._counts = (0, 0)  # the cursor's, when the connection began
+        self._stored_states: list[Any] | None = None  # in place of a start that was missed and is not replayed
+
+    async def read(self) -> None:
+        leg = self._leg
+        async with aclosing(self._frames):
+            if leg.outcome and not leg.resumable:
+                raise StreamGapError("The run has ended, and was not started with stream_resumable.")
+            with self._monitor:
+                leg.rewind(CHANNELS)
+            self._take([self._translator.root("running")])
+            try:
+                while not self._is_done:
+                    if frames := await self._frames.read():
+                        await self._take_frames(frames)
+            except NotFoundError as error:
+                raise StreamGapError(f"The server has forgotten run {leg.id}.") from error
+        if leg.outcome:
+            await self._finish(leg.outcome)
+
+    async def _take_frames(self, frames: list[Frame]) -> None:
+        if not (self._leg.resumable or self._translator.has_started or frames[0][0] == b"metadata"):
+            await self._take_stored_states()
+        for frame in frames:
+            events = self._translator.translate(frame)
+            self._take(events if self._stored_states is None else [e for e in events if self._adds_to_stored(e)])
+
+    async def _take_stored_states(self) -> None:
+        if self._stored_states is None:
+            self._stored_states = await self._api.states_of(self._leg.id)
+            self._take([self._translator.state(state) for state in self._stored_states])
+
+    def _adds_to_stored(self, event: Json) -> bool:
+        """Half of a message would be a silent loss, so only whole states count."""
+        params = event["params"]
+        if event["method"] == "values" and not params["namespace"]:
+            return not any(same_state(params["data"], state) for state in self._stored_states or ())
+        return event["method"] == "input.requested" or (event["method"] == "lifecycle" and not params["namespace"])
+
+    def _take(self, events: list[Json]) -> None:
+        with self._monitor:
+            for event in events:
+                self._leg.take(event, redump(event))
+
+    async def _finish(self, outcome: Outcome) -> None:
+        leg = self._leg
+        if not leg.on_protocol and outcome.status in ("completed", "interrupted"):
+            if not leg.has_state:  # its creator did not ask for `values`
+                await self._take_stored_states()
+            if outcome.state and not leg.resumable and not same_state(leg.streamed_state, outcome.state.get("values")):
+                self._take([self._translator.state(outcome.state.get("values"))])
+        status = "interrupted" if outcome.status == "cancelled" else outcome.status
+        self._take([self._translator.root(status, outcome.error if status == "failed" else None)])
+
+    def _count_rejoin(self) -> None:
+        with self._monitor:
+            self._run.stats.reconnects += 1
+        self._was_away = True
+        self._counts = self._frames.cursor.taken, self._frames.cursor.seen
+
+    async def _is_complete(self) -> bool:
+        """A proxy can end a stream as cleanly as the server does. True but not done means: join again at once."""
+        leg, cursor = self._leg, self._frames.cursor
+        had_ended = leg.outcome is not None
+        outcome = leg.outcome or await self._api.outcome(leg, was_away=self._was_away)
+        with self._monitor:
+            leg.outcome = outcome
+        if outcome is None:
+            return False
+        never_ran = outcome.status == "cancelled" and not cursor.seen and author_of(outcome.state) != leg.id
+        is_accounted_for = leg.matches_outcome() and not self._translator.has_open_task and cursor.seen > 0
+        if is_accounted_for or never_ran or outcome.is_erased or self._translator.has_ended or not leg.resumable:
+            self._is_done = True
+        elif not had_ended or cursor.taken > self._counts[0]:
+            pass
+        elif cursor.seen > self._counts[1]:  # a replay, after the end, that had nothing new
+            self._is_done = not leg.lacks_messages()
+            return self._is_done
+        elif not self._may_have_expired:
+            return False
+        else:
+            self._empty_replays += 1
+            if self._empty_replays >= EMPTY_REPLAYS:
+                raise StreamGapError("The server no longer has this run's events.")
+        return True

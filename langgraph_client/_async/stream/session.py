@@ -1,0 +1,211 @@
+"""The life of a thread stream: following each run to its end, and noticing the runs that others start."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from langgraph_client._async.http import EventStream, Http
+from langgraph_client._async.native.concurrency import Monitor
+from langgraph_client._async.stream.client_tools import ClientTools
+from langgraph_client._async.stream.command import Command
+from langgraph_client._async.stream.reader import LegReader, Source
+from langgraph_client._async.stream.tasks import Job, Tasks, closed_error
+from langgraph_client._async.stream.thread_api import ThreadApi
+from langgraph_client._async.stream.watcher import Watcher
+from langgraph_client._async.stream.wire import Wire
+from langgraph_client._core.codec import Json
+from langgraph_client._core.commands import Request
+from langgraph_client._core.events import CHANNELS
+from langgraph_client._core.leg import Leg
+from langgraph_client._core.outcome import Outcome, is_unfinished, outcome_of
+from langgraph_client._core.responses import typed
+from langgraph_client._core.run_state import RunState
+from langgraph_client._core.stream_options import StreamOptions
+from langgraph_client._core.thread_state import ThreadState
+from langgraph_client._core.tool_requests import calls_of_pause
+from langgraph_client.errors import LangGraphError, StreamClosedError, StreamGapError
+
+
+class Session:
+    def __init__(self, http: Http, options: StreamOptions) -> None:
+        self.options = options
+        self.monitor = Monitor()
+        self.thread = ThreadState(options)
+        self.api = ThreadApi(http, options)
+        self.tasks = Tasks(self.monitor, self.api.request("GET"))
+        self.wire = Wire(self.api, self.thread, self.monitor, self.tasks)
+        self.tools = ClientTools(options, self.monitor, self.tasks)
+        self.refusal: StreamClosedError | None = StreamClosedError(
+            "The thread stream is not open. Use it as a context manager."
+        )
+        """Why the stream cannot be used, unless it is open."""
+        self.is_shut = False
+        self.failure: LangGraphError | None = None
+        """Why new runs are not being noticed."""
+        self.last_command: Command | None = None
+        """The user's latest."""
+        self._commands: list[Command] = []
+        self.command_count = 0
+        self._followers: dict[RunState, Job[None]] = {}
+        self._sources: dict[Leg, Source] = {}
+
+    @property
+    def commands(self) -> list[Command]:
+        """Those not yet done. The first has the lock."""
+        return [command for command in self._commands if not command.job.is_done]
+
+    @property
+    def is_at_rest(self) -> bool:
+        """Nothing is under way, and nothing has been given up on."""
+        run = self.thread.current
+        if (run and run.is_busy) or (self.failure and (run or not self.failure.retryable)):
+            return False
+        return not self.commands
+
+    def require_open(self) -> None:
+        if self.refusal:
+            raise StreamClosedError(*self.refusal.args)
+
+    async def open(self) -> None:
+        if not self.options.is_new_thread:
+            await self.tasks.start(self._load).result()
+        with self.monitor:
+            self.tasks.start(Watcher(self).run)
+            self.refusal = None
+            if self.thread.current is None or self.thread.current.leg.outcome:
+                self.wire.connect()
+
+    def submit(self, command: Command) -> None:
+        with self.monitor:
+            self.require_open()
+            others = self.commands
+            command.job = self.tasks.start(command.run)
+            # A run's own answers cannot queue behind a command that is waiting for that run to end.
+            self._commands = [command, *others] if command.for_tools else [*others, command]
+            self.last_command = self.last_command if command.for_tools else command
+            self.command_count += 1
+            self.failure = None
+
+    async def refresh(self, may_adopt: Callable[[list[Json]], bool] = lambda _: True) -> list[Json]:
+        """Ask for the recent runs. If the latest is news, it becomes the current run."""
+        records = await self.api.runs()
+        if records and not self.thread.knows(records[0]["run_id"]) and may_adopt(records):
+            outcome = await self.outcome_from(records[0])
+            with self.monitor:
+                if not self.thread.knows(records[0]["run_id"]) and may_adopt(records):
+                    self.follow(self.thread.add_foreign(records, outcome), self.wire.live_connection)
+        return records
+
+    async def outcome_from(self, record: Json) -> Outcome | None:
+        return None if is_unfinished(record) else outcome_of(record, await self.api.state_after(record["run_id"]))
+
+    def follow(self, run: RunState, source: Source = None) -> None:
+        """Read what is unread of `run`, in the background. The monitor is held."""
+        if source:
+            self._sources[run.leg] = source
+        if run.leg.outcome and not run.has_ended and not self._calls_for(run):
+            run.show(run.leg.outcome)
+        if self.is_shut:
+            run.end(None, closed_error())
+        elif run not in self._followers:
+            self._followers[run] = self.tasks.start(lambda: self._follow(run))
+
+    def widen(self, run: RunState, channels: frozenset[str]) -> None:
+        """Have `run`, and the runs after it, include `channels`."""
+        with self.monitor:
+            self.thread.channels |= channels
+            is_missing = any(not channels <= leg.channels for leg in run.legs) and not channels <= run.channels
+            if is_missing:
+                self.require_open()
+            run.channels |= channels
+            if is_missing and not run.is_lost:
+                run.projections.unseal()
+                self.follow(run)
+
+    def end(self, run: RunState, outcome: Outcome | None, error: LangGraphError | None = None) -> None:
+        """End a run from outside, wherever its follower is. The monitor is held."""
+        if follower := self._followers.pop(run, None):
+            follower.stop(closed_error())
+        run.end(outcome, error)
+
+    def shut(self) -> None:
+        """Release every reader, and refuse all that comes later."""
+        with self.monitor:
+            self.refusal, self.is_shut = closed_error(), True
+            for run in list(self._followers):
+                self.end(run, None, closed_error())
+            self.tools.drop()
+
+    async def aclose(self) -> None:
+        await self.tasks.aclose()
+        for source in self._sources.values():
+            if isinstance(source, EventStream):
+                await source.aclose()
+        await self.wire.aclose()
+
+    async def _load(self) -> None:
+        if not await self.refresh() and (state := await self.api.state()):
+            with self.monitor:
+                if run := self.thread.add_copied(state):
+                    self.follow(run)
+
+    async def _follow(self, run: RunState) -> None:
+        try:
+            while True:
+                with self.monitor:
+                    leg = next((leg for leg in run.legs if not (leg.is_read and run.channels <= leg.channels)), None)
+                    calls = {} if leg or run.has_ended else self._calls_for(run)
+                    run.is_held = not (leg or calls) and self._is_continued(run)
+                    if not (leg or run.is_held or (calls and not run.is_stopping)):
+                        self._followers.pop(run, None)
+                        return run.end(Outcome("cancelled") if calls else run.leg.outcome)
+                if leg:
+                    await self._read(run, leg)
+                elif calls:
+                    await self._answer(run, calls)
+                else:
+                    await self.monitor.wait(lambda: not (run.is_held and self._is_continued(run)))
+        except Exception as error:
+            await self._give_up(run, typed(error, self.api.request("GET")))
+
+    async def _give_up(self, run: RunState, error: LangGraphError) -> None:
+        with self.monitor:
+            if self._followers.pop(run, None) is None:
+                return
+            if run.leg.outcome is None and not run.has_ended:
+                run.status = "failed"
+            run.end(run.leg.outcome, error)
+            if run is not self.thread.current:
+                return
+            self.failure = error
+        await self.tools.stop()
+
+    async def _read(self, run: RunState, leg: Leg) -> None:
+        is_latest = run is self.thread.current and leg is run.leg
+        had_ended = leg.outcome is not None
+        try:
+            await LegReader(self.api, self.wire, self.monitor, run, leg).read(
+                self._sources.pop(leg, None), is_latest=is_latest
+            )
+        except StreamGapError as gap:
+            if not had_ended:
+                raise
+            run.gap, leg.channels, leg.has_state = gap, CHANNELS, leg.has_state and leg.is_read
+        with self.monitor:
+            leg.is_read = True
+
+    def _calls_for(self, run: RunState) -> dict[str, Json]:
+        is_paused = run.leg.outcome and run.leg.outcome.status == "interrupted" and run is self.thread.current
+        return calls_of_pause(run, self.options.tools) if is_paused else {}
+
+    def _is_continued(self, run: RunState) -> bool:
+        is_paused = run.pending and run.leg.outcome and run.leg.outcome.status == "interrupted" and not run.has_ended
+        return bool(is_paused) and any(self.thread.continued_by(command.request) is run for command in self.commands)
+
+    async def _answer(self, run: RunState, calls: dict[str, Json]) -> None:
+        request = Request(run.settings.carried(), answers=await self.tools.answers(run, calls))
+        with self.monitor:
+            if run.is_stopping:
+                return
+            self.submit(command := Command(self, request, for_tools=run))
+        await command.job.result()

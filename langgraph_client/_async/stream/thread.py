@@ -1,0 +1,154 @@
+"""The thread stream, as users hold it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from langgraph_client._async.http import Http
+from langgraph_client._async.native.concurrency import let_others_start, run_to_end
+from langgraph_client._async.stream.handles import raise_if, wait_or_time_out
+from langgraph_client._async.stream.run import RunCommands, RunView
+from langgraph_client._async.stream.session import Session
+from langgraph_client._async.stream.stopping import cancel
+from langgraph_client._core.requests import route
+from langgraph_client._core.retry import logger
+from langgraph_client._core.run_state import RunState, Stats
+from langgraph_client._core.scopes import Scope
+from langgraph_client._core.stream_options import StreamOptions
+from langgraph_client.errors import NoRunError, StreamClosedError
+
+CANCEL_ON_CLOSE_TIME = 5.0
+
+
+class Agent:
+    """`thread.agent`: the assistant that the stream runs."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    async def get_tree(
+        self,
+        *,
+        xray: int | bool = False,
+        headers: Mapping[str, str] | None = None,
+        params: Mapping[str, Any] | None = None,
+    ) -> dict[str, Any]:
+        """The graph's `nodes` and `edges`. `xray` includes those of subgraphs, to that depth if it is a number."""
+        session = self._session
+        session.require_open()
+        http, options = session.api.http, session.options
+        path, query = route("assistants", options.assistant_id, "graph"), {"xray": xray, **(params or {})}
+        request = http.build("GET", path, params=query, headers={**options.headers, **(headers or {})})
+        tree: dict[str, Any] = await session.tasks.start(lambda: http.call(request)).result()
+        return tree
+
+
+class AsyncThreadStream(RunView):
+    """One thread. Its state and projections are those of its current run: the latest, whoever started it.
+
+    A reader binds to a run when it is first awaited, after waiting for any command in flight.
+
+    Attributes:
+        run: The commands.
+        agent: The assistant.
+    """
+
+    def __init__(self, http: Http, options: StreamOptions, open_streams: set[AsyncThreadStream]) -> None:
+        self._session = Session(http, options)
+        self.run = RunCommands(self._session)
+        self.agent = Agent(self._session)
+        self._open_streams = open_streams
+        self._was_opened = self._is_closed = False
+
+    @property
+    def stats(self) -> Stats:
+        """Those of the current run, or of a later command that started none."""
+        return self._session.thread.stats
+
+    async def close(self) -> None:
+        """Release every reader and free the connection. What had finished stays readable."""
+        await run_to_end(self._close)
+
+    async def __aenter__(self) -> Self:
+        if self._session.api.http.closed:
+            raise StreamClosedError("The client is closed.")
+        if self._was_opened or self._session.is_shut:
+            raise StreamClosedError("A thread stream can be opened only once. Call `threads.stream` for another.")
+        self._was_opened = True
+        self._open_streams.add(self)
+        try:
+            await self._session.open()
+        except BaseException:
+            await self.close()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.thread_id} of {self.assistant_id!r} {self.status}>"
+
+    @property
+    def _state(self) -> RunState | None:
+        return self._session.thread.current
+
+    async def _bind(self, timeout: float | None = None) -> tuple[RunState, Scope]:
+        session = self._session
+        earlier = session.last_command
+        was_done = earlier is None or earlier.job.is_done
+        await let_others_start()
+        command = session.last_command
+        if command and (command is not earlier or not was_done):
+            await wait_or_time_out(session.monitor, lambda: command.job.is_done, timeout)
+            raise_if(command.job.error)
+            run = command.job.value[0]
+        elif session.thread.current:
+            run = session.thread.current
+        else:
+            await self._await_first_run(timeout)
+            return await self._bind(timeout)
+        return run, run.projections.scopes.root
+
+    async def _await_first_run(self, timeout: float | None) -> None:
+        session, earlier, limit = self._session, self._session.last_command, self._session.options.run_start_timeout
+
+        def has_news() -> object:
+            return session.thread.current or session.last_command is not earlier or session.refusal or session.failure
+
+        if timeout is not None and (limit is None or timeout < limit):
+            await wait_or_time_out(session.monitor, has_news, timeout)
+        elif not await session.monitor.wait(has_news, limit):
+            raise NoRunError(f"No run began on this thread within run_start_timeout={limit} s.")
+        session.require_open()
+        command = session.last_command
+        raise_if(command.job.error if command and command is not earlier else session.failure)
+
+    async def _close(self) -> None:
+        session = self._session
+        with session.monitor:
+            is_first = not session.is_shut
+            stopping = (
+                cancel(session) if is_first and session.options.cancels_on_close and not session.refusal else None
+            )
+            if is_first:
+                session.shut()
+        if not is_first:
+            await session.monitor.wait(lambda: self._is_closed)
+            return
+        try:
+            if stopping and (
+                not await session.monitor.wait(lambda: stopping.is_done, CANCEL_ON_CLOSE_TIME) or stopping.error
+            ):
+                logger.warning("thread %s: the server could not be told to cancel the run", self.thread_id)
+        finally:
+            await self._release()
+
+    async def _release(self) -> None:
+        try:
+            await self._session.aclose()
+        finally:
+            self._open_streams.discard(self)
+            with self._session.monitor:
+                self._is_closed = True

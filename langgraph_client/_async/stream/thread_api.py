@@ -1,0 +1,121 @@
+"""The REST routes of one thread, which tell the truth that its events only hint at."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import httpx
+
+from langgraph_client._async.http import EventStream, Http
+from langgraph_client._core.codec import Json, as_dict, dicts_in
+from langgraph_client._core.commands import Request
+from langgraph_client._core.leg import Leg
+from langgraph_client._core.outcome import Outcome, author_of, is_unfinished, outcome_of
+from langgraph_client._core.requests import route
+from langgraph_client._core.responses import route_is_missing
+from langgraph_client._core.stream_options import StreamOptions
+from langgraph_client.errors import ConflictError, NotFoundError, StreamGapError
+
+RECENT = 10  # run records to a page
+LEAST_PATIENCE = 10.0  # a command can take 5 s to be answered
+
+
+class ThreadApi:
+    def __init__(self, http: Http, options: StreamOptions) -> None:
+        self.http, self.options = http, options
+        self._patience = options.idle_timeout and max(options.idle_timeout, LEAST_PATIENCE)
+
+    def request(self, method: str, *path: str, json: object = None, params: Json | None = None) -> httpx.Request:
+        url = route("threads", self.options.thread_id, *path)
+        return self.http.build(
+            method, url, json=json, params=params, headers=self.options.headers, patience=self._patience
+        )
+
+    async def runs(self, limit: int = RECENT, offset: int = 0, *, once: bool = False) -> list[Json]:
+        """Run records, newest first. None if there is no such thread."""
+        request = self.request("GET", "runs", params={"limit": limit, "offset": offset})
+        try:
+            return dicts_in(await (self.http.call_once(request) if once else self.http.call(request)))
+        except NotFoundError as error:
+            if route_is_missing(error):
+                raise
+            return []
+
+    async def find(self, request: Request) -> Json | None:
+        """The run that a request started, however long ago."""
+        records: list[Json] = []
+        while page := await self.runs(100, len(records)):
+            records += [{key: record.get(key) for key in ("run_id", "metadata")} for record in page]
+            if len(page) < 100:
+                break
+        found = request.find_in(records)
+        return found and await self.record(found["run_id"])
+
+    async def record(self, run_id: str) -> Json | None:
+        return await self._get(self.request("GET", "runs", run_id))
+
+    async def state(self) -> Json | None:
+        return await self._get(self.request("GET", "state", params={"subgraphs": True}))
+
+    async def states_of(self, run_id: str) -> list[Any]:
+        """The root states of a run so far, oldest first, from its checkpoints."""
+        own = [s for s in await self._history(limit=1000, metadata={"run_id": run_id}) if author_of(s) == run_id]
+        if own and as_dict(own[-1].get("metadata")).get("source") == "input":
+            own.pop()  # it holds the state from before the input
+        elif own:
+            own += await self._history(limit=1, before=own[-1]["checkpoint"])  # where the run resumed
+        return [state.get("values") for state in reversed(own)]
+
+    async def outcome(self, leg: Leg, *, was_away: bool, once: bool = False) -> Outcome | None:
+        """How a run ended, or `None` if it has not. `was_away`: the connection has been down while it ran."""
+        record: Json | None = {"status": "success"}  # `completed` is sent after the record is stored
+        if leg.hint != "completed":
+            records = await self.runs(once=once)
+            record = next((record for record in records if record.get("run_id") == leg.id), None)
+            if record is None and len(records) == RECENT:
+                record = await self.record(leg.id)
+            if record is None:
+                was_replaced = any(other.get("multitask_strategy") == "rollback" for other in records)
+                if not was_replaced and (was_away or await self.state() is None):
+                    raise StreamGapError(f"The server has forgotten run {leg.id}.")
+                return Outcome("cancelled", is_erased=True)
+        if record is None or is_unfinished(record):
+            return None
+        return outcome_of(record, await self.state_after(leg.id), list(leg.asked.values()))
+
+    async def state_after(self, run_id: str) -> Json | None:
+        """The stored state, unless a later run has written it."""
+        state = await self.state()
+        if author_of(state) in (run_id, None):
+            return state
+        newest_first = [record.get("run_id") for record in await self.runs()]
+        later = newest_first[: newest_first.index(run_id)] if run_id in newest_first else newest_first
+        return None if author_of(state) in later else state
+
+    async def create_run(self, body: Json) -> tuple[str | None, EventStream]:
+        """Start a run, and give its id and its stream. Unlike a join, this stream cannot miss or repeat a frame."""
+        request = self.request("POST", "runs", "stream", json=body)
+        stream = await self.http.open_events(request, self.options.idle_timeout, self.options.limits.max_event_bytes)
+        headers = stream.response.headers
+        found = re.search(r"/runs/([\w-]+)", headers.get("content-location") or headers.get("location") or "")
+        return found and found[1], stream
+
+    async def cancel(self, run_id: str, action: str = "interrupt") -> bool:
+        """Says whether the run was still there to be cancelled."""
+        try:
+            await self.http.call(
+                self.request("POST", "runs", run_id, "cancel", params={"action": action}), idempotent=True
+            )
+        except (NotFoundError, ConflictError):
+            return False
+        return True
+
+    async def _history(self, **query: Any) -> list[Json]:
+        return dicts_in(await self.http.call(self.request("POST", "history", json=query), idempotent=True))
+
+    async def _get(self, request: httpx.Request) -> Json | None:
+        try:
+            return as_dict(await self.http.call(request))
+        except NotFoundError:
+            return None

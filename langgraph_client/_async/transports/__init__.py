@@ -1,0 +1,1 @@
+"""The ways to reach the thread protocol of a server."""

@@ -1,0 +1,36 @@
+"""Commands by POST, and events by server-sent events."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from langgraph_client._async.stream.thread_api import ThreadApi
+from langgraph_client._async.transports.base import EventSink
+from langgraph_client._core.codec import loads
+from langgraph_client._core.commands import stream_error
+
+
+class SseTransport:
+    def __init__(self, api: ThreadApi) -> None:
+        self._api = api
+
+    async def send(self, command: dict[str, Any]) -> Any:
+        return await self._api.http.call_once(self._api.request("POST", "commands", json=command))
+
+    async def listen(self, channels: Sequence[str], sink: EventSink) -> None:
+        request = self._api.request("POST", "stream", "events", json={"channels": channels})
+        # Silence is timed above the transport, which spares httpx a timer for each read.
+        stream = await self._api.http.open_events(request, None, self._api.options.limits.max_event_bytes)
+        try:
+            sink.deliver(())
+            while (frames := await stream.read()) is not None:
+                sink.deliver([data for name, data, _ in frames if data and name not in (b"error", b"gap")])
+                for name, data, _ in frames:
+                    if name in (b"error", b"gap"):
+                        raise stream_error(name.decode(), loads(data or b"{}"), request)
+        finally:
+            await stream.aclose()
+
+    async def aclose(self) -> None:
+        pass

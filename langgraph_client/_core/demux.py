@@ -1,0 +1,92 @@
+"""Sorts the events of one connection to a thread into runs.
+
+A connection replays the thread from its first run and then goes on live, with no mark between the two. Only the
+events that the server makes up itself, such as each run's first, say which run they belong to.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Sequence
+
+from langgraph_client._core.codec import Json, as_dict, loads
+from langgraph_client._core.leg import Leg
+from langgraph_client.errors import ProtocolError
+
+
+class Stranger:
+    """The run now on the connection, kept in case it is wanted: its events can outrun a command's reply."""
+
+    def __init__(self, run_id: str) -> None:
+        self.id = run_id
+        self.backlog: list[bytes | str] = []
+        self.is_checked = False
+
+    def take(self, _: Json, raw: bytes | str) -> None:
+        self.backlog.append(raw)
+
+
+class Demux:
+    def __init__(self, channels: frozenset[str], latest_run: str | None) -> None:
+        self.channels = channels
+        self.is_live = latest_run is None
+        """The replay is over, so a run that starts now is sent whole."""
+        self.stranger: Stranger | None = None
+        self._latest_run = latest_run
+        self._legs: dict[str, Leg] = {}
+        self._shown: deque[str] = deque(maxlen=16)
+        self._showing: Leg | Stranger | None = None
+
+    def can_show(self, run_id: str) -> bool:
+        return run_id not in self._shown or (self.stranger is not None and self.stranger.id == run_id)
+
+    def attach(self, leg: Leg) -> None:
+        leg.rewind(self.channels)
+        self._legs[leg.id] = leg
+        stranger = self.stranger
+        if stranger and stranger.id == leg.id:
+            self.stranger, self._showing = None, leg
+            self.feed(stranger.backlog)
+
+    def detach(self, leg: Leg) -> None:
+        self._legs.pop(leg.id, None)
+        if self._showing is leg:
+            self._showing = None
+
+    def feed(self, batch: Sequence[bytes | str]) -> None:
+        for raw in batch:
+            event = loads(raw)
+            if not isinstance(event, dict):
+                raise ProtocolError(f"The server sent a JSON {type(event).__name__} where an event belongs.")
+            if "method" not in event:
+                continue
+            event.setdefault("params", {})
+            target = self._route(event) if event["method"] == "lifecycle" else self._showing
+            if target is not None:
+                if isinstance(target, Leg) and not target.has_begun:
+                    target.require_start(event)
+                target.take(event, raw)
+
+    def _route(self, event: Json) -> Leg | Stranger | None:
+        prefix, _, rest = str(event.get("event_id")).partition(":")
+        params = as_dict(event["params"])
+        if prefix != "synth":
+            return self._showing
+        run_id = rest.partition(":")[0]
+        if not params.get("namespace"):
+            if as_dict(params.get("data")).get("event") == "running":
+                self._begin(run_id)
+            elif run_id == self._latest_run or self._latest_run in self._shown:
+                self.is_live = True
+        return self._owner(run_id)
+
+    def _begin(self, run_id: str) -> None:
+        if run_id not in self._shown:  # a cancelled run's last events can come after the next run's first
+            for leg in self._legs.values():
+                leg.is_passed = leg.is_shown
+            self._shown.append(run_id)
+            self.stranger = None if run_id in self._legs else Stranger(run_id)
+        self._showing = self._owner(run_id)
+
+    def _owner(self, run_id: str) -> Leg | Stranger | None:
+        return self.stranger if self.stranger and self.stranger.id == run_id else self._legs.get(run_id)

@@ -1,0 +1,177 @@
+"""One run on the server. What a user sees as one run has several when pauses are answered for them, or one by one."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+from uuid import UUID
+
+from langgraph_client._core.codec import Json, as_dict
+from langgraph_client._core.events import CHANNELS, Namespace, channel_of, namespace_of
+from langgraph_client._core.outcome import Outcome, PendingInterrupt
+from langgraph_client._core.overlap import Overlap
+from langgraph_client._core.projections import Projections
+from langgraph_client._core.states import as_on_thread_protocol, same_state
+from langgraph_client.errors import ProtocolError, StreamGapError
+
+_SUBSCRIBE_LAG_MS = 100  # a thread's connection notices a new run by polling, and misses what came before
+
+
+class Leg:
+    def __init__(self, run_id: str, projections: Projections, *, on_protocol: bool, is_first: bool = False) -> None:
+        self.id = run_id
+        self.projections = projections
+        self.on_protocol = on_protocol
+        """Started by a command of the thread protocol. Only then does the thread's connection carry its messages."""
+        self.is_first = is_first
+        """The thread has no earlier run."""
+        self.resumable = True
+        self.outcome: Outcome | None = None
+        self.channels: frozenset[str] = frozenset()
+        """What is being read, or has been."""
+        self.is_read = False
+        self.asked: dict[str, PendingInterrupt] = {}
+        self.error: str | None = None
+        self.hint: str | None = None
+        """The root's last lifecycle event, once that is not `running`."""
+        self.is_shown = False
+        self.is_passed = False
+        """The connection has gone on to a later run."""
+        self.has_state = False
+        self.streamed_state: Any = None
+        self._overlap: Overlap | None = None
+        self._once: set[tuple[Namespace, str]] = set()
+        self._open_children: set[Namespace] = set()
+        self._state_is_due = False
+        self.has_begun = False
+        self._states_seen = 0
+        self._states_harvested: Counter[str] = Counter()
+
+    def rewind(self, channels: frozenset[str]) -> None:
+        """Prepare to be sent the run from its start."""
+        self._overlap = Overlap(self.projections.events) if self.has_begun else None
+        if self.channels and not channels <= self.channels:
+            self.projections.unseal()
+        self.channels = channels
+        self.hint, self.is_shown, self.is_passed, self._states_seen = None, False, False, 0
+
+    def take(self, event: Json, raw: bytes | str) -> None:
+        try:
+            if (
+                event["method"] == "messages"
+                and self._overlap is None
+                and self.has_begun
+                and "messages" in self.channels
+            ):
+                self.projections.take(event, raw)  # a token: keep this path short
+            else:
+                self._take(event, raw)
+        except (KeyError, TypeError, AttributeError) as error:
+            raise ProtocolError(f"The server sent a malformed {str(event.get('method'))[:50]!r} event.") from error
+
+    def require_start(self, event: Json) -> None:
+        """A run begins with its state. Anything else so soon after its creation may be the server's polling gap."""
+        if self.has_begun or event["method"] in ("values", "lifecycle") or "values" not in self.channels:
+            return
+        created, timestamp = _creation_ms(self.id), event["params"].get("timestamp")
+        if created and isinstance(timestamp, int) and 0 <= timestamp - created < _SUBSCRIBE_LAG_MS:
+            raise StreamGapError("The connection missed the start of the run.")
+
+    @property
+    def state(self) -> Any:
+        """The last state that was streamed, or else the stored one."""
+        if self.has_state and self.is_read:
+            return self.streamed_state
+        stored = as_dict(self.outcome and self.outcome.state).get("values")
+        return as_on_thread_protocol(stored) if self.on_protocol else stored
+
+    def has_ended_on_thread(self) -> bool:
+        """Whether the thread's connection has sent the run's last event. After a pause nothing marks that."""
+        if self.hint == "interrupted" and not (self.outcome and self.outcome.status == "cancelled"):
+            return self.is_passed or self.matches_outcome()
+        return self.is_passed or self.hint is not None
+
+    def matches_outcome(self) -> bool:
+        """Whether the events so far account for all that the server has stored."""
+        outcome = self.outcome
+        if outcome is None or self._state_is_due or self._open_children:
+            return False
+        if outcome.status in ("failed", "cancelled"):
+            return self.hint == "failed"
+        if outcome.state is None or any(pending["interrupt_id"] not in self.asked for pending in outcome.interrupts):
+            return False
+        if outcome.interrupts and outcome.has_silent_task:
+            return False
+        return "values" not in self.channels or (
+            self.has_state and same_state(self.streamed_state, outcome.state.get("values"))
+        )
+
+    def lacks_messages(self) -> bool:
+        """Proof that events are missing, where an unequal state is only a sign."""
+        stored = as_dict(as_dict(self.outcome and self.outcome.state).get("values")).get("messages")
+        streamed = as_dict(self.streamed_state).get("messages") if self.has_state else None
+        return isinstance(stored, list) and isinstance(streamed, list) and len(stored) > len(streamed)
+
+    def _take(self, event: Json, raw: bytes | str) -> None:
+        channel, namespace = channel_of(event), namespace_of(event)
+        if channel in CHANNELS and channel not in self.channels:
+            return
+        data = event["params"].get("data")
+        if channel == "lifecycle":
+            is_new = self._take_lifecycle(namespace, as_dict(data))
+        elif channel == "input":
+            is_new = self._take_interrupt(namespace, as_dict(data))
+        else:
+            is_new = self._overlap is None or self._overlap.is_new(event)
+            self.has_begun = True
+        if is_new:
+            self.projections.take(event, raw)
+        if channel == "values":
+            self._take_state(namespace, data, is_new)
+
+    def _take_lifecycle(self, namespace: Namespace, data: Json) -> bool:
+        status = str(data.get("event"))
+        if not namespace:
+            self.is_shown = True
+            if status in ("completed", "failed", "interrupted"):
+                self.hint, self.error = status, self.error or data.get("error")
+                status = "ended"  # a replay may name another ending, going by today's state
+        elif status == "started":
+            self._open_children.add(namespace)
+        elif status != "running":
+            self._open_children.discard(namespace)
+        is_new = (namespace, status) not in self._once
+        self._once.add((namespace, status))
+        if not is_new:
+            self.projections.take_lifecycle(namespace, data)
+        return is_new
+
+    def _take_interrupt(self, namespace: Namespace, data: Json) -> bool:
+        if "payload" not in data and "value" not in data:
+            return False  # the server takes the items of a state that is a list for interrupts
+        interrupt_id = str(data["interrupt_id"])
+        is_new = interrupt_id not in self.asked
+        value = data.get("payload", data.get("value"))
+        self.asked[interrupt_id] = PendingInterrupt(interrupt_id=interrupt_id, value=value, namespace=list(namespace))
+        self._state_is_due = "values" in self.channels
+        return is_new
+
+    def _take_state(self, namespace: Namespace, state: Any, is_new: bool) -> None:
+        if not namespace:
+            self._state_is_due = False
+            if is_new:
+                self.streamed_state, self.has_state = state, True
+        # A fold whose channel was added late sees the old states as they are replayed.
+        self._states_seen += 1
+        for channel in ("messages", "tools"):
+            if channel in self.channels and (is_new or self._states_harvested[channel] < self._states_seen):
+                self._states_harvested[channel] += 1
+                self.projections.harvest(channel, namespace, state)
+
+
+def _creation_ms(run_id: str) -> int | None:
+    try:
+        uuid = UUID(run_id)
+    except ValueError:
+        return None
+    return uuid.int >> 80 if uuid.version == 7 else None

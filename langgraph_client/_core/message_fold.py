@@ -1,0 +1,65 @@
+"""From `messages` events and states to a record of each AI message."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from langgraph_client._core.codec import Json
+from langgraph_client._core.events import Namespace, Stored
+from langgraph_client._core.lane import Lane
+from langgraph_client._core.message import MessageRecord, MessageStatus, opening_of, stored_ending_of
+from langgraph_client._core.scopes import Scopes, is_within
+from langgraph_client._core.states import messages_in
+from langgraph_client.errors import LangGraphError
+
+
+class MessageFold:
+    def __init__(self, scopes: Scopes, earlier: Iterable[object]) -> None:
+        self.records: list[MessageRecord] = []
+        self._scopes = scopes
+        self._lanes: dict[Namespace, Lane] = {}
+        self._earlier = set(earlier)  # the keys of messages that this run did not write
+        self._published: set[object] = set()
+        self._has_state: set[Namespace] = set()
+
+    def take(self, namespace: Namespace, params: Json, data: Json, event: Stored) -> None:
+        if data.get("event") != "message-start":
+            if lane := self._lanes.get(namespace):
+                lane.take(params, data, event)
+            return
+        message = MessageRecord(data, namespace, params.get("node"))
+        message.apply(data, event)
+        self._lanes.setdefault(namespace, Lane()).start(message)
+        # Other roles stay in the lane, unpublished, so that their deltas go to no AI message.
+        if data.get("role") in ("ai", "assistant", None) and message.id not in self._earlier:
+            self._publish(message.id, message)
+
+    def take_state(self, namespace: Namespace, state: Any, *, step_is_over: bool) -> None:
+        stored = {key: message for key, kind, message in messages_in(state) if kind == "ai"}
+        if lane := self._lanes.get(namespace):
+            lane.match(stored)
+            for unfinished in lane.drain(stored) if step_is_over else ():
+                unfinished.end("abandoned", None)
+        if namespace not in self._has_state:
+            self._has_state.add(namespace)
+            self._earlier |= stored.keys() - self._published
+        for key, message in stored.items():
+            if key not in self._earlier and key not in self._published:
+                record = MessageRecord(message, namespace, None)
+                for data in (opening_of(message), *stored_ending_of(message)):
+                    record.apply(data, {"params": {"data": data}})
+                self._publish(key, record)
+
+    def is_busy(self, under: Namespace) -> bool:
+        return any(lane.open for namespace, lane in self._lanes.items() if is_within(namespace, under))
+
+    def end(self, under: Namespace, status: MessageStatus, error: LangGraphError | None) -> None:
+        for namespace in [namespace for namespace in self._lanes if is_within(namespace, under)]:
+            for message in self._lanes.pop(namespace).drain({}):
+                message.end(status, error)
+
+    def _publish(self, key: object, message: MessageRecord) -> None:
+        self._published.add(key)
+        self.records.append(message)
+        self._scopes.publish("messages", message.namespace, message)

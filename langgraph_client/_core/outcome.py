@@ -1,0 +1,90 @@
+"""How a server run ended, from its record and the thread's stored state. The events only hint at it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypedDict
+
+from langgraph_client._core.codec import Json, as_dict, dicts_in
+
+RunStatus = Literal["idle", "running", "interrupted", "completed", "failed", "cancelled"]
+
+
+class PendingInterrupt(TypedDict):
+    """A question that the graph has paused on."""
+
+    interrupt_id: str
+    value: Any
+    namespace: list[str]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: RunStatus
+    state: Json | None = None
+    """The stored state, unless a later run has replaced it."""
+    interrupts: list[PendingInterrupt] = field(default_factory=list)
+    """What the server holds as pending, which it may do after a cancel or a failure too."""
+    is_erased: bool = False
+    """The run was rolled back, and the server has nothing of it."""
+
+    @property
+    def next(self) -> list[str]:
+        return list(as_dict(self.state).get("next") or ())
+
+    @property
+    def error(self) -> str | None:
+        return next((str(task["error"]) for task, _ in _tasks(self.state) if task.get("error")), None)
+
+    @property
+    def has_silent_task(self) -> bool:
+        """Whether a node finished beside the paused ones without a trace in the state."""
+        return any(not (task.get("interrupts") or task.get("result")) for task, _ in _tasks(self.state))
+
+
+def is_unfinished(record: Json) -> bool:
+    return record.get("status") in ("pending", "running")
+
+
+def author_of(state: Json | None) -> str | None:
+    """The run that wrote a state's checkpoint."""
+    return as_dict(as_dict(state).get("metadata")).get("run_id")
+
+
+def outcome_of(record: Json, state: Json | None, asked: Sequence[PendingInterrupt] = ()) -> Outcome:
+    """`asked` is the interrupts that the run's events have shown."""
+    places = {interrupt["interrupt_id"]: interrupt["namespace"] for interrupt in asked}
+    interrupts = list(asked) if state is None else list(_pending(state, places))
+    status: RunStatus
+    if record.get("status") == "success":
+        status = "interrupted" if interrupts or as_dict(state).get("next") else "completed"
+    elif record.get("status") == "interrupted":
+        # That means cancelled, but some servers say it of a pause.
+        paused_itself = interrupts and (asked or author_of(state) == record.get("run_id"))
+        status = "interrupted" if paused_itself else "cancelled"
+    else:
+        status = "failed"
+    return Outcome(status, state, interrupts)
+
+
+def _pending(state: Json, places: dict[str, list[str]]) -> Iterator[PendingInterrupt]:
+    values, answered = {}, set()
+    depths = {}
+    for task, namespace in _tasks(state):
+        for interrupt in dicts_in(task.get("interrupts")):
+            interrupt_id = str(interrupt.get("id"))
+            values[interrupt_id], depths[interrupt_id] = interrupt.get("value"), namespace
+            if task.get("result") is not None:  # a node that has been answered keeps its interrupt until the step ends
+                answered.add(interrupt_id)
+    for interrupt_id, value in values.items():
+        if interrupt_id not in answered:
+            namespace = places.get(interrupt_id, depths[interrupt_id])
+            yield PendingInterrupt(interrupt_id=interrupt_id, value=value, namespace=namespace)
+
+
+def _tasks(state: Json | None, namespace: Sequence[str] = ()) -> Iterator[tuple[Json, list[str]]]:
+    """The tasks of a state and of its subgraphs, each before its children."""
+    for task in dicts_in(as_dict(state).get("tasks")):
+        yield task, list(namespace)
+        yield from _tasks(task.get("state"), [*namespace, f"{task.get('name')}:{task.get('id')}"])

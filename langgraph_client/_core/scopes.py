@@ -1,0 +1,63 @@
+"""The root graph and its subgraphs. Each has a timeline, over which every reader is a cursor."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+from langgraph_client._core.codec import Json, as_dict
+from langgraph_client._core.events import Namespace
+from langgraph_client.errors import LangGraphError
+
+SubgraphStatus = Literal["started", "completed", "failed", "interrupted"]
+Kind = Literal["values", "messages", "tool_calls", "subgraphs", "custom", "updates", "tasks", "checkpoints"]
+Entry = tuple[Kind, Namespace, Any]
+"""What happened, in which scope, and the item for it."""
+
+
+class Scope:
+    def __init__(self, namespace: Namespace) -> None:
+        self.namespace = namespace
+        self.timeline: list[Entry] = []  # its own entries and those of all its descendants
+        self.sealed = False  # nothing more will be added
+        self.error: LangGraphError | None = None  # for its readers, after the last entry
+        self.states: list[Any] = []
+        self.start: Json | None = None  # the data of its `started` event
+        self.status: SubgraphStatus = "started"
+        self.failure: str | None = None
+        self.handle: Callable[[], Any] = lambda: None  # a weak reference, once there is a handle
+
+    @property
+    def tool_call_id(self) -> str | None:
+        return as_dict(as_dict(self.start).get("cause")).get("tool_call_id")
+
+
+class Scopes:
+    def __init__(self) -> None:
+        self.root = Scope(())
+        self._all = {self.root.namespace: self.root}
+
+    def __getitem__(self, namespace: Namespace) -> Scope:
+        if namespace not in self._all:
+            self._all[namespace] = Scope(namespace)
+        return self._all[namespace]
+
+    def under(self, namespace: Namespace) -> list[Scope]:
+        return [scope for path, scope in self._all.items() if is_within(path, namespace)]
+
+    def publish(self, kind: Kind, namespace: Namespace, item: Any) -> None:
+        entry = (kind, namespace, item)
+        for length in range(len(namespace) + 1):
+            self[namespace[:length]].timeline.append(entry)
+
+    def announce(self, namespace: Namespace, start: Json) -> None:
+        scope = self[namespace]
+        if namespace and scope.start is None:
+            self.announce(namespace[:-1], {})
+            name, _, task_id = namespace[-1].partition(":")
+            scope.start = {"graph_name": name, "trigger_call_id": task_id or None, **start}
+            self.publish("subgraphs", namespace[:-1], scope)
+
+
+def is_within(namespace: Namespace, prefix: Namespace) -> bool:
+    return namespace[: len(prefix)] == prefix

@@ -1,0 +1,79 @@
+"""A run's `config`, `context` and `metadata`, which the server forgets at a pause and the client carries over."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+from langgraph_client._core.codec import Json, as_dict, plain
+from langgraph_client.errors import InvalidInputError
+
+TOKEN_KEY = "langgraph_client_command"
+"""In a run's metadata: which command started it."""
+
+_SERVER_KEYS = {"run_id", "thread_id", "graph_id", "assistant_id", "user_id", "created_by", "run_attempt", TOKEN_KEY}
+_FORK_KEYS = {"checkpoint_id", "checkpoint_ns", "checkpoint_map"}
+
+
+@dataclass(frozen=True)
+class Settings:
+    config: Json = field(default_factory=dict)  # without `configurable`
+    configurable: Json = field(default_factory=dict)
+    context: Json = field(default_factory=dict)
+    metadata: Json = field(default_factory=dict)
+
+    @classmethod
+    def given(cls, config: object, context: object, metadata: object) -> Settings:
+        options = _object(config, "config")
+        configurable = _object(options.pop("configurable", None), "config['configurable']")
+        return cls(options, configurable, _object(context, "context"), _object(metadata, "metadata"))
+
+    @classmethod
+    def recorded(cls, record: Json) -> Settings:
+        """Those of a run that someone else started."""
+        kwargs = as_dict(record.get("kwargs"))
+        config = as_dict(kwargs.get("config"))
+        context = _users_own(kwargs.get("context"))
+        options = {key: value for key, value in config.items() if key not in ("configurable", "metadata", "run_id")}
+        configurable = _without(_users_own(config.get("configurable")), context)
+        return cls(options, configurable, context, _users_own(record.get("metadata")))
+
+    def carried(self) -> Settings:
+        """For the run that continues this one, which must not fork again."""
+        return replace(
+            self, configurable=_without(self.configurable, _FORK_KEYS), context=_without(self.context, _FORK_KEYS)
+        )
+
+    def updated(self, new: Settings) -> Settings:
+        # The server merges `context` with `configurable`, so a new key in one must displace an old key in the other.
+        return Settings(
+            self.config | new.config,
+            _without(self.configurable, new.context) | new.configurable,
+            _without(self.context, new.configurable) | new.context,
+            self.metadata | new.metadata,
+        )
+
+    def fields(self, token: str, *, takes_context: bool) -> Json:
+        """For a request. The thread protocol ignores `context`, and the run routes refuse it beside `configurable`."""
+        fields: Json = {"metadata": {**self.metadata, TOKEN_KEY: token}}
+        config = dict(self.config)
+        if self.configurable or (self.context and not takes_context):
+            config["configurable"] = self.configurable | self.context
+        elif self.context:
+            fields["context"] = self.context
+        return fields | ({"config": config} if config else {})
+
+
+def _object(value: object, name: str) -> Json:
+    copy = {} if value is None else plain(value, name)
+    if not isinstance(copy, dict):
+        raise InvalidInputError(f"{name} must be a mapping, not {type(value).__name__}.")
+    return copy
+
+
+def _users_own(values: object) -> Json:
+    kept = _without(as_dict(values), _SERVER_KEYS)
+    return {key: value for key, value in kept.items() if not key.startswith(("__", "langgraph_"))}
+
+
+def _without(values: Json, keys: Json | set[str]) -> Json:
+    return {key: value for key, value in values.items() if key not in keys}

@@ -1,0 +1,110 @@
+"""What a thread stream knows of its thread: the runs that it has seen, and which one is current."""
+
+from __future__ import annotations
+
+from collections import deque
+
+from langgraph_client._core.codec import Json, as_dict
+from langgraph_client._core.commands import Request, is_on_protocol
+from langgraph_client._core.events import CHANNELS
+from langgraph_client._core.leg import Leg
+from langgraph_client._core.outcome import Outcome, PendingInterrupt, author_of, outcome_of
+from langgraph_client._core.projections import Projections
+from langgraph_client._core.run_state import RunState, Stats
+from langgraph_client._core.settings import Settings
+from langgraph_client._core.stream_options import StreamOptions
+from langgraph_client.errors import StreamGapError
+
+
+class ThreadState:
+    def __init__(self, options: StreamOptions) -> None:
+        self.current: RunState | None = None
+        self.channels = options.channels
+        self.stats = Stats()
+        self.run_count = 0  # at least
+        self._max_bytes = options.limits.max_buffer_bytes
+        self._known_ids: deque[str] = deque(maxlen=64)
+
+    @property
+    def latest_id(self) -> str | None:
+        return self._known_ids[-1] if self._known_ids else None
+
+    def knows(self, run_id: str) -> bool:
+        return run_id in self._known_ids
+
+    def note_runs(self, newest_first: list[str]) -> None:
+        for run_id in reversed(newest_first):
+            if not self.knows(run_id):
+                self._known_ids.append(run_id)
+                self.run_count += 1
+
+    def renew_stats(self) -> None:
+        """The first run also counts what it took to connect."""
+        if self.current or self.stats.command_attempts:
+            self.stats = Stats()
+
+    def continued_by(self, request: Request) -> RunState | None:
+        """The current run, if it answers part of a pause and `request` answers more of it."""
+        run = self.current
+        return (
+            run if run and run.is_own and request.answers and request.answers.keys() <= run.unanswered.keys() else None
+        )
+
+    def add_own(self, run_id: str, request: Request, *, on_protocol: bool, into: RunState | None) -> RunState:
+        """The run that `request` started. It carries `into` on, if that is still open."""
+        self.note_runs([run_id])
+        previous, is_first = self.current, self.run_count == 1
+        unanswered = _unanswered(previous, request.answers)
+        if into and not into.has_ended:
+            into.projections.pause()
+            into.legs.append(Leg(run_id, into.projections, on_protocol=on_protocol))
+            into.settings, into.unanswered, into.is_held = request.settings, unanswered, False
+            return into
+        earlier_state = previous.leg.state if previous and request.input is None else None
+        repeats = into if into and not into.has_readers and not into.failure else None
+        projections = Projections(self._max_bytes, None if repeats else earlier_state)
+        run = RunState(
+            Leg(run_id, projections, on_protocol=on_protocol, is_first=is_first),
+            request.settings,
+            self.stats,
+            self.channels,
+        )
+        if repeats:
+            run.repeat(repeats)
+        run.is_own, run.unanswered, self.current = True, unanswered, run
+        return run
+
+    def add_foreign(self, records: list[Json], outcome: Outcome | None) -> RunState:
+        """The newest of `records`, which someone else started."""
+        self.note_runs([record["run_id"] for record in records])
+        self.renew_stats()
+        run = self.describe(records[0], outcome, self.stats)
+        run.leg.is_first = self.run_count == 1
+        answers = as_dict(as_dict(as_dict(records[0].get("kwargs")).get("command")).get("resume"))
+        run.unanswered, self.current = _unanswered(self.current, answers), run
+        return run
+
+    def add_copied(self, state: Json) -> RunState | None:
+        """A copied thread has a state, but no runs and no events."""
+        outcome = outcome_of({"status": "success"}, state)
+        if not (author_of(state) or outcome.interrupts):
+            return None
+        run = self.current = self.describe({"run_id": author_of(state) or ""}, outcome, self.stats)
+        run.gap = StreamGapError("This thread is a copy, and the server has none of its events.")
+        run.is_copy = run.leg.is_read = True
+        run.leg.channels = CHANNELS
+        return run
+
+    def describe(self, record: Json, outcome: Outcome | None, stats: Stats) -> RunState:
+        leg = Leg(record["run_id"], Projections(self._max_bytes), on_protocol=is_on_protocol(record))
+        leg.outcome, leg.resumable = outcome, as_dict(record.get("kwargs")).get("resumable") is not False
+        run = RunState(leg, Settings.recorded(record), stats, self.channels)
+        run.assistant_id = record.get("assistant_id")
+        return run
+
+
+def _unanswered(paused: RunState | None, answers: Json) -> dict[str, PendingInterrupt]:
+    pending = {interrupt["interrupt_id"]: interrupt for interrupt in (paused.pending if paused else ())}
+    if not answers.keys() & pending.keys():
+        return {}
+    return {interrupt_id: interrupt for interrupt_id, interrupt in pending.items() if interrupt_id not in answers}

@@ -1,0 +1,101 @@
+"""From `tools` events and states to a record of each tool call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any, Literal
+
+from langgraph_client._core.codec import Json, as_dict, dicts_in
+from langgraph_client._core.events import Namespace
+from langgraph_client._core.message import joined
+from langgraph_client._core.scopes import Scopes, is_within
+from langgraph_client._core.states import content_blocks, kind_of, messages_in
+from langgraph_client.errors import LangGraphError, ToolCallError, ToolInterruptedError
+
+ToolStatus = Literal["running", "completed", "failed", "interrupted"]
+
+
+class ToolRecord:
+    def __init__(self, call_id: str, name: str, arguments: Any, namespace: Namespace) -> None:
+        self.id, self.name, self.input, self.namespace = call_id, name, arguments, namespace
+        self.status: ToolStatus = "running"
+        self.deltas: list[Any] = []
+        self.output: Any = None
+        self.error: LangGraphError | None = None
+        self.handle: Callable[[], Any] = lambda: None  # a weak reference, once there is a handle
+
+    def finish(self, output: Any) -> None:
+        # A tool that returns a `Command` has its message inside the update.
+        update = as_dict(output).get("update")
+        inner = (message for _, _, message in messages_in(update) if message.get("tool_call_id") == self.id)
+        self.output = next(inner, output)
+        if kind_of(self.output) and self.output.get("status") == "error":
+            self.fail(joined(content_blocks(self.output), "text"))
+        else:
+            self.status = "completed"
+
+    def fail(self, reason: object) -> None:
+        self.error, self.status = ToolCallError(f"Tool {self.name!r} failed: {reason}"), "failed"
+
+
+class ToolFold:
+    def __init__(self, scopes: Scopes, earlier: Iterable[object]) -> None:
+        self._scopes = scopes
+        self._calls: dict[tuple[Namespace, str], ToolRecord] = {}  # those whose result has reached no state yet
+        self._seen = set(earlier)  # the keys of tool messages
+        self._has_state: set[Namespace] = set()
+
+    def take(self, namespace: Namespace, data: Json) -> None:
+        kind, call_id = data.get("event"), str(data.get("tool_call_id"))
+        call = self._calls.get((namespace, call_id))
+        if kind == "tool-started":
+            # After a pause a call starts again, and so may its finished neighbours. Only a retry is a new call.
+            if call is None or call.status == "failed":
+                self._begin(namespace, call_id, data.get("tool_name"), data.get("input"))
+        elif call is None or call.status != "running":
+            return
+        elif kind == "tool-output-delta":
+            call.deltas.append(data.get("delta"))
+        elif kind == "tool-finished":
+            call.finish(data.get("output"))
+        elif kind == "tool-error":
+            call.fail(data.get("message"))
+
+    def take_state(self, namespace: Namespace, state: Any, *, step_is_over: bool) -> None:
+        """Some graphs send no `tools` events, and then a call is known only by its result."""
+        is_first = namespace not in self._has_state
+        self._has_state.add(namespace)
+        asker: Json = {}
+        for key, kind, message in messages_in(state):
+            if kind == "ai":
+                asker = message
+            elif kind == "tool" and key not in self._seen:
+                self._seen.add(key)
+                if not is_first:
+                    self._take_result(namespace, message, asker)
+
+    def is_busy(self, under: Namespace) -> bool:
+        return bool(self._running(under))
+
+    def end(self, under: Namespace, error: LangGraphError | None) -> None:
+        for call in self._running(under):
+            call.error = error or ToolInterruptedError(f"The run stopped before tool {call.name!r} ended.")
+            call.status = "interrupted"
+
+    def _take_result(self, namespace: Namespace, message: Json, asker: Json) -> None:
+        call_id = str(message.get("tool_call_id"))
+        # A tool's events come under its graph's namespace, or under that of its own task.
+        places = [place for place, other in self._calls if other == call_id and namespace in (place, place[:-1])]
+        if not places:
+            asked = next((call for call in dicts_in(asker.get("tool_calls")) if call.get("id") == call_id), {})
+            self._begin(namespace, call_id, asked.get("name") or message.get("name"), asked.get("args"))
+        call = self._calls.pop((min(places, key=len, default=namespace), call_id))
+        if call.status == "running":
+            call.finish(message)
+
+    def _begin(self, namespace: Namespace, call_id: str, name: object, arguments: Any) -> None:
+        call = self._calls[namespace, call_id] = ToolRecord(call_id, str(name or ""), arguments, namespace)
+        self._scopes.publish("tool_calls", namespace, call)
+
+    def _running(self, under: Namespace) -> list[ToolRecord]:
+        return [call for call in self._calls.values() if call.status == "running" and is_within(call.namespace, under)]

@@ -1,0 +1,57 @@
+"""Finding the calls that an agent wants the client to run."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+from typing import Any
+
+from langgraph_client._core.codec import Json, as_dict, dicts_in
+from langgraph_client._core.message import MessageRecord, parse_arguments
+from langgraph_client._core.outcome import PendingInterrupt
+from langgraph_client._core.run_state import RunState
+from langgraph_client._core.states import messages_in
+
+
+def call_in(interrupt: PendingInterrupt, registered: Container[str]) -> Json | None:
+    """The `{"id", "name", "args"}` that an interrupt asks for, if it names a registered tool."""
+    value = as_dict(interrupt["value"])
+    call = as_dict(value.get("tool_call") or value.get("toolCall"))
+    name, call_id = call.get("name"), call.get("id")
+    if (
+        value.get("type") != "tool"
+        or not isinstance(name, str)
+        or not isinstance(call_id, str)
+        or name not in registered
+    ):
+        return None
+    return {"id": call_id, "name": name, "args": {} if call.get("args") is None else call["args"]}
+
+
+def calls_of_pause(run: RunState, registered: Container[str]) -> dict[str, Json]:
+    """By interrupt id, in the order of the model's message."""
+    calls = {pending["interrupt_id"]: call for pending in run.pending if (call := call_in(pending, registered))}
+    if len(calls) < 2:
+        return calls
+    written: list[Any] = [
+        call.get("id") for _, _, message in messages_in(run.leg.state) for call in dicts_in(message.get("tool_calls"))
+    ]
+    written += [
+        chunk["id"]
+        for message in run.projections.messages.records
+        for chunk in sorted(message.call_chunks, key=lambda chunk: chunk["index"])
+    ]
+    rank = {call_id: position for position, call_id in enumerate(written)}
+    return dict(sorted(calls.items(), key=lambda item: rank.get(item[1]["id"], len(written))))
+
+
+def calls_so_far(message: MessageRecord) -> list[Json]:
+    """The calls that a message has begun. `args` is `None` until they are complete."""
+    pieces: dict[int, list[str]] = {}
+    calls: dict[int, Json] = {}
+    for chunk in message.call_chunks:
+        pieces.setdefault(chunk["index"], []).append(chunk["args"])
+        calls[chunk["index"]] = {"id": chunk["id"], "name": chunk["name"]}
+    for index, call in calls.items():
+        text = "".join(pieces[index])
+        call["args"] = parse_arguments(text) if text.rstrip().endswith("}") else None
+    return [call for _, call in sorted(calls.items())]

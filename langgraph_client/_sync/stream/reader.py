@@ -1,0 +1,115 @@
+# Generated from langgraph_client/_async/stream/reader.py by scripts/generate-sync. Do not edit.
+"""Reads one server run into its projections, from whichever source can give all of it.
+
+The thread's connection is used when it was live before the run began, or when its replay is safe: for the thread's
+first run, or a finished one. Otherwise it can silently miss what a run emits while earlier runs are being replayed,
+and the run's own stream is read instead. That is also the last resort, since it has a definite end.
+"""
+
+from __future__ import annotations
+
+from langgraph_client._core.leg import Leg
+from langgraph_client._core.options import HEARTBEAT
+from langgraph_client._core.retry import growing
+from langgraph_client._core.run_state import RunState
+from langgraph_client._sync.http import EventStream
+from langgraph_client._sync.native.concurrency import Monitor
+from langgraph_client._sync.stream.connection import QUIET, Connection
+from langgraph_client._sync.stream.own_stream import OwnStreamReader
+from langgraph_client._sync.stream.thread_api import ThreadApi
+from langgraph_client._sync.stream.wire import Wire
+from langgraph_client.errors import APIError, LangGraphError, StreamGapError
+
+Source = Connection | EventStream | None
+"""What is known to carry a run from its start."""
+
+
+class LegReader:
+    def __init__(self, api: ThreadApi, wire: Wire, monitor: Monitor, run: RunState, leg: Leg) -> None:
+        self._api, self._wire, self._monitor, self._run, self._leg = api, wire, monitor, run, leg
+        self._was_away = False
+
+    def read(self, source: Source, *, is_latest: bool) -> None:
+        connection = source if isinstance(source, Connection) else None
+        if self._leg.on_protocol and is_latest and self._read_on_thread(connection):
+            return
+        stream = source if isinstance(source, EventStream) else None
+        OwnStreamReader(self._api, self._monitor, self._run, self._leg, stream, self._was_away).read()
+
+    def _read_on_thread(self, connection: Connection | None) -> bool:
+        """Says whether the run was read to its end."""
+        leg = self._leg
+        while connection := connection or (self._wire.open() if self._can_replay else None):
+            if not connection.demux.can_show(leg.id):
+                return False
+            taken = len(leg.projections.events)
+            try:
+                with self._monitor:
+                    connection.demux.attach(leg)
+                if self._follow(connection):
+                    return True
+                if not (self._lacks_channels and self._can_replay) or self._wire.open() is connection:
+                    self._leave(connection)
+                    return False
+            except StreamGapError:
+                self._wire.discard(connection)
+                return False
+            except LangGraphError as error:
+                if error is not connection.error:
+                    raise
+                connection.made_progress |= len(leg.projections.events) > taken
+                self._was_away = True
+                self._wire.recover(connection)
+            finally:
+                with self._monitor:
+                    connection.demux.detach(leg)
+            connection = None
+        return False
+
+    @property
+    def _can_replay(self) -> bool:
+        return self._leg.is_first or self._leg.outcome is not None
+
+    @property
+    def _lacks_channels(self) -> bool:
+        return not self._run.channels <= self._leg.channels
+
+    def _leave(self, connection: Connection) -> None:
+        """A connection that never showed the run may be sound, since events expire. One that fell silent is not."""
+        if self._leg.is_shown:
+            self._wire.discard(connection)
+
+    def _follow(self, connection: Connection) -> bool:
+        leg = self._leg
+        # Some endings send no event: a rollback, or a cancel before the run was picked up.
+        patience = growing(QUIET, HEARTBEAT)
+        while not (leg.outcome or leg.hint or leg.is_passed or self._lacks_channels):
+            if not connection.wait(lambda: leg.hint or leg.is_passed or self._lacks_channels, quiet=next(patience)):
+                self._ask_in_passing()
+        # `interrupted` can come long before the end. The last state comes just before it.
+        delays = growing(0.01, 1)
+        while not (self._lacks_channels or leg.outcome or self._ask()):
+            if self._wait_for_state(connection, next(delays)):
+                delays = growing(0.01, 1)
+        if self._lacks_channels:
+            return False
+        is_erased = bool(leg.outcome and leg.outcome.is_erased)
+        return is_erased or connection.wait(leg.has_ended_on_thread, quiet=QUIET)
+
+    def _wait_for_state(self, connection: Connection, timeout: float) -> bool:
+        states = self._leg.projections.scopes.root.states
+        count = len(states)
+        return connection.wait(lambda: len(states) > count, timeout=timeout)
+
+    def _ask(self, *, once: bool = False) -> bool:
+        outcome = self._api.outcome(self._leg, was_away=self._was_away, once=once)
+        with self._monitor:
+            self._leg.outcome = outcome
+        return outcome is not None
+
+    def _ask_in_passing(self) -> None:
+        """A failure here says nothing about the connection, which may be healthy."""
+        try:
+            self._ask(once=True)
+        except APIError:
+            return

@@ -1,0 +1,38 @@
+# Generated from langgraph_client/_async/transports/base.py by scripts/generate-sync. Do not edit.
+"""What a transport does: move commands and events. Retries, reconnects and repeats are handled above it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+
+class EventSink(Protocol):
+    """Where a transport puts what it receives."""
+
+    def deliver(self, events: Sequence[bytes | str]) -> None:
+        """Hand over events, each as its JSON text.
+
+        Deliver an empty list once the subscription is in place, and for every sign of life after that: a connection
+        that delivers nothing for `idle_timeout` is replaced.
+        """
+
+    def on_abort(self, unblock: Callable[[], object]) -> AbstractContextManager[None]:
+        """Wrap a sync transport's blocking reads in this, so that another thread can end them by calling `unblock`."""
+
+
+class Transport(Protocol):
+    """The thread protocol, for one thread. Pass a factory that takes a `TransportContext` as `transport=`.
+
+    Raise the errors of `langgraph_client.errors`, httpx's, or `OSError`.
+    """
+
+    def send(self, command: dict[str, Any]) -> dict[str, Any]:
+        """Send one command, once, and give the server's reply."""
+
+    def listen(self, channels: Sequence[str], sink: EventSink) -> None:
+        """Subscribe from the start of the thread, and deliver events until the connection ends."""
+
+    def close(self) -> None:
+        """Free what the transport holds. It is called once, after every `listen` has been stopped."""
