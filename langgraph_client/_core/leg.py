@@ -152,7 +152,10 @@ class Leg:
         interrupt_id = str(data["interrupt_id"])
         is_new = interrupt_id not in self.asked
         value = data.get("payload", data.get("value"))
-        self.asked[interrupt_id] = PendingInterrupt(interrupt_id=interrupt_id, value=value, namespace=list(namespace))
+        if is_new:  # a subgraph's interrupt comes again from each of its parents
+            self.asked[interrupt_id] = PendingInterrupt(
+                interrupt_id=interrupt_id, value=value, namespace=list(namespace)
+            )
         self._state_is_due = "values" in self.channels
         return is_new
 

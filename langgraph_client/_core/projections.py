@@ -23,7 +23,7 @@ class Projections:
         self.scopes = Scopes()
         earlier = [key for key, _, _ in messages_in(earlier_state)]
         self.messages = MessageFold(self.scopes, earlier)
-        self.tools = ToolFold(self.scopes, earlier)
+        self.tools = ToolFold(self.scopes, earlier_state)
         self._max_bytes = max_bytes
         self._bytes = 0
         self._pausing = False

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, Literal
 
 from langgraph_client._core.codec import Json, as_dict, dicts_in
@@ -39,18 +39,22 @@ class ToolRecord:
 
 
 class ToolFold:
-    def __init__(self, scopes: Scopes, earlier: Iterable[object]) -> None:
+    def __init__(self, scopes: Scopes, earlier_state: Any) -> None:
         self._scopes = scopes
         self._calls: dict[tuple[Namespace, str], ToolRecord] = {}  # those whose result has reached no state yet
-        self._seen = set(earlier)  # the keys of tool messages
+        self._seen: set[object] = set()  # the keys of tool messages
         self._has_state: set[Namespace] = set()
+        self._answered: dict[Namespace, tuple[object, set[str]]] = {}  # the last AI message, and its finished calls
+        self.take_state((), earlier_state, step_is_over=True)
+        self._has_state.clear()
 
     def take(self, namespace: Namespace, data: Json) -> None:
         kind, call_id = data.get("event"), str(data.get("tool_call_id"))
         call = self._calls.get((namespace, call_id))
         if kind == "tool-started":
             # After a pause a call starts again, and so may its finished neighbours. Only a retry is a new call.
-            if call is None or call.status == "failed":
+            is_answered = call_id in self._answered.get(namespace, (None, ()))[1]
+            if (call is None and not is_answered) or (call and call.status == "failed"):
                 self._begin(namespace, call_id, data.get("tool_name"), data.get("input"))
         elif call is None or call.status != "running":
             return
@@ -66,13 +70,21 @@ class ToolFold:
         is_first = namespace not in self._has_state
         self._has_state.add(namespace)
         asker: Json = {}
+        asker_key, answered = None, set()
         for key, kind, message in messages_in(state):
             if kind == "ai":
-                asker = message
-            elif kind == "tool" and key not in self._seen:
-                self._seen.add(key)
-                if not is_first:
+                asker, asker_key, answered = message, key, set()
+            elif kind == "tool":
+                answered.add(str(message.get("tool_call_id")))
+                if key not in self._seen and not is_first:
                     self._take_result(namespace, message, asker)
+                self._seen.add(key)
+        # A resumed run starts from a state that lacks the results of the paused step. Once the step is over, an id
+        # that comes again is a new call.
+        earlier_key, earlier = self._answered.get(namespace, (None, set()))
+        self._answered[namespace] = asker_key, answered | (earlier if earlier_key == asker_key else set())
+        if asker_key is None or answered >= {str(call.get("id")) for call in dicts_in(asker.get("tool_calls"))}:
+            del self._answered[namespace]
 
     def is_busy(self, under: Namespace) -> bool:
         return bool(self._running(under))

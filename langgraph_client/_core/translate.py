@@ -28,16 +28,14 @@ class Translator:
         """The run's first frame has been seen."""
         self.has_ended = False
         """The server has marked the end of the stream, which only newer ones do."""
+        self.is_mid_step = False
+        """A task has started since the root's last state, and some task has not ended."""
         self._run_id, self._graph_name, self._seq = run_id, graph_name, last_seq
         self._timestamp = 0
         self._children: dict[Namespace, str] = {}  # "seen", then "started", then "ended"
         self._tasks: dict[str, list[str]] = {}  # those running, with the ids of their tool calls
         self._calls: set[tuple[Namespace, str]] = set()
         self._messages: dict[tuple[object, str], ChunkedMessage] = {}
-
-    @property
-    def has_open_task(self) -> bool:
-        return bool(self._tasks)
 
     def root(self, status: str, error: str | None = None) -> Json:
         return self._event("lifecycle", (), without_none(event=status, graph_name=self._graph_name, error=error))
@@ -90,10 +88,12 @@ class Translator:
             yield from self._message(namespace, *data)
         elif mode in ("values", "updates"):
             yield from self._interrupts(namespace, as_dict(data).get("__interrupt__"))
+            self.is_mid_step &= mode == "updates" or bool(namespace)
             if (rest := _without_interrupts(data)) != {} or data == {}:
                 yield self._event(mode, namespace, rest)
         elif mode == "tasks":
             yield from self._task_start(namespace, data) if "input" in data else self._task_end(namespace, data)
+            self.is_mid_step = "input" in data or (self.is_mid_step and bool(self._tasks))
             yield self._event(mode, namespace, data)
         elif mode == "error":
             yield self.root("failed", str(as_dict(data).get("message") or as_dict(data).get("error") or data))

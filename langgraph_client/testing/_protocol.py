@@ -107,7 +107,8 @@ class _RunEncoder:
             yield from self._ask(namespace, [*envelope["params"]["interrupts"], *_interrupts_in(data)])
         elif method.startswith("custom:"):
             method, data = "custom", {"name": method.removeprefix("custom:"), "payload": data}
-        yield self._event(method, namespace, trimmed(data) if method in ("values", "updates") else data)
+        shown = trimmed(data) if method in ("values", "updates") else data
+        yield self._event(method, namespace, shown, timestamp=envelope["params"]["timestamp"])
         if method == "tools" and data["event"] == "tool-finished" and isinstance(data.get("output"), dict):
             yield from self._mirror((*namespace, f"tools:{data['tool_call_id']}"), data)
 

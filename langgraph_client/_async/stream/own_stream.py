@@ -113,7 +113,7 @@ class OwnStreamReader:
         if outcome is None:
             return False
         never_ran = outcome.status == "cancelled" and not cursor.seen and author_of(outcome.state) != leg.id
-        is_accounted_for = leg.matches_outcome() and not self._translator.has_open_task and cursor.seen > 0
+        is_accounted_for = leg.matches_outcome() and not self._translator.is_mid_step and cursor.seen > 0
         if is_accounted_for or never_ran or outcome.is_erased or self._translator.has_ended or not leg.resumable:
             self._is_done = True
         elif not had_ended or cursor.taken > self._counts[0]:

@@ -55,8 +55,10 @@ class Parts:
         on_response: OnResponse = None,
     ) -> None:
         self._http = resource._http
-        self._get = lambda path, **query: resource._get(path, headers, params, **query)
-        self._build_get = lambda path, **query: resource._build("GET", path, headers, params, **query)
+        self._get: Callable[..., Any] = lambda path, **query: resource._get(path, headers, params, **query)
+        self._build_get: Callable[..., httpx.Request] = lambda path, **query: resource._build(
+            "GET", path, headers, params, **query
+        )
         self._request, self._run, self._on_response = request, run, on_response
         self._endless, self._replayed, self._cancels = endless, replayed, cancels
         self._idle_timeout = min(filter(None, (idle_timeout, request.extensions["timeout"]["read"])), default=None)
