@@ -70,7 +70,8 @@ class ToolFold:
         is_first = namespace not in self._has_state
         self._has_state.add(namespace)
         asker: Json = {}
-        asker_key, answered = None, set()
+        asker_key: object = None
+        answered: set[str] = set()
         for key, kind, message in messages_in(state):
             if kind == "ai":
                 asker, asker_key, answered = message, key, set()

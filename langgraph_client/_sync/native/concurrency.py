@@ -99,9 +99,10 @@ class Task:
             on_done(self)
 
     def cancel(self) -> None:
-        self.cancelled = True
-        for unblock in list(self.unblockers):
-            unblock()
+        if not self.cancelled:  # a second cancel would break into its clean-up
+            self.cancelled = True
+            for unblock in list(self.unblockers):
+                unblock()
 
     def join(self, patience: float) -> None:
         """Wait for a cancelled task to clean up. One that is stuck in a name lookup or a connect is left to end."""
