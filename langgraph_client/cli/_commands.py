@@ -1,0 +1,84 @@
+"""What each command connects to, and with which screen."""
+
+from __future__ import annotations
+
+import os
+import select
+import sys
+from contextlib import ExitStack, suppress
+from uuid import UUID, uuid4
+
+import httpx
+
+from langgraph_client import RetryPolicy, get_sync_client
+from langgraph_client.cli._chat import Chat
+from langgraph_client.cli._keyboard import read_line
+from langgraph_client.cli._screen import Screen
+from langgraph_client.cli._terminal import Terminal
+from langgraph_client.cli._watch import follow
+from langgraph_client.errors import NotFoundError, PermissionDeniedError
+from langgraph_client.testing import FakeServer, Recorder
+from langgraph_client.testing._demo import demo as demo_agent
+
+DEMO_MESSAGE = "Tell the team something about sea otters."
+
+
+def chat(url: str, assistant: str, thread_id: UUID | None) -> None:
+    with suppress(NotFoundError, PermissionDeniedError):  # the first message creates the thread
+        _look_for(url, thread_id or uuid4())
+    screen = _screen()
+    with get_sync_client(url=url) as client, client.threads.stream(thread_id, assistant_id=assistant) as thread:
+        screen.say("title", f"{assistant}, thread {thread.thread_id}")
+        if sys.stdin.isatty():
+            screen.say("hint", "Ctrl-C cancels a run. Ctrl-D leaves.")
+        Chat(thread, screen).converse()
+
+
+def watch(url: str, thread_id: UUID, *, as_json: bool, record_to: str | None) -> None:
+    _look_for(url, thread_id)
+    with ExitStack() as stack:
+        recorder = (
+            None if record_to is None else stack.enter_context(Recorder(record_to, secrets=[httpx.URL(url).password]))
+        )
+        client = stack.enter_context(get_sync_client(url=url))
+        # Only commands use the assistant, and watching sends none.
+        thread = stack.enter_context(client.threads.stream(thread_id, assistant_id="any"))
+        screen = None if as_json else _screen()
+        if screen:
+            screen.say("title", f"watching thread {thread_id}")
+        follow(client, thread, screen, recorder)
+
+
+def demo() -> None:
+    screen = _screen()
+    with (
+        FakeServer({"demo": demo_agent()}) as server,
+        httpx.Client(trust_env=False) as unproxied,
+        get_sync_client(url=server.url, api_key=None, http_client=unproxied) as client,
+        client.threads.stream(assistant_id="demo") as thread,
+    ):
+        screen.say("title", "langgraph-client demo")
+        screen.say("hint", "A scripted agent on a local server. Answer yes or no when it asks.")
+        screen.say("input", DEMO_MESSAGE)
+        conversation = Chat(thread, screen, read_line if sys.stdin.isatty() else _piped_or_yes)
+        conversation.send(DEMO_MESSAGE)
+        with suppress(EOFError):
+            conversation.answer_all()
+
+
+def _piped_or_yes(_prompt: str) -> str:
+    """It does not wait, since a pipe may stay open with nobody writing to it."""
+    with suppress(OSError):  # Windows cannot select on a pipe
+        if select.select([sys.stdin], [], [], 0)[0]:
+            return os.read(sys.stdin.fileno(), 1024).decode(errors="replace").strip().partition("\n")[0] or "yes"
+    return "yes"
+
+
+def _look_for(url: str, thread_id: UUID) -> None:
+    """A wrong URL or key is reported at once. The patient default policy is for a server that has been reached."""
+    with get_sync_client(url=url, retry=RetryPolicy(max_attempts=3)) as client:
+        client.threads.get(str(thread_id))
+
+
+def _screen() -> Screen:
+    return Terminal() if sys.stdout.isatty() and os.environ.get("TERM") not in ("dumb", "unknown") else Screen()

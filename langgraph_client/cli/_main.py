@@ -1,0 +1,92 @@
+"""The arguments, and how each way of ending becomes an exit status."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib.util import find_spec
+from typing import NoReturn
+from uuid import UUID
+
+from langgraph_client import __version__
+from langgraph_client.cli._text import complain
+from langgraph_client.errors import LangGraphError
+
+FAILED, MISUSED = 1, 2
+INTERRUPTED, PIPE_CLOSED, TERMINATED = 130, 141, 143  # as a shell reports those signals
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and give its exit status."""
+    if not all(map(find_spec, ("rich", "starlette", "uvicorn"))):
+        complain("the terminal client needs the cli extra: pip install 'langgraph-client[cli]'")
+        return FAILED
+    _tolerate_any_text()
+    arguments = _parser().parse_args(argv)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))  # unwinding restores the terminal
+    try:
+        _run(arguments)
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits
+        return PIPE_CLOSED
+    except (LangGraphError, OSError) as error:
+        complain(error)
+        return FAILED
+    return 0
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    from langgraph_client.cli import _commands  # it imports rich
+
+    if arguments.command == "chat":
+        _commands.chat(arguments.url, arguments.assistant, arguments.thread)
+    elif arguments.command == "watch":
+        _commands.watch(arguments.url, arguments.thread, as_json=arguments.json, record_to=arguments.record)
+    else:
+        _commands.demo()
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        complain(f"{message} (see {self.prog} --help)")
+        self.exit(MISUSED)
+
+
+def _parser() -> _Parser:
+    parser = _Parser(
+        prog="langgraph-client",
+        description="Talk to the agents on a LangGraph server.",
+        epilog="The API key is the first that is set of LANGGRAPH_API_KEY, LANGSMITH_API_KEY and LANGCHAIN_API_KEY.",
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    chat = commands.add_parser("chat", help="talk to an assistant")
+    watch = commands.add_parser("watch", help="follow a thread, from its current run on")
+    commands.add_parser("demo", help="try it on a scripted agent, with no server")
+
+    url = os.environ.get("LANGGRAPH_API_URL")
+    for command in (chat, watch):
+        command.add_argument("--url", default=url, required=not url, help="the server (default: LANGGRAPH_API_URL)")
+    chat.add_argument("--assistant", required=True, metavar="NAME", help="a graph's name, or an assistant's id")
+    chat.add_argument("--thread", type=UUID, metavar="ID", help="carry on this thread (default: a new one)")
+    watch.add_argument("thread", type=UUID, metavar="THREAD", help="the thread's id")
+    watch.add_argument("--json", action="store_true", help="print the protocol events, one on each line")
+    watch.add_argument("--record", metavar="FILE", help="save a recording that the test kit can replay")
+    return parser
+
+
+def _tolerate_any_text() -> None:
+    """A character that the locale lacks must not end a conversation."""
+    for name, mode in (("stdin", "r"), ("stdout", "w")):
+        stream = getattr(sys, name)
+        if stream is None:  # it was closed by whoever started us
+            setattr(sys, name, open(os.devnull, mode, encoding="utf-8"))  # noqa: SIM115
+        elif isinstance(stream, io.TextIOWrapper):
+            # An escape says more, but on a terminal it would not fit the columns counted for the character.
+            stream.reconfigure(errors="replace" if mode == "r" or stream.isatty() else "backslashreplace")
