@@ -95,7 +95,7 @@ class FrameCursor:
             self.in_doubt = True
             return False
         self._here.append(frame)
-        if not name.startswith(b"custom:"):  # transformer channels are live only
+        if not name.startswith((b"custom:", b"error")):  # these are live only
             self._anchor = position
         return True
 

@@ -94,10 +94,10 @@ class Leg:
     def matches_outcome(self) -> bool:
         """Whether the events so far account for all that the server has stored."""
         outcome = self.outcome
+        if outcome and outcome.status in ("failed", "cancelled"):
+            return self.hint == "failed"  # older servers say this of a cancel too
         if outcome is None or self._state_is_due or self._open_children:
             return False
-        if outcome.status in ("failed", "cancelled"):
-            return self.hint == "failed"
         if outcome.state is None or any(pending["interrupt_id"] not in self.asked for pending in outcome.interrupts):
             return False
         if outcome.interrupts and outcome.has_silent_task:

@@ -96,6 +96,7 @@ class Translator:
             self.is_mid_step = "input" in data or (self.is_mid_step and bool(self._tasks))
             yield self._event(mode, namespace, data)
         elif mode == "error":
+            self.is_mid_step = False
             yield self.root("failed", str(as_dict(data).get("message") or as_dict(data).get("error") or data))
         elif mode == "gap":
             raise StreamGapError(f"The server no longer has some of the run's events: {as_dict(data).get('reason')!r}.")

@@ -103,10 +103,10 @@ async def test_a_failing_subgraph_says_why(stream, setup):
 
 
 async def test_a_subgraph_that_someone_else_cancels_is_interrupted(stream, rest):
-    async with stream("fan_out") as thread:
-        run = await thread.run.start(input=hi(tokens=1000, delay=0.05))
-        worker = await first(thread.subgraphs)
-        message = await first(worker.messages)
+    async with stream("nested") as thread:
+        run = await thread.run.start(input=hi(tokens=20, delay=0.05))
+        child = await first(thread.subgraphs)
+        message = await first(child.messages)
         await rest.post(f"/threads/{thread.thread_id}/runs/{run.id}/cancel")
         await collect(thread.values)
-        assert (thread.status, worker.status, message.status) == ("cancelled", "interrupted", "abandoned")
+        assert (thread.status, child.status, message.status) == ("cancelled", "interrupted", "abandoned")
