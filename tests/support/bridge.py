@@ -2,9 +2,9 @@
 
 import asyncio
 import inspect
-import sys
 import threading
 from concurrent.futures import Future
+from importlib import import_module
 
 _DONE = object()
 
@@ -32,7 +32,7 @@ def bridge(value):
 
 
 def _async_twin(target):
-    module = sys.modules[type(target).__module__.replace("._sync", "._async")]
+    module = import_module(type(target).__module__.replace("._sync", "._async"))
     name = type(target).__name__
     return getattr(module, name.removeprefix("Sync"), None) or getattr(module, f"Async{name}")
 
