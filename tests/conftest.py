@@ -27,9 +27,16 @@ def fake_url():
         yield url
 
 
-@pytest.fixture(params=["async", "sync"])
-def flavour(request):
+@pytest.fixture(params=["async", "fast", "sync"])
+def install(request):
+    """Which client is under test. `fast` is the async one on aiohttp, and `async` is that of the default install."""
     return request.param
+
+
+@pytest.fixture
+def flavour(install, monkeypatch):
+    monkeypatch.setenv("LANGGRAPH_CLIENT_FAST", "1" if install == "fast" else "0")
+    return "sync" if install == "sync" else "async"
 
 
 @pytest.fixture

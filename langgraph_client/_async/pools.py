@@ -37,6 +37,10 @@ class Pools:
         with self._lock:
             pool.busy -= 1
 
+    def warm_up(self) -> None:
+        """The first pool imports the HTTP stack, which is too slow to leave to the first request."""
+        self.release(self.lease())
+
     async def aclose(self) -> None:
         for pool in self._pools:
             await pool.client.aclose()

@@ -55,6 +55,8 @@ class Http:
         self._timeout = timeout
         self._cookies = httpx.Cookies()  # shared by the pools, for load balancers that pin a client by cookie
         self._request_pools, self._stream_pools = Pools(self.tls), Pools(self.tls)
+        if not users_client:
+            self._request_pools.warm_up()
 
     def build(
         self,

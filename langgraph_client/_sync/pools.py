@@ -38,6 +38,10 @@ class Pools:
         with self._lock:
             pool.busy -= 1
 
+    def warm_up(self) -> None:
+        """The first pool imports the HTTP stack, which is too slow to leave to the first request."""
+        self.release(self.lease())
+
     def close(self) -> None:
         for pool in self._pools:
             pool.client.close()

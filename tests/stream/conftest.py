@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import httpx
 import pytest
 
+from examples.own_transport import OwnTransport
 from reference_server import real_server
 
 
@@ -30,7 +31,9 @@ SETUPS = [
         for transport in ("sse", "websocket", "runs")
         for flavour in ("async", "sync")
     ),
-    Setup("no_protocol", "auto"),
+    Setup("real", "sse", "fast"),
+    Setup("fake", "runs", "fast"),
+    Setup("no_protocol", "auto", "fast"),
     Setup("old", "auto"),
 ]
 if "OTHER_SERVER_URL" in os.environ:  # see scripts/try-aegra
@@ -62,7 +65,7 @@ def setup(request):
 
 
 @pytest.fixture
-def flavour(setup):
+def install(setup):
     return setup.flavour
 
 
@@ -78,8 +81,10 @@ def client(connect, url):
 
 @pytest.fixture
 def stream(client, setup):
+    transport = OwnTransport if setup.transport == "own" else setup.transport
+
     def stream(assistant_id, thread_id=None, **options):
-        return client.threads.stream(thread_id, assistant_id=assistant_id, transport=setup.transport, **options)
+        return client.threads.stream(thread_id, assistant_id=assistant_id, transport=transport, **options)
 
     return stream
 

@@ -2,13 +2,25 @@
 
 from __future__ import annotations
 
+import os
 import ssl
+from functools import cache
 
 import httpx
 
 
 def new_http_client(tls: ssl.SSLContext, limits: httpx.Limits) -> httpx.AsyncClient:
-    return httpx.AsyncClient(verify=tls, limits=limits)
+    kind = httpx.AsyncClient if os.environ.get("LANGGRAPH_CLIENT_FAST") == "0" else _fastest_client()
+    return kind(verify=tls, limits=limits)
+
+
+@cache
+def _fastest_client() -> type[httpx.AsyncClient]:
+    try:
+        from langgraph_client._async.native.fast import FastClient
+    except ImportError:  # no aiohttp, or an old one that something else installed
+        return httpx.AsyncClient
+    return FastClient
 
 
 async def send(client: httpx.AsyncClient, request: httpx.Request, auth: httpx.Auth | None) -> httpx.Response:
