@@ -100,6 +100,11 @@ def _hidden_status(message: str, request: httpx.Request) -> LangGraphError | Non
     return refusal(int(status[1]), status[2], request) if status else None
 
 
+def require_metadata(records: list[Json]) -> None:
+    if any("metadata" not in record for record in records):
+        raise CommandError("This server does not keep a run's metadata, so it cannot say which command started one.")
+
+
 def is_on_protocol(record: Json) -> bool:
     configurable = as_dict(as_dict(as_dict(record.get("kwargs")).get("config")).get("configurable"))
     return bool(configurable.get("__event_streaming_v2"))

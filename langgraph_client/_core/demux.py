@@ -6,12 +6,15 @@ events that the server makes up itself, such as each run's first, say which run 
 
 from __future__ import annotations
 
+import re
 from collections import deque
 from collections.abc import Sequence
 
 from langgraph_client._core.codec import Json, as_dict, loads
 from langgraph_client._core.leg import Leg
 from langgraph_client.errors import ProtocolError
+
+_RUN_IN_EVENT_ID = re.compile(r"synth:([^:]+):|([0-9a-f-]{36})[:_]")  # LangGraph's form, and Aegra's
 
 
 class Stranger:
@@ -68,11 +71,10 @@ class Demux:
                 target.take(event, raw)
 
     def _route(self, event: Json) -> Leg | Stranger | None:
-        prefix, _, rest = str(event.get("event_id")).partition(":")
-        params = as_dict(event["params"])
-        if prefix != "synth":
+        named = _RUN_IN_EVENT_ID.match(str(event.get("event_id")))
+        if named is None:
             return self._showing
-        run_id = rest.partition(":")[0]
+        run_id, params = named[1] or named[2], as_dict(event["params"])
         if not params.get("namespace"):
             if as_dict(params.get("data")).get("event") == "running":
                 self._begin(run_id)

@@ -20,28 +20,28 @@ class Overlap:
     def __init__(self, taken: Iterable[Stored]) -> None:
         self._expected: Counter[object] = Counter()
         self._first_of: dict[str, Json] = {}  # by method, until the replay's start has been checked
+        self._keeps_times = True
         for event in map(restore, taken):
-            self._expected[_key(event)] += 1
+            self._expected.update({_key(event, timed=True), _key(event, timed=False)})
             if event["method"] in ("values", "updates", "messages", "tools"):
                 self._first_of.setdefault(event["method"], event["params"])
 
     def is_new(self, event: Json) -> bool:
         if first := self._first_of.get(event["method"]):
             params = event["params"]
-            is_same = params.get("timestamp") == first.get("timestamp") or same_state(
-                params.get("data"), first.get("data")
-            )
-            if not is_same:
+            self._keeps_times = params.get("timestamp") == first.get("timestamp")
+            if not (self._keeps_times or same_state(params.get("data"), first.get("data"))):
                 raise StreamGapError("The server no longer has the events that came while the connection was down.")
             self._first_of.clear()
-        key = _key(event)
+        key = _key(event, timed=self._keeps_times)
         self._expected[key] -= 1
         return self._expected[key] < 0
 
 
-def _key(event: Json) -> object:
+def _key(event: Json, *, timed: bool) -> object:
     method, params = event["method"], as_dict(event.get("params"))
     if method != "custom":
         return method, namespace_of(event)
-    # A replay leaves the transformer channels out, so these cannot be counted as one series.
-    return method, namespace_of(event), str(as_dict(params.get("data")).get("name")), params.get("timestamp")
+    # A replay leaves the transformer channels out, so counting would drop their later events. Time tells them apart.
+    name = str(as_dict(params.get("data")).get("name"))
+    return method, namespace_of(event), name, params.get("timestamp") if timed else None

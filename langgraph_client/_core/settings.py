@@ -30,7 +30,7 @@ class Settings:
     @classmethod
     def recorded(cls, record: Json) -> Settings:
         """Those of a run that someone else started."""
-        kwargs = as_dict(record.get("kwargs"))
+        kwargs = as_dict(record.get("kwargs")) or record  # Aegra has them at the top
         config = as_dict(kwargs.get("config"))
         context = _users_own(kwargs.get("context"))
         options = {key: value for key, value in config.items() if key not in ("configurable", "metadata", "run_id")}

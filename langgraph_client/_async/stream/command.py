@@ -13,7 +13,7 @@ from langgraph_client._async.stream.reader import Source
 from langgraph_client._async.stream.stopping import stop_run
 from langgraph_client._async.stream.tasks import Job
 from langgraph_client._core.codec import Json
-from langgraph_client._core.commands import Request, is_on_protocol, run_id_in
+from langgraph_client._core.commands import Request, is_on_protocol, require_metadata, run_id_in
 from langgraph_client._core.outcome import is_unfinished, outcome_of
 from langgraph_client._core.responses import refusal, typed
 from langgraph_client._core.retry import Backoff, growing, never_sent
@@ -225,7 +225,9 @@ class Command:
         deadline, delays = monotonic() + (0 if status == 503 else LATE_ARRIVAL), growing(0.1, 0.5)
         while True:
             try:
-                record = self.request.find_in(await self.session.api.runs())
+                records = await self.session.api.runs()
+                require_metadata([record for record in records if not self.session.thread.knows(record["run_id"])])
+                record = self.request.find_in(records)
             except LangGraphError as failure:
                 if isinstance(failure, ProtocolError) and isinstance(error, ProtocolError):
                     raise error from None  # it is not a LangGraph server that answers

@@ -9,7 +9,7 @@ import httpx
 
 from langgraph_client._async.http import EventStream, Http
 from langgraph_client._core.codec import Json, as_dict, dicts_in
-from langgraph_client._core.commands import Request
+from langgraph_client._core.commands import Request, require_metadata
 from langgraph_client._core.leg import Leg
 from langgraph_client._core.outcome import Outcome, author_of, is_unfinished, outcome_of
 from langgraph_client._core.requests import route
@@ -46,6 +46,7 @@ class ThreadApi:
         """The run that a request started, however long ago."""
         records: list[Json] = []
         while page := await self.runs(100, len(records)):
+            require_metadata(page)
             records += [{key: record.get(key) for key in ("run_id", "metadata")} for record in page]
             if len(page) < 100:
                 break

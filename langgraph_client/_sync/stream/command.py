@@ -8,7 +8,7 @@ from time import monotonic
 from typing import TYPE_CHECKING
 
 from langgraph_client._core.codec import Json
-from langgraph_client._core.commands import Request, is_on_protocol, run_id_in
+from langgraph_client._core.commands import Request, is_on_protocol, require_metadata, run_id_in
 from langgraph_client._core.outcome import is_unfinished, outcome_of
 from langgraph_client._core.responses import refusal, typed
 from langgraph_client._core.retry import Backoff, growing, never_sent
@@ -226,7 +226,9 @@ class Command:
         deadline, delays = monotonic() + (0 if status == 503 else LATE_ARRIVAL), growing(0.1, 0.5)
         while True:
             try:
-                record = self.request.find_in(self.session.api.runs())
+                records = self.session.api.runs()
+                require_metadata([record for record in records if not self.session.thread.knows(record["run_id"])])
+                record = self.request.find_in(records)
             except LangGraphError as failure:
                 if isinstance(failure, ProtocolError) and isinstance(error, ProtocolError):
                     raise error from None  # it is not a LangGraph server that answers
