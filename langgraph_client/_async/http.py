@@ -120,8 +120,7 @@ class Http:
             await _read(response)
             return json_body(response)
         finally:
-            release()
-            await response.aclose()
+            await _close(response, release)
 
     async def open_events(self, request: httpx.Request, idle_timeout: float | None, max_bytes: int) -> EventStream:
         """Send `request` once, and give its events. The caller closes the stream."""
@@ -160,8 +159,7 @@ class Http:
             await _read(response)
             return response
         finally:
-            release()
-            await response.aclose()
+            await _close(response, release)
 
     async def _open(self, request: httpx.Request, pools: Pools) -> tuple[httpx.Response, _Release]:
         response, release = await self._send(request, pools, self.auth)
@@ -173,8 +171,7 @@ class Http:
         except APIError:
             pass  # the status says enough
         finally:
-            release()
-            await response.aclose()
+            await _close(response, release)
         raise status_error(response, content)
 
     async def _send(
@@ -211,6 +208,12 @@ async def _read(response: httpx.Response) -> bytes:
         raise connection_error(error, response.request) from error
 
 
+async def _close(response: httpx.Response, release: _Release) -> None:
+    release()
+    await response.aclose()
+    response.stream = httpx.ByteStream(b"")  # httpx's points back, which would keep the body until a collection
+
+
 class EventStream:
     """An open `text/event-stream` response."""
 
@@ -235,5 +238,4 @@ class EventStream:
     async def aclose(self) -> None:
         release, self._release = self._release, None
         if release:
-            release()
-            await self.response.aclose()
+            await _close(self.response, release)

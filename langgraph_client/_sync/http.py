@@ -119,8 +119,7 @@ class Http:
             _read(response)
             return json_body(response)
         finally:
-            release()
-            response.close()
+            _close(response, release)
 
     def open_events(self, request: httpx.Request, idle_timeout: float | None, max_bytes: int) -> EventStream:
         """Send `request` once, and give its events. The caller closes the stream."""
@@ -159,8 +158,7 @@ class Http:
             _read(response)
             return response
         finally:
-            release()
-            response.close()
+            _close(response, release)
 
     def _open(self, request: httpx.Request, pools: Pools) -> tuple[httpx.Response, _Release]:
         response, release = self._send(request, pools, self.auth)
@@ -172,8 +170,7 @@ class Http:
         except APIError:
             pass  # the status says enough
         finally:
-            release()
-            response.close()
+            _close(response, release)
         raise status_error(response, content)
 
     def _send(self, request: httpx.Request, pools: Pools, auth: httpx.Auth | None) -> tuple[httpx.Response, _Release]:
@@ -208,6 +205,12 @@ def _read(response: httpx.Response) -> bytes:
         raise connection_error(error, response.request) from error
 
 
+def _close(response: httpx.Response, release: _Release) -> None:
+    release()
+    response.close()
+    response.stream = httpx.ByteStream(b"")  # httpx's points back, which would keep the body until a collection
+
+
 class EventStream:
     """An open `text/event-stream` response."""
 
@@ -230,5 +233,4 @@ class EventStream:
     def close(self) -> None:
         release, self._release = self._release, None
         if release:
-            release()
-            self.response.close()
+            _close(self.response, release)
