@@ -1,0 +1,163 @@
+"""What is measured. Each coroutine runs in a fresh process, and fails unless every token arrived, in order."""
+
+from __future__ import annotations
+
+import asyncio
+import gc
+import tracemalloc
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from time import perf_counter, process_time
+from typing import Any
+
+from benchmarks.clients import Client, Turn, connected, stream_opener, take_turn
+from benchmarks.tape import Json, token
+
+
+class WrongTokensError(Exception):
+    pass
+
+
+def run_input(tokens: int, delay: float = 0, size: int = 0) -> Json:
+    return {"messages": [{"role": "user", "content": "hi"}], "tokens": tokens, "delay": delay, "size": size}
+
+
+def is_whole(received: list[str], tokens: int) -> bool:
+    return received == [token(index) for index in range(tokens)]
+
+
+def require_whole(received: list[str], tokens: int) -> None:
+    if not is_whole(received, tokens):
+        raise WrongTokensError(f"{len(received)} tokens arrived, which are not the {tokens} that were sent")
+
+
+@dataclass
+class Load:
+    cpu: float
+    wall: float
+    finished: int
+
+
+async def load(client: Client, url: str, given: Json, streams: int = 1, patience: float = 300) -> Load:
+    """One turn on each of `streams` new threads at once. They start within one token's delay of each other."""
+
+    async def one(turn: Turn, index: int) -> None:
+        await asyncio.sleep(given["delay"] * index / streams)
+        await turn(given, received[index].append)
+
+    received: list[list[str]] = [[] for _ in range(streams)]
+    async with connected(client, url) as turn:
+        await turn(run_input(100), len)  # imports, and the first connection
+        wall, cpu = perf_counter(), process_time()
+        tasks = [asyncio.create_task(one(turn, index)) for index in range(streams)]
+        done, late = await asyncio.wait(tasks, timeout=patience)
+        wall, cpu = perf_counter() - wall, process_time() - cpu
+        for task in late:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    ended = [got for task, got in zip(tasks, received, strict=True) if task in done and not task.exception()]
+    return Load(cpu, wall, sum(is_whole(got, given["tokens"]) for got in ended))
+
+
+async def first_tokens(client: Client, url: str, pauses: list[float]) -> list[list[float | None]]:
+    """Seconds to the first token on a new thread, a later turn and a reopened thread, after each of `pauses`.
+
+    A turn that gives other tokens than its own has `None`.
+    """
+
+    async def timed(thread: Any, tokens: int, began: float) -> float | None:
+        with suppress(WrongTokensError):
+            return await checked_turn(client, thread, tokens) - began
+        return None
+
+    samples = []
+    async with stream_opener(client, url) as stream:
+        for pause in [0, *pauses]:  # the first loads what is loaded on first use
+            await asyncio.sleep(pause)
+            began = perf_counter()
+            async with stream() as thread:
+                new = await timed(thread, 2, began)
+                await asyncio.sleep(pause)
+                later = await timed(thread, 3, perf_counter())
+            await asyncio.sleep(pause)
+            began = perf_counter()
+            async with stream(thread.thread_id) as thread:
+                samples.append([new, later, await timed(thread, 4, began)])
+    return samples[1:]
+
+
+async def checked_turn(client: Client, thread: Any, tokens: int) -> float:
+    """Gives the time at which its first token came."""
+    arrivals: list[tuple[float, str]] = []
+    await take_turn(client, thread, run_input(tokens), lambda text: arrivals.append((perf_counter(), text)))
+    require_whole([text for _, text in arrivals], tokens)
+    return arrivals[0][0]
+
+
+@contextmanager
+def _tracing() -> Iterator[None]:
+    tracemalloc.start()
+    try:
+        yield
+    finally:
+        tracemalloc.stop()
+
+
+def _held() -> int:
+    return tracemalloc.get_traced_memory()[0]
+
+
+async def bytes_per_token(client: Client, url: str, tokens: int) -> float:
+    async with stream_opener(client, url) as stream, stream() as thread:
+        await checked_turn(client, thread, 5)
+        with _tracing():
+            await checked_turn(client, thread, tokens)
+            return _held() / tokens
+
+
+async def bytes_per_idle_stream(client: Client, url: str, streams: int) -> float:
+    async with stream_opener(client, url) as stream, AsyncExitStack() as stack:
+        await checked_turn(client, await stack.enter_async_context(stream()), 5)
+        with _tracing():
+            for _ in range(streams):
+                await checked_turn(client, await stack.enter_async_context(stream()), 5)
+            gc.collect()
+            return _held() / streams
+
+
+async def bytes_per_turn(client: Client, url: str, turns: int) -> float:
+    """How much each further turn on one stream leaves behind."""
+    async with stream_opener(client, url) as stream, stream() as thread:
+        gc.disable()
+        with _tracing():
+            held = []
+            for count in (turns // 5, turns):  # the first fill the bounded caches
+                for _ in range(count):
+                    await checked_turn(client, thread, 20)
+                held.append(_held())
+            return (held[1] - held[0]) / turns
+
+
+async def cpu_of_turns(client: Client, url: str, turns: int, tokens: int) -> tuple[str, list[float]]:
+    """A new thread's id, and what each turn on it cost."""
+    costs = []
+    async with stream_opener(client, url) as stream, stream() as thread:
+        for _ in range(turns):
+            began = process_time()
+            await checked_turn(client, thread, tokens)
+            costs.append(process_time() - began)
+        return thread.thread_id, costs
+
+
+async def reopen(client: Client, url: str, thread_id: str, tokens: int) -> tuple[float, float]:
+    """CPU and wall time to open a thread and read its latest run."""
+    async with stream_opener(client, url) as stream:
+        async with stream() as thread:
+            await checked_turn(client, thread, 5)
+        wall, cpu = perf_counter(), process_time()
+        async with stream(thread_id) as thread:
+            received = [text async for message in thread.messages async for text in message.text]
+            await thread.output
+        require_whole(received, tokens)
+        return process_time() - cpu, perf_counter() - wall

@@ -1,0 +1,203 @@
+"""A server that plays tapes. A run's input gives `tokens`, the `delay` between them and the `size` of its state.
+
+Events are rendered once and written straight to the socket, one HTTP chunk or WebSocket frame each, so that the
+server is never what a client waits for. Like the real one, each connection replays the thread from its first run.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import socket
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+from time import monotonic
+from uuid import uuid4
+
+from aiohttp import web
+from websockets.frames import Frame, Opcode
+
+from benchmarks.tape import EPOCH_MS, Json, Tape, encode
+
+HEARTBEAT = 5
+_Track = list[tuple[int, bytes]]
+"""Bytes to write, each with the count of tokens before it."""
+
+
+def _chunk(data: bytes) -> bytes:
+    return b"%x\r\n%b\r\n" % (len(data), data)
+
+
+def _sse(name: str, data: object, frame_id: object) -> bytes:
+    return _chunk(b"event: %b\r\ndata: %b\r\nid: %b\r\n\r\n" % (name.encode(), encode(data), str(frame_id).encode()))
+
+
+def _as_sse(event: Json) -> bytes:
+    return _sse(event["method"], event, event["seq"])
+
+
+def _as_websocket(event: Json) -> bytes:
+    return Frame(Opcode.TEXT, encode(event)).serialize(mask=False)
+
+
+@dataclass(frozen=True)
+class Subscription:
+    render: Callable[[Json], bytes]
+    channels: frozenset[str]
+    since: int = 0
+
+    def track(self, events: list[tuple[int, Json]]) -> _Track:
+        return [(at, self.render(e)) for at, e in events if e["method"] in self.channels and e["seq"] > self.since]
+
+
+@lru_cache(8)
+def _protocol_track(tape: Tape, subscription: Subscription) -> _Track:
+    return subscription.track(list(tape.events())) if subscription.channels & {"messages", "values"} else []
+
+
+@lru_cache(2)
+def _run_track(tape: Tape) -> _Track:
+    return [(at, _sse(name, data, f"{EPOCH_MS}-{count}")) for count, (at, name, data) in enumerate(tape.frames())]
+
+
+@dataclass
+class Run:
+    tape: Tape
+    delay: float
+    metadata: Json
+    on_protocol: bool
+    id: str = field(default_factory=lambda: str(uuid4()))
+    began: float = field(default_factory=monotonic)
+    is_sent: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def record(self) -> Json:
+        kwargs = {"config": {"configurable": {"__event_streaming_v2": self.on_protocol}}}
+        status = "success" if self.is_sent.is_set() else "running"
+        return {"run_id": self.id, "status": status, "metadata": self.metadata, "kwargs": kwargs}
+
+    async def play(self, track: _Track, request: web.Request) -> None:
+        due: list[bytes] = []
+        for position, data in track:
+            if self.delay and (wait := self.began + position * self.delay - monotonic()) > 0:
+                _write(request, b"".join(due))
+                due.clear()
+                await asyncio.sleep(wait)
+            due.append(data)
+        _write(request, b"".join(due))
+
+
+@dataclass
+class Thread:
+    runs: list[Run] = field(default_factory=list)
+    changed: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def start(self, params: Json, *, on_protocol: bool) -> Run:
+        given = params["input"]
+        tape = Tape(given["tokens"], given.get("size", 0), self.runs[-1].tape.next_seq if self.runs else 1)
+        self.runs.append(Run(tape, given.get("delay", 0), params.get("metadata", {}), on_protocol))
+        self.changed.set()
+        self.changed = asyncio.Event()
+        return self.runs[-1]
+
+    async def each_run(self) -> AsyncIterator[Run]:
+        count = 0
+        while True:
+            while count == len(self.runs):
+                await self.changed.wait()
+            yield self.runs[count]
+            count += 1
+
+    async def play(self, subscription: Subscription, request: web.Request) -> None:
+        async for run in self.each_run():
+            _write(request, *(data for _, data in subscription.track([(0, run.tape.lifecycle(run.id, "running"))])))
+            await run.play(_protocol_track(run.tape, subscription), request)
+            if "messages" in subscription.channels:
+                run.is_sent.set()
+            await run.is_sent.wait()
+            _write(request, *(data for _, data in subscription.track([(0, run.tape.lifecycle(run.id, "completed"))])))
+
+
+def _write(request: web.Request, data: bytes = b"") -> None:
+    if request.transport:
+        request.transport.write(data)
+
+
+routes = web.RouteTableDef()
+_threads: defaultdict[str, Thread] = defaultdict(Thread)
+
+
+def _thread(request: web.Request) -> Thread:
+    return _threads[request.match_info["thread"]]
+
+
+def _json(value: object) -> web.Response:
+    return web.Response(body=encode(value), content_type="application/json")
+
+
+async def _open_events(request: web.Request, headers: Json) -> web.StreamResponse:
+    response = web.StreamResponse(headers={"content-type": "text/event-stream", **headers})
+    with suppress(ConnectionError):  # the client has left, and this handler is about to be cancelled
+        await response.prepare(request)
+    return response
+
+
+@routes.post("/threads/{thread}/commands")
+async def command(request: web.Request) -> web.Response:
+    body = await request.json()
+    run = _thread(request).start(body["params"], on_protocol=True)
+    return _json({"type": "success", "id": body["id"], "result": {"run_id": run.id}})
+
+
+@routes.post("/threads/{thread}/stream/events")
+async def events(request: web.Request) -> web.StreamResponse:
+    body = await request.json()
+    await _open_events(request, {})
+    async with asyncio.TaskGroup() as group:
+        subscription = Subscription(_as_sse, frozenset(body["channels"]), body.get("since", 0))
+        group.create_task(_thread(request).play(subscription, request))
+        while True:
+            await asyncio.sleep(HEARTBEAT)
+            _write(request, _chunk(b": heartbeat\r\n\r\n"))
+
+
+@routes.get("/threads/{thread}/stream/events")
+async def websocket(request: web.Request) -> web.WebSocketResponse:
+    connection = web.WebSocketResponse(compress=False)
+    await connection.prepare(request)
+    subscribe = await connection.receive_json()
+    await connection.send_json({"type": "success", "id": subscribe["id"], "result": {"subscription_id": "1"}})
+    subscription = Subscription(_as_websocket, frozenset(subscribe["params"]["channels"]))
+    playing = asyncio.create_task(_thread(request).play(subscription, request))
+    try:
+        await connection.receive()  # answers pings until the client leaves
+    finally:
+        playing.cancel()
+    return connection
+
+
+@routes.post("/threads/{thread}/runs/stream")
+async def run_stream(request: web.Request) -> web.StreamResponse:
+    run = _thread(request).start(await request.json(), on_protocol=False)
+    response = await _open_events(request, {"content-location": f"{request.path.removesuffix('stream')}{run.id}"})
+    await run.play(_run_track(run.tape), request)
+    run.is_sent.set()
+    return response
+
+
+@routes.get("/threads/{thread}/runs")
+async def runs(request: web.Request) -> web.Response:
+    return _json([run.record() for run in reversed(_thread(request).runs[-int(request.query["limit"]) :])])
+
+
+@routes.get("/threads/{thread}/state")
+async def state(request: web.Request) -> web.Response:
+    run = _thread(request).runs[-1]
+    return _json({"values": run.tape.state(), "next": [], "tasks": [], "metadata": {"run_id": run.id}})
+
+
+def serve(listener: socket.socket) -> None:
+    app = web.Application()
+    app.add_routes(routes)
+    web.run_app(app, sock=listener, print=None, access_log=None, handler_cancellation=True, backlog=4096)
