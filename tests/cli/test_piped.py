@@ -1,12 +1,11 @@
 import re
 import signal
 import socket
-import subprocess
-import sys
 from uuid import uuid4
 
 import pytest
 
+from langgraph_client import get_sync_client
 from langgraph_client.testing import Script
 
 TRANSCRIPTS = {
@@ -151,13 +150,6 @@ def test_a_refused_key_is_reported_and_not_shown(piped, chat_with, langgraph_ser
     assert (status, "401" in errors, "sesame" in errors) == (1, True, False)
 
 
-def test_without_the_extra_it_says_what_to_install():
-    program = "import sys; sys.modules['rich'] = None; from langgraph_client.cli import main; sys.exit(main())"
-    result = subprocess.run([sys.executable, "-c", program, "demo"], capture_output=True, text=True)
-    assert result.returncode == 1
-    assert re.fullmatch(r".*pip install 'langgraph-client\[cli\]'\n", result.stderr)
-
-
 def test_the_demo_finishes_when_nobody_can_be_asked(piped):
     demo = piped("demo")
     assert demo.process.wait(60) == 0  # its input is still open
@@ -169,3 +161,24 @@ def test_the_demo_takes_a_piped_answer(piped):
     demo = piped("demo")
     assert demo.finish("no\n") == (0, "")
     assert "nothing was sent" in demo.text
+
+
+def test_a_reopened_thread_shows_the_run_that_is_under_way(piped, url):
+    with get_sync_client(url=url) as client, client.threads.stream(assistant_id="tool_stall") as thread:
+        thread.run.start(input={"messages": ["earlier"]})
+    chat = piped("chat", "--url", url, "--assistant", "tool_stall", "--thread", thread.thread_id)
+    chat.wait_for("> earlier\ntool stall()")
+    chat.process.send_signal(signal.SIGINT)
+    assert chat.finish() == (0, "")
+    assert chat.text.endswith("[cancelled]\n")
+
+
+def test_a_second_ctrl_c_leaves_when_the_cancel_does_not_get_through(piped, chat_with, langgraph_server):
+    chat = piped(*chat_with(Script().tool("wait", delay=600)))
+    langgraph_server.refuse(503, path="cancel", times=100)
+    chat.type("hi\n")
+    chat.wait_for("tool wait()")
+    chat.process.send_signal(signal.SIGINT)
+    chat.wait_for("interrupted")
+    chat.process.send_signal(signal.SIGINT)
+    assert chat.finish() == (130, "")

@@ -21,7 +21,7 @@ class Setup:
 
     @property
     def has_protocol(self):
-        return self.server in ("real", "fake") and self.transport != "runs"
+        return self.server in ("real", "fake", "other") and self.transport != "runs"
 
 
 SETUPS = [
@@ -35,9 +35,10 @@ SETUPS = [
     Setup("fake", "runs", "fast"),
     Setup("no_protocol", "auto", "fast"),
     Setup("old", "auto"),
+    Setup("real", "own"),
 ]
 if "OTHER_SERVER_URL" in os.environ:  # see scripts/try-aegra
-    SETUPS = [Setup("other", "auto")]
+    SETUPS = [Setup("other", "auto"), Setup("other", "runs")]
 
 
 @pytest.fixture(scope="session")

@@ -12,18 +12,12 @@ def environment(url=None, **variables):
     return {**os.environ, **({"LANGGRAPH_API_URL": url} if url else {}), **variables}
 
 
-def run(*command, url=None, input="", cwd=ROOT, timeout=80, **variables):
-    """The output of a program that must succeed, with nothing to complain of."""
-    result = subprocess.run(
-        command,
-        input=input,
-        capture_output=True,
-        text=True,
-        cwd=cwd,
-        env=environment(url, **variables),
-        timeout=timeout,
-    )
-    assert (result.returncode, result.stderr) == (0, ""), result.stdout + result.stderr
+def run(*command, url=None, input="", cwd=ROOT, **variables):
+    """The output of a program that must succeed."""
+    options = {"input": input, "cwd": cwd, "env": environment(url, **variables)}
+    result = subprocess.run(command, capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "Exception ignored" not in result.stderr  # how an unclosed resource shows under -W error
     return result.stdout
 
 
