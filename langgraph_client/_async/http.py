@@ -68,10 +68,12 @@ class Http:
         patience: float | None = None,
     ) -> httpx.Request:
         """A request for `path`, which `route` has quoted. `patience` shortens the read timeout."""
-        base, _, query = self.url.raw_path.partition(b"?")
-        url = self.url.copy_with(raw_path=base.rstrip(b"/") + path.encode())
-        if query or params:
-            url = url.copy_merge_params(query.decode()).copy_merge_params(params)
+        base, _, base_query = self.url.raw_path.decode().partition("?")
+        path, _, query = path.partition("?")
+        if base_query or params:
+            query = str(httpx.QueryParams(query).merge(base_query).merge(params))
+        # Each copy of a URL parses it again, which is among a request's larger costs.
+        url = self.url.copy_with(raw_path=f"{base.rstrip('/')}{path}?{query}".removesuffix("?").encode())
         content = None if json is None else dumps(json)
         all_headers = {**self._headers, **({"content-type": "application/json"} if content else {})}
         all_headers |= checked_headers(headers)

@@ -60,4 +60,5 @@ def _segment(value: object) -> str:
 
 def describe(request: httpx.Request) -> str:
     """The request, without the parts of its URL that may hold a credential."""
-    return f"{request.method} {request.url.copy_with(userinfo=b'', query=None)}"
+    url = request.url
+    return f"{request.method} {url.scheme}://{url.netloc.decode()}{url.raw_path.decode().partition('?')[0]}"
