@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any, TypeAlias
 
 import msgspec
@@ -80,8 +81,16 @@ def without_none(**fields: Any) -> Json:
 
 
 def redump(value: object) -> bytes | str:
-    """JSON for what a server sent, which may hold a lone surrogate."""
+    """JSON for what a server sent, which may hold a lone surrogate, or an integer too long for `str`."""
     try:
         return _encode(value)
     except ValueError:
-        return json.dumps(value)
+        return _spelled_out(value)
+
+
+def _spelled_out(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{json.dumps(key)}:{_spelled_out(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(_spelled_out, value)) + "]"
+    return str(Decimal(value)) if type(value) is int else json.dumps(value)

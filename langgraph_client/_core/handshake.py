@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ssl
 from typing import Any
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
@@ -12,7 +13,7 @@ _SET_BY_THE_HANDSHAKE = ("host", "connection", "accept-encoding", "content-lengt
 
 def handshake_options(request: httpx.Request, tls: ssl.SSLContext, users_client: object) -> dict[str, Any]:
     is_secure = request.url.scheme == "https"
-    proxy: str | bool | None = True  # from the environment
+    proxy = _proxy_from_environment(request.url)
     if users_client:
         # httpx offers no public way to ask a client for its TLS and proxy settings.
         transport = getattr(users_client, "_transport_for_url", lambda _: None)(request.url)
@@ -31,6 +32,15 @@ def handshake_options(request: httpx.Request, tls: ssl.SSLContext, users_client:
         "ping_interval": None,
         "open_timeout": None,  # silence is timed above the transport
     }
+
+
+def _proxy_from_environment(url: httpx.URL) -> str | None:
+    """The one that requests go through. Left to itself, websockets would choose by other variables."""
+    proxies = getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(url.netloc.decode()):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 def _proxy_of(pool: object) -> str | None:

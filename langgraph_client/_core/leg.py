@@ -49,7 +49,8 @@ class Leg:
 
     def rewind(self, channels: frozenset[str]) -> None:
         """Prepare to be sent the run from its start."""
-        self._overlap = Overlap(self.projections.events) if self.has_begun else None
+        taken = self.projections.turn_to(self.id)
+        self._overlap = Overlap(taken) if self.has_begun else None
         if self.channels and not channels <= self.channels:
             self.projections.unseal()
         self.channels = channels

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 from langgraph_client._core.codec import Json, as_dict
@@ -27,10 +28,17 @@ class Projections:
         self._max_bytes = max_bytes
         self._bytes = 0
         self._pausing = False
+        self._turns: list[tuple[str, int]] = []  # each server run that has been read into `events`, and from where
 
     @property
     def usage(self) -> Any:
         return reduce(add_usage, (message.usage for message in self.messages.records), None)
+
+    def turn_to(self, run_id: str) -> list[Stored]:
+        """The events from here on are this server run's. Gives those that it has had so far."""
+        self._turns.append((run_id, len(self.events)))
+        spans = (slice(start, end) for (owner, start), (_, end) in pairwise(self._turns) if owner == run_id)
+        return [event for span in spans for event in self.events[span]]
 
     def take(self, event: Json, raw: bytes | str) -> None:
         self._bytes += len(raw)

@@ -14,6 +14,7 @@ from langgraph_client._core.chunks import ChunkedMessage
 from langgraph_client._core.codec import Json, as_dict, dicts_in, loads, without_none
 from langgraph_client._core.events import Namespace
 from langgraph_client._core.message import opening_of, stored_ending_of
+from langgraph_client._core.mirror import mirror_of
 from langgraph_client._core.scopes import is_within
 from langgraph_client._core.sse import Frame
 from langgraph_client._core.states import as_on_thread_protocol, kind_of, messages_in
@@ -80,6 +81,8 @@ class Translator:
         elif method.startswith("custom:"):
             method, data = "custom", {"name": method.removeprefix("custom:"), "payload": data}
         yield self._event(method, namespace, data, **without_none(node=params.get("node")))
+        if method == "tools":
+            yield from (self._event("messages", *mirrored) for mirrored in mirror_of(namespace, as_dict(data)))
 
     def _classic(self, mode: str, namespace: Namespace, data: Any) -> _Events:
         if namespace and self._children.setdefault(namespace, "new") in ("new", "seen"):

@@ -11,7 +11,7 @@ from langgraph_client._core.outcome import Outcome
 from langgraph_client._core.retry import growing
 from langgraph_client._core.run_state import RunState
 from langgraph_client._core.tool_requests import calls_of_pause
-from langgraph_client.errors import APIError, RunCancelledError
+from langgraph_client.errors import APIError, CommandOutcomeUnknownError, RunCancelledError
 
 if TYPE_CHECKING:
     from langgraph_client._async.stream.command import Command
@@ -27,9 +27,14 @@ def cancel(session: Session) -> Job[None]:
         for command in commands:
             command.withdraw(RunCancelledError("The command was cancelled before it was sent."))
         in_flight = next((command for command in commands if not command.job.is_done), None)
+        last_sent = in_flight or session.last_command
 
         async def stop() -> None:
-            if target := (in_flight and await _run_of(session, in_flight)) or run:
+            started = in_flight and await _run_of(session, in_flight)
+            if last_sent and isinstance(last_sent.job.error, CommandOutcomeUnknownError):
+                await session.refresh()
+                started = session.thread.current
+            if target := started or run:
                 await stop_run(session, target)
 
         return session.tasks.start(stop)
@@ -57,13 +62,13 @@ async def stop_run(session: Session, run: RunState, action: str = "interrupt") -
         request = None if leg.outcome else session.tasks.start(lambda: session.api.cancel(leg.id, action))
         is_in_tools = leg.is_read and calls_of_pause(run, session.options.tools)
 
-    def is_settled() -> bool:
-        return run.has_ended or bool(request and request.is_done and not request.error and request.value)
-
+    if request:
+        await session.monitor.wait(lambda: request.is_done, QUIET)
+    had_finished = request is None or (request.is_done and not request.error and not request.value)
     # A run that had already finished keeps its ending, as long as its events keep coming.
     count = -1
-    while not is_in_tools and not is_settled() and count < (count := len(run.projections.events)):
-        await session.monitor.wait(is_settled, QUIET)
+    while had_finished and not is_in_tools and count < (count := len(run.projections.events)):
+        await session.monitor.wait(lambda: run.has_ended, QUIET)
     with session.monitor:
         if not run.has_ended:
             session.end(run, Outcome("cancelled"))

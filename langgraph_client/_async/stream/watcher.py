@@ -19,6 +19,7 @@ class Watcher:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._command_count = 0
+        self._owes_a_look = False  # the last one failed, and a connection shows each new run only once
 
     async def run(self) -> None:
         session = self._session
@@ -29,7 +30,9 @@ class Watcher:
                 failure = None
                 try:
                     if await self._await_reason_to_look(next(delays)):
+                        self._owes_a_look = True
                         await session.refresh(lambda _: self._is_undisturbed())
+                        self._owes_a_look = False
                 except LangGraphError as error:
                     failure = None if error.retryable and session.thread.current else error
                 with session.monitor:
@@ -43,7 +46,7 @@ class Watcher:
     async def _await_reason_to_look(self, poll_delay: float) -> bool:
         session = self._session
         connection = session.wire.connection
-        if connection and not connection.error:
+        if connection and not (connection.error or self._owes_a_look):
             return await self._await_stranger(connection)
         error = connection and connection.error
         if error and not (error.retryable or session.wire.falls_back_on(error) or session.thread.current):

@@ -17,7 +17,7 @@ from langgraph_client._core.responses import route_is_missing
 from langgraph_client._core.retry import Backoff
 from langgraph_client._core.stream_options import TransportContext
 from langgraph_client._core.thread_state import ThreadState
-from langgraph_client.errors import CommandError, LangGraphError, LimitExceededError, ProtocolError
+from langgraph_client.errors import APIStatusError, CommandError, LangGraphError, LimitExceededError, ProtocolError
 
 REPLAY_WAIT = 0.25  # how long a command waits for a new connection's replay
 HANDOVER = 0.05  # a server subscribes a moment after it answers
@@ -99,7 +99,10 @@ class Wire:
                 self.connection = None
                 if self.falls_back_on(error):
                     return
-                self._replay_is_unreadable |= broken.is_open and isinstance(error, ProtocolError | LimitExceededError)
+                if broken.is_open and isinstance(error, ProtocolError | LimitExceededError):
+                    self._replay_is_unreadable = True
+                    if broken.demux.stranger:  # it was in a run that nobody is reading
+                        return
                 delay = self._api.http.retry_delay(self._backoff, error, began, progressed=broken.made_progress)
                 self.connection, broken.retry_at = broken, monotonic() + delay
         await sleep(max(0.0, broken.retry_at - monotonic()))
@@ -114,7 +117,14 @@ class Wire:
                 self._thread.stats.reconnects += 1
 
     def start_afresh(self) -> None:
+        """A new turn inherits no trouble from an earlier one, unless the server has asked for a wait."""
         self._backoff.reset()
+        old = self.connection
+        if not (old and self._thread.current) or (isinstance(old.error, APIStatusError) and old.error.retry_after):
+            return
+        if old.error or (self._thread.stats.reconnects and not old.is_open):
+            old.drop(ConnectionError("it was replaced"))
+            self.connection = None
 
     async def aclose(self) -> None:
         self.connection = None

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from threading import Event
 from typing import Any
 
+from websockets.exceptions import InvalidStatus
 from websockets.sync.client import ClientConnection, connect
 
 from langgraph_client._sync.native.concurrency import on_cancel
@@ -20,8 +21,13 @@ _SILENT = logging.Logger("langgraph_client.websocket", logging.CRITICAL)
 
 class _Connection(ClientConnection):
     def handshake(self, *args: Any, **kwargs: Any) -> None:
-        with on_cancel(lambda: abort(self.socket)):
-            super().handshake(*args, **kwargs)
+        try:
+            with on_cancel(lambda: abort(self.socket)):
+                super().handshake(*args, **kwargs)
+        except InvalidStatus as refused:
+            if "location" in refused.response.headers:
+                del refused.response.headers["location"]  # newer releases would follow it, and take the key along
+            raise
 
 
 class Socket:

@@ -109,7 +109,7 @@ class Command:
     def _await_turn(self) -> Json | None:
         """Wait until the thread is at rest, and check that the command fits it. Gives its own run if that shows up."""
         session, request, thread = self.session, self.request, self.session.thread
-        if session.options.is_new_thread and thread.current is None and not self._was_sent:
+        if session.options.is_new_thread and session.command_count == 1 and not (thread.current or self._was_sent):
             return None
         delays = growing(0.05, 1)
         while True:
@@ -176,8 +176,8 @@ class Command:
         with self.session.monitor:
             self._into = self.for_tools or thread.continued_by(self.request)
             if not self._was_sent and not (self._into and not self._into.has_ended):
-                thread.renew_stats()
                 self.session.wire.start_afresh()
+                thread.renew_stats()
 
     def _send(self, connection: Connection | None) -> Started:
         session, request = self.session, self.request
@@ -242,7 +242,8 @@ class Command:
 
     def _changes_course_on(self, error: LangGraphError) -> bool:
         """Whether `error` calls for another look at the thread, or another route, and not for a plain retry."""
-        if isinstance(error, ConflictError) and self.request.strategy == "enqueue":
+        may_be_own = self.session.thread.stats.command_attempts > 1  # an earlier copy may have arrived after all
+        if isinstance(error, ConflictError) and (self.request.strategy == "enqueue" or may_be_own):
             latest, earlier = self.session.thread.latest_id, self._conflict_after
             self._conflict_after = latest
             return latest != earlier  # someone got in first

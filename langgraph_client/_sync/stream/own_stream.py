@@ -21,6 +21,7 @@ from langgraph_client._sync.stream.thread_api import ThreadApi
 from langgraph_client.errors import NotFoundError, StreamGapError
 
 EMPTY_REPLAYS = 2  # in a row, before a finished run's events count as gone
+STALE_REPLAYS = 3  # in a row, before a run that its stored state does not vouch for counts as read
 
 
 class OwnStreamReader:
@@ -43,7 +44,7 @@ class OwnStreamReader:
         )
         self._may_have_expired = leg.outcome is not None and (leg.is_read or not leg.has_begun)
         self._is_done = False
-        self._empty_replays = 0
+        self._empty_replays = self._stale_replays = 0
         self._counts = (0, 0)  # the cursor's, when the connection began
         self._stored_states: list[Any] | None = None  # in place of a start that was missed and is not replayed
 
@@ -118,10 +119,12 @@ class OwnStreamReader:
         if is_accounted_for or never_ran or outcome.is_erased or self._translator.has_ended or not leg.resumable:
             self._is_done = True
         elif not had_ended or cursor.taken > self._counts[0]:
-            pass
+            self._stale_replays = 0
         elif cursor.seen > self._counts[1]:  # a replay, after the end, that had nothing new
-            self._is_done = not leg.lacks_messages()
-            return self._is_done
+            if leg.lacks_messages() or (outcome.status == "completed" and self._translator.is_mid_step):
+                return False
+            self._stale_replays += 1
+            self._is_done = self._stale_replays >= STALE_REPLAYS
         elif not self._may_have_expired:
             return False
         else:

@@ -28,6 +28,7 @@ class LegReader:
     def __init__(self, api: ThreadApi, wire: Wire, monitor: Monitor, run: RunState, leg: Leg) -> None:
         self._api, self._wire, self._monitor, self._run, self._leg = api, wire, monitor, run, leg
         self._was_away = False
+        self._may_have_expired = leg.outcome is not None
 
     def read(self, source: Source, *, is_latest: bool) -> None:
         connection = source if isinstance(source, Connection) else None
@@ -75,8 +76,9 @@ class LegReader:
         return not self._run.channels <= self._leg.channels
 
     def _leave(self, connection: Connection) -> None:
-        """A connection that never showed the run may be sound, since events expire. One that fell silent is not."""
-        if self._leg.is_shown:
+        """A connection that fell silent is not sound. One that never showed a run with no events to show may be."""
+        outcome = self._leg.outcome
+        if self._leg.is_shown or not (self._may_have_expired or outcome is None or outcome.status == "cancelled"):
             self._wire.discard(connection)
 
     def _follow(self, connection: Connection) -> bool:

@@ -20,6 +20,7 @@ class Watcher:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._command_count = 0
+        self._owes_a_look = False  # the last one failed, and a connection shows each new run only once
 
     def run(self) -> None:
         session = self._session
@@ -30,7 +31,9 @@ class Watcher:
                 failure = None
                 try:
                     if self._await_reason_to_look(next(delays)):
+                        self._owes_a_look = True
                         session.refresh(lambda _: self._is_undisturbed())
+                        self._owes_a_look = False
                 except LangGraphError as error:
                     failure = None if error.retryable and session.thread.current else error
                 with session.monitor:
@@ -44,7 +47,7 @@ class Watcher:
     def _await_reason_to_look(self, poll_delay: float) -> bool:
         session = self._session
         connection = session.wire.connection
-        if connection and not connection.error:
+        if connection and not (connection.error or self._owes_a_look):
             return self._await_stranger(connection)
         error = connection and connection.error
         if error and not (error.retryable or session.wire.falls_back_on(error) or session.thread.current):

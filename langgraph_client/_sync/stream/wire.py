@@ -18,7 +18,7 @@ from langgraph_client._sync.stream.tasks import Tasks
 from langgraph_client._sync.stream.thread_api import RECENT, ThreadApi
 from langgraph_client._sync.transports.base import Transport
 from langgraph_client._sync.transports.sse import SseTransport
-from langgraph_client.errors import CommandError, LangGraphError, LimitExceededError, ProtocolError
+from langgraph_client.errors import APIStatusError, CommandError, LangGraphError, LimitExceededError, ProtocolError
 
 REPLAY_WAIT = 0.25  # how long a command waits for a new connection's replay
 HANDOVER = 0.05  # a server subscribes a moment after it answers
@@ -100,7 +100,10 @@ class Wire:
                 self.connection = None
                 if self.falls_back_on(error):
                     return
-                self._replay_is_unreadable |= broken.is_open and isinstance(error, ProtocolError | LimitExceededError)
+                if broken.is_open and isinstance(error, ProtocolError | LimitExceededError):
+                    self._replay_is_unreadable = True
+                    if broken.demux.stranger:  # it was in a run that nobody is reading
+                        return
                 delay = self._api.http.retry_delay(self._backoff, error, began, progressed=broken.made_progress)
                 self.connection, broken.retry_at = broken, monotonic() + delay
         sleep(max(0.0, broken.retry_at - monotonic()))
@@ -115,7 +118,14 @@ class Wire:
                 self._thread.stats.reconnects += 1
 
     def start_afresh(self) -> None:
+        """A new turn inherits no trouble from an earlier one, unless the server has asked for a wait."""
         self._backoff.reset()
+        old = self.connection
+        if not (old and self._thread.current) or (isinstance(old.error, APIStatusError) and old.error.retry_after):
+            return
+        if old.error or (self._thread.stats.reconnects and not old.is_open):
+            old.drop(ConnectionError("it was replaced"))
+            self.connection = None
 
     def close(self) -> None:
         self.connection = None
