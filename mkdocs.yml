@@ -5,6 +5,8 @@ theme:
   name: readthedocs
   navigation_depth: 3
 
+extra_css: [site.css]
+
 nav:
   - Start here: index.md
   - Using it:
