@@ -137,6 +137,8 @@ class Leg:
             if status in ("completed", "failed", "interrupted"):
                 self.hint, self.error = status, self.error or data.get("error")
                 status = "ended"  # a replay may name another ending, going by today's state
+        elif (namespace, "interrupted") in self._once:
+            return False  # Aegra goes on to call a paused child completed
         elif status == "started":
             self._open_children.add(namespace)
         elif status != "running":

@@ -60,9 +60,9 @@ def outcome_of(record: Json, state: Json | None, asked: Sequence[PendingInterrup
     if record.get("status") == "success":
         status = "interrupted" if interrupts or as_dict(state).get("next") else "completed"
     elif record.get("status") == "interrupted":
-        # That means cancelled, but some servers say it of a pause.
-        paused_itself = interrupts and (asked or author_of(state) == record.get("run_id"))
-        status = "interrupted" if paused_itself else "cancelled"
+        # That means cancelled, unless the cancel came too late. Aegra says it of a pause too, and then has an output.
+        has_paused = (interrupts and asked) or record.get("output")
+        status = "interrupted" if has_paused else "cancelled"
     else:
         status = "failed"
     return Outcome(status, state, interrupts)

@@ -59,14 +59,27 @@ class ThreadApi:
     async def state(self) -> Json | None:
         return await self._get(self.request("GET", "state", params={"subgraphs": True}))
 
+    async def lists_interrupts(self) -> bool:
+        """The thread's record, which commands go by, can keep an interrupt whose answer was cancelled halfway."""
+        return any(as_dict(as_dict(await self._get(self.request("GET"))).get("interrupts")).values())
+
     async def states_of(self, run_id: str) -> list[Any]:
         """The root states of a run so far, oldest first, from its checkpoints."""
-        own = [s for s in await self._history(limit=1000, metadata={"run_id": run_id}) if author_of(s) == run_id]
-        if own and as_dict(own[-1].get("metadata")).get("source") == "input":
-            own.pop()  # it holds the state from before the input
-        elif own:
-            own += await self._history(limit=1, before=own[-1]["checkpoint"])  # where the run resumed
-        return [state.get("values") for state in reversed(own)]
+        states: list[Any] = []
+        query: Json = {"limit": RECENT}
+        while page := await self._history(**query):
+            for state in page:
+                is_own = author_of(state) == run_id
+                if is_own and as_dict(state.get("metadata")).get("source") == "input":
+                    return states[::-1]  # that one holds the state from before the input
+                if is_own or states:
+                    states.append(state.get("values"))
+                if states and not is_own:
+                    return states[::-1]  # that one is where the run resumed
+            if not states or len(page) < RECENT:
+                break
+            query["before"] = page[-1]["checkpoint"]["checkpoint_id"]
+        return states[::-1]
 
     async def outcome(self, leg: Leg, *, was_away: bool, once: bool = False) -> Outcome | None:
         """How a run ended, or `None` if it has not. `was_away`: the connection has been down while it ran."""
