@@ -8,6 +8,7 @@ from typing import Any
 import httpx
 
 from langgraph_client._async.http import EventStream, Http
+from langgraph_client._core.bodies import history_bound
 from langgraph_client._core.codec import Json, as_dict, dicts_in
 from langgraph_client._core.commands import Request, require_metadata
 from langgraph_client._core.leg import Leg
@@ -18,6 +19,7 @@ from langgraph_client._core.stream_options import StreamOptions
 from langgraph_client.errors import ConflictError, NotFoundError, StreamGapError
 
 RECENT = 10  # run records to a page
+HISTORY_PAGE = 10
 LEAST_PATIENCE = 10.0  # a command can take 5 s to be answered
 
 
@@ -66,7 +68,7 @@ class ThreadApi:
     async def states_of(self, run_id: str) -> list[Any]:
         """The root states of a run so far, oldest first, from its checkpoints."""
         states: list[Any] = []
-        query: Json = {"limit": RECENT}
+        query: Json = {"limit": HISTORY_PAGE}
         while page := await self._history(**query):
             for state in page:
                 is_own = author_of(state) == run_id
@@ -76,9 +78,9 @@ class ThreadApi:
                     states.append(state.get("values"))
                 if states and not is_own:
                     return states[::-1]  # that one is where the run resumed
-            if not states or len(page) < RECENT:
+            if not states or len(page) < HISTORY_PAGE:
                 break
-            query["before"] = page[-1]["checkpoint"]["checkpoint_id"]
+            query["before"] = history_bound(page[-1]["checkpoint"])
         return states[::-1]
 
     async def outcome(self, leg: Leg, *, was_away: bool, once: bool = False) -> Outcome | None:

@@ -170,6 +170,8 @@ class Command:
                     "or pass discard_interrupts=True to `start` to drop them."
                 )
             self._needs_run_routes = True
+        elif request.input is not None and self.session.wire.transport:
+            self._needs_run_routes |= self.session.api.lists_interrupts()
 
     def _take_stats(self) -> None:
         thread = self.session.thread

@@ -1,0 +1,156 @@
+"""Reaching the server: credentials, TLS, proxies, refusals, and the choice of wire."""
+
+import asyncio
+import ssl
+import uuid
+
+import httpx
+import pytest
+import trustme
+
+from fake_server import fake_server
+from langgraph_client import RetryPolicy, errors
+from tests.faults.conftest import ALWAYS
+from tests.support.reading import hi, tokens, words
+
+
+async def chat(stream):
+    async with stream as thread:
+        await thread.run.start(input=hi())
+        assert await tokens(thread.messages) == [words("w")]
+
+
+@pytest.fixture(scope="module")
+def authority():
+    return trustme.CA()
+
+
+@pytest.fixture
+def tls(authority):
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    return context
+
+
+@pytest.fixture
+async def own_client(flavour):
+    """Makes an httpx client of the flavour under test."""
+    made = []
+    yield (
+        lambda **options: (
+            made.append((httpx.AsyncClient if flavour == "async" else httpx.Client)(**options)) or made[-1]
+        )
+    )
+    for client in made:
+        await client.aclose() if flavour == "async" else client.close()
+
+
+async def test_every_request_has_the_key_the_headers_and_the_base_path(network, fake_url):
+    net = network(fake_url, base_path="/agents/v1", api_key="k", headers={"x-a": "1"}, auth=httpx.BasicAuth("u", "p"))
+    net.plan("cut", at=b'"w2 "')
+    await chat(net.stream("chat", headers={"x-b": "2"}))
+    names = ["x-api-key", "x-a", "x-b", "authorization"]
+    assert {tuple(map(request.headers.get, names)) for request in net.requests} == {("k", "1", "2", "Basic dTpw")}
+    assert net.seen("stream")
+
+
+@pytest.mark.parametrize("by", ["SSL_CERT_FILE", "http_client", "nobody"])
+async def test_tls_is_verified_as_the_user_says(network, fake_url, tls, authority, own_client, monkeypatch, by):
+    with authority.cert_pem.tempfile() as path:
+        if by == "SSL_CERT_FILE":
+            monkeypatch.setenv("SSL_CERT_FILE", path)
+        http_client = own_client(verify=ssl.create_default_context(cafile=path)) if by == "http_client" else None
+        net = network(fake_url, tls=tls, http_client=http_client, retry=RetryPolicy())
+        if by == "nobody":
+            with pytest.raises(errors.APIConnectionError, match="CERTIFICATE_VERIFY_FAILED") as caught:
+                await chat(net.stream("chat"))
+            assert (caught.value.retryable, net.requests) == (False, [])
+        else:
+            net.plan("cut", at=b'"w2 "')
+            await chat(net.stream("chat"))
+
+
+@pytest.mark.parametrize("by", ["HTTP_PROXY", "ALL_PROXY", "http_client", "HTTPS_PROXY", "NO_PROXY"])
+async def test_events_take_the_same_way_as_requests(network, fake_url, own_client, monkeypatch, by):
+    forward = network(fake_url)
+    if by == "NO_PROXY":
+        monkeypatch.setenv("HTTP_PROXY", forward.url)
+    if by != "http_client":
+        monkeypatch.setenv(by, "127.0.0.1" if by == "NO_PROXY" else forward.url)
+    direct = network(fake_url, http_client=own_client(proxy=forward.url) if by == "http_client" else None)
+    await chat(direct.stream("chat"))
+    used, unused = (direct, forward) if by in ("HTTPS_PROXY", "NO_PROXY") else (forward, direct)
+    assert (any(request.carries_events for request in used.requests), unused.requests) == (True, [])
+
+
+@pytest.mark.parametrize("status", [307, 400, 401, 403, 404, 409, 422])
+async def test_a_refusal_is_the_same_error_on_every_wire_and_no_redirect_is_followed(network, fake_url, status):
+    net, elsewhere = network(fake_url, api_key="k"), network(fake_url)
+    headers = {"x-request-id": "r1"}
+    if status == 307:
+        headers["location"] = elsewhere.url
+    net.plan("answer", status=status, headers=headers, body=b'{"detail": "Not for you"}', times=ALWAYS)
+    with pytest.raises(errors.APIStatusError, match="Not for you") as caught:
+        await chat(net.stream("chat"))
+    assert (caught.value.status_code, caught.value.request_id, elsewhere.requests) == (status, "r1", [])
+    assert len(net.requests) <= 3
+
+
+@pytest.mark.parametrize("transport", ["websocket"])
+async def test_a_handshake_does_not_take_the_key_to_another_origin(network, fake_url):
+    net, elsewhere = network(fake_url, api_key="k"), network(fake_url)
+    net.plan("answer", "stream", status=302, headers={"location": elsewhere.url.replace("http", "ws")}, times=ALWAYS)
+    with pytest.raises(errors.APIStatusError, match="302"):
+        await chat(net.stream("chat"))
+    assert elsewhere.requests == []
+
+
+@pytest.mark.parametrize("transport", ["auto", "sse", "websocket", "runs"])
+@pytest.mark.parametrize("use", ["start", "read", "reopen"])
+@pytest.mark.parametrize("mistake", ["port", "path", "key"])
+async def test_a_wrong_url_or_key_is_a_clear_error_at_once(network, fake_url, mistake, use):
+    net = network(f"{fake_url}", retry=RetryPolicy(initial_delay=1.5))
+    if mistake == "port":
+        net.go_down()
+    else:
+        net.plan("answer", status=404 if mistake == "path" else 403, body=b'{"detail":"Not Found"}', times=ALWAYS)
+    expected = {"port": errors.APIConnectionError, "path": errors.NotFoundError, "key": errors.PermissionDeniedError}
+    with pytest.raises(expected[mistake], match=net.url):
+        async with asyncio.timeout(4), net.stream("chat", uuid.uuid4() if use == "reopen" else None) as thread:
+            await (thread.run.start(input=hi()) if use == "start" else thread.output)
+    if mistake == "port":
+        net.come_up()
+
+
+async def test_a_malformed_thread_id_or_header_sends_nothing(net):
+    with pytest.raises(errors.InvalidInputError, match="must be a UUID"):
+        net.stream("chat", "../assistants")
+    with pytest.raises(errors.InvalidInputError, match="one line"):
+        net.stream("chat", headers={"x-a": "1\r\nx-b: 2"})
+    assert net.requests == []
+
+
+@pytest.mark.parametrize("transport", ["auto"])
+class TestAuto:
+    async def test_it_sends_what_sse_sends(self, network, fake_url):
+        auto, sse = network(fake_url), network(fake_url)
+        await chat(auto.stream("chat"))
+        await chat(sse.stream("chat", transport="sse"))
+        assert [request.kind for request in auto.requests] == [request.kind for request in sse.requests]
+
+    async def test_it_falls_back_and_remembers(self, network):
+        with fake_server(thread_protocol=False) as url:
+            net = network(url)
+            await chat(net.stream("chat"))
+            net.requests.clear()
+            await chat(net.stream("chat"))
+        assert net.requests[0].path.endswith("/runs/stream")
+        assert not [request for request in net.requests if request.path.endswith(("/events", "/commands"))]
+
+    async def test_an_unknown_assistant_or_thread_is_not_a_missing_protocol(self, network, real_url):
+        net = network(real_url)
+        for assistant_id in ("nobody", str(uuid.uuid4())):
+            with pytest.raises((errors.NotFoundError, errors.UnprocessableEntityError), match=r"(?i)assistant"):
+                await chat(net.stream(assistant_id))
+        await chat(net.stream("chat", uuid.uuid4()))
+        assert {request.path.rpartition("/")[2] for request in net.seen("command")} == {"commands"}

@@ -1,0 +1,69 @@
+"""A run is recorded from the real server, and then cut at each of its bytes, with no socket in between."""
+
+import time
+from email.utils import formatdate
+
+import pytest
+
+from langgraph_client import get_sync_client
+from langgraph_client._core.codec import redump
+from langgraph_client._core.demux import Demux
+from langgraph_client._core.events import CHANNELS, restore
+from langgraph_client._core.frame_cursor import FrameCursor
+from langgraph_client._core.leg import Leg
+from langgraph_client._core.projections import Projections
+from langgraph_client._core.sse import SseParser
+from langgraph_client._core.translate import Translator
+from tests.support.proxy import Proxy
+from tests.support.reading import hi
+
+ROOM = 1 << 20
+
+
+def record(url, graph, transport):
+    chunks = []
+    with Proxy(url) as proxy, get_sync_client(url=proxy.url) as client:
+        proxy.edit = lambda chunk: chunks.append(chunk) or [chunk]
+        with client.threads.stream(assistant_id=graph, transport=transport) as thread:
+            run = thread.run.start(input=hi(tokens=3))
+            return run.id, chunks, [list(message.text) for message in run.messages]
+
+
+def read_thread_stream(leg, chunks, offset):
+    whole = b"".join(chunks)
+    for received in (whole[:offset], whole):
+        demux = Demux(CHANNELS, None)
+        demux.attach(leg)
+        demux.feed([data for _, data, _ in SseParser(ROOM).feed(received)])
+
+
+def read_run_stream(leg, chunks, offset):
+    def milliseconds(chunk):
+        return int(chunk.partition(b"\nid: ")[2].partition(b"-")[0] or 0)
+
+    cursor, translator = FrameCursor(), Translator(leg.id, "graph")
+    leg.rewind(CHANNELS)
+    frames = cursor.admit(SseParser(ROOM).feed(b"".join(chunks)[:offset]))
+    after = int(cursor.rejoin().partition("-")[0] or 0)
+    cursor.note_date(formatdate(time.time() + 2))
+    frames += cursor.admit(SseParser(ROOM).feed(b"".join(chunk for chunk in chunks if milliseconds(chunk) > after)))
+    for event in (event for frame in frames for event in translator.translate(frame)):
+        leg.take(event, redump(event))
+
+
+@pytest.mark.parametrize(("transport", "read"), [("sse", read_thread_stream), ("runs", read_run_stream)])
+@pytest.mark.parametrize("graph", ["reasoning", "repeated"])
+def test_a_cut_at_any_byte_changes_nothing(real_url, graph, transport, read):
+    run_id, chunks, tokens = record(real_url, graph, transport)
+
+    def cut_at(offset):
+        leg = Leg(run_id, Projections(ROOM), on_protocol=transport == "sse")
+        read(leg, chunks, offset)
+        return [message.text for message in leg.projections.messages.records], list(
+            map(restore, leg.projections.events)
+        )
+
+    uncut = cut_at(0)
+    assert uncut[0] == tokens == [["ha"] * 3 if graph == "repeated" else ["héllo ", "世界\u2028🙂"]]
+    for offset in range(1, sum(map(len, chunks)) + 1):
+        assert cut_at(offset) == uncut, offset

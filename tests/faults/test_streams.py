@@ -1,0 +1,226 @@
+"""A broken connection is resumed, and readers see each event once."""
+
+import asyncio
+import time
+from email.utils import formatdate
+
+import pytest
+
+from langgraph_client import RetryPolicy
+from langgraph_client.errors import RunCancelledError
+from tests.faults.conftest import ALWAYS, SLOW, side_by_side, statuses
+from tests.support.chaos import take_turn
+from tests.support.reading import collect, first, hi, questions, said, tokens, until, words
+
+BREAKS = ["cut", "close", "stall"]
+PACES = [{"tokens": 300, "delay": 0}, {"tokens": 30, "delay": 0.02}]
+
+
+async def test_each_token_arrives_once_on_the_first_turn_and_on_later_ones(network, real_url):
+    async def scenario(how, graph, pace):
+        net, count = network(real_url), pace["tokens"]
+        expected = words("w", count) if graph == "chat" else ["ha"] * count
+        async with net.stream(graph, idle_timeout=2) as thread:
+            for _ in range(2):
+                net.plan(how, at=b'"w9 "' if graph == "chat" else b'"ha"', skip=0 if graph == "chat" else 9)
+                await thread.run.start(input=hi(**pace))
+                assert await tokens(thread.messages) == [expected]
+                assert (thread.status, thread.stats.reconnects > 0) == ("completed", True)
+
+    await side_by_side(scenario, BREAKS, ["chat", "repeated"], PACES)
+
+
+async def test_threads_whose_cursors_shift_lose_nothing(network, real_url):
+    async def scenario(how, history):
+        net = network(real_url)
+        async with net.stream("progress" if history == "progress" else "chat") as earlier:
+            run = await earlier.run.start(input=hi(**SLOW))
+            if history == "rollback":
+                await first(run.messages)
+                await earlier.run.start(input=hi(tokens=1, delay=0), multitask_strategy="rollback")
+            await earlier.output
+        async with net.stream("chat", earlier.thread_id, idle_timeout=2) as thread:
+            await collect(thread.events)
+            net.plan(how, at=b'"w19 "')
+            await thread.run.start(input=hi(tokens=40, delay=0.01))
+            assert await tokens(thread.messages) == [words("w", 40)]
+
+    await side_by_side(scenario, BREAKS, ["progress", "rollback"])
+
+
+async def test_every_kind_of_run_reads_as_it_does_on_a_good_network(network, real_url):
+    async def account(net, graph):
+        async with net.stream(graph, idle_timeout=2) as thread:
+            return await take_turn(thread, hi())
+
+    async def scenario(graph):
+        nets = [network(real_url) for _ in range(4)]
+        for net, how in zip(nets, BREAKS, strict=False):
+            net.plan(how, skip=4)
+        *broken, whole = await asyncio.gather(*(account(net, graph) for net in nets))
+        assert broken == [whole] * 3
+
+    await side_by_side(scenario, ["tools", "nested", "parallel_chat", "progress", "retry", "fail", "tool_approve"])
+
+
+async def test_a_break_in_the_tail_of_a_pause_hides_no_interrupt(network, real_url):
+    async def scenario(how, graph):
+        net = network(real_url)
+        net.plan(how, at=b'"question"', skip=graph == "approve_parallel")
+        async with net.stream(graph, idle_timeout=2) as thread:
+            await thread.run.start(input=hi())
+            if graph == "approve_parallel":
+                await thread.output
+                assert questions(thread) == ["a", "b"]
+            else:
+                assert (await tokens(thread.messages), questions(thread)) == ([words("w")], ["send"])
+            await thread.run.respond_all({item["interrupt_id"]: "yes" for item in thread.interrupts})
+            assert (await thread.output)["log"][0].endswith("=yes")
+            assert thread.status == "completed"
+
+    await side_by_side(scenario, BREAKS, ["approve_parallel", "approve_while_talking"])
+
+
+async def test_client_tools_run_once_whatever_happens_to_their_answer(network, real_url):
+    async def scenario(how):
+        net, paths = network(real_url), []
+        net.plan(how, "command", **({"at": b'"done0 "'} if how in BREAKS else {"skip": 1}))
+
+        def read_local(path):
+            paths.append(path)
+            return path
+
+        async with net.stream("client_tools", tools=[read_local], idle_timeout=2) as thread:
+            await thread.run.start(input=hi())
+            assert await tokens(thread.messages) == [[], words("done", 2)]
+            assert [call.status for call in await collect(thread.tool_calls)] == ["completed"] * 3
+        assert (sorted(paths), await statuses(net, thread)) == (["a", "b", "c"], ["success"] * 2)
+
+    await side_by_side(scenario, [*BREAKS, "drop_request", "drop_reply"])
+
+
+async def test_a_break_between_turns_costs_the_next_turn_nothing(network, real_url):
+    async def scenario(how):
+        net = network(real_url)
+        async with net.stream("chat", idle_timeout=2) as thread:
+            for turn in range(2):
+                await thread.run.start(input=hi(tokens=5 + turn))
+                assert await tokens(thread.messages) == [words("w", 5 + turn)]
+                net.break_streams(how)
+
+    await side_by_side(scenario, BREAKS)
+
+
+async def test_another_clients_run_is_noticed_after_a_break(network, fake_url):
+    async def scenario(how):
+        net = network(fake_url)
+        async with net.stream("approve", idle_timeout=0.5) as thread:
+            await thread.run.start(input=hi())
+            await thread.output
+            net.break_streams(how)
+            async with network(fake_url).stream("approve", thread.thread_id) as other:
+                await other.run.respond("yes")
+            await until(lambda: thread.status == "completed")
+            assert (thread.interrupts, await tokens(thread.messages)) == ([], [words("sent")])
+
+    await side_by_side(scenario, BREAKS)
+
+
+async def test_busy_gateways_are_tried_again_and_counted(network, real_url):
+    async def scenario(status):
+        net = network(real_url)
+        async with net.stream("chat") as thread:
+            await thread.run.start(input=hi(tokens=20, delay=0.02))
+            net.plan("cut", at=b'"w9 "')
+            net.plan("answer", "stream", status=status, times=3)
+            assert await tokens(thread.messages) == [words("w", 20)]
+            connections = sum(request.carries_events for request in net.requests)
+            assert (thread.stats.reconnects, thread.stats.command_attempts) == (connections - 1, 1)
+            assert connections >= 5
+
+    await side_by_side(scenario, [429, 502, 503])
+
+
+async def test_retry_after_is_honoured_in_seconds_and_as_a_date(network, fake_url):
+    async def scenario(form, on):
+        net, began = network(fake_url), time.monotonic()
+        later = "1" if form == "seconds" else formatdate(time.time() + 2, usegmt=True)
+        async with net.stream("chat") as thread:
+            net.plan("cut", at=b'"w2 "')
+            net.plan("answer", on, status=429, headers={"retry-after": later})
+            await thread.run.start(input=hi(delay=0.02))
+            assert await tokens(thread.messages) == [words("w")]
+        assert net.seen(on)[-1].time - began >= 1
+
+    await side_by_side(scenario, ["seconds", "date"], ["stream", "command"])
+
+
+async def test_clean_ends_at_one_spot_are_not_taken_for_the_end_of_the_run(network, fake_url):
+    """No message in the state gives the loss away."""
+
+    async def scenario(spot):
+        net = network(fake_url)
+        net.plan("close", at=spot, times=3)
+        async with net.stream("progress") as thread:
+            await thread.run.start(input=hi())
+            assert await collect(thread.extensions["status"].payloads) == ["finished", {"step": "flat"}]
+            assert (await thread.output)["log"] == ["reported"]
+
+    await side_by_side(scenario, [b'"finished"', b'"reported"'])
+
+
+async def test_progress_renews_the_attempts(network, fake_url):
+    net = network(fake_url, retry=RetryPolicy(max_attempts=2, initial_delay=0.01))
+    for index in range(1, 9):
+        net.plan("cut", at=f'"w{4 * index} "'.encode())
+    async with net.stream("chat") as thread:
+        await thread.run.start(input=hi(tokens=40, delay=0.01))
+        assert await tokens(thread.messages) == [words("w", 40)]
+
+
+async def test_a_run_outlasts_refused_connections(network, fake_url):
+    net = network(fake_url, retry=RetryPolicy(max_attempts=1000, initial_delay=0.01, max_delay=0.01))
+    async with net.stream("chat") as thread:
+        await thread.run.start(input=hi(tokens=20, delay=0.02))
+        await first(thread.messages)
+        net.go_down()
+        await until(lambda: thread.stats.reconnects >= 10)
+        net.come_up()
+        assert await tokens(thread.messages) == [words("w", 20)]
+        assert said(await thread.output)[-1] == "".join(words("w", 20))
+
+
+async def test_the_default_policy_waits_out_half_a_minute(network, fake_url, caplog, monkeypatch):
+    """It runs a hundred times as fast, with the least patient jitter."""
+    default = RetryPolicy()
+    monkeypatch.setattr("random.uniform", min)
+    caplog.set_level("INFO", "langgraph_client")
+    net = network(
+        fake_url, retry=RetryPolicy(default.max_attempts, default.initial_delay / 100, default.max_delay / 100)
+    )
+    async with net.stream("chat") as thread:
+        net.plan("cut", at=b'"w2 "')
+        await thread.run.start(input=hi(delay=0.05))
+        net.plan("answer", "stream", status=502, times=default.max_attempts - 1)
+        assert await tokens(thread.messages) == [words("w")]
+    assert 100 * sum(record.args[-1] for record in caplog.records) > 30
+
+
+async def test_a_cancel_by_someone_else_is_noticed_through_a_dead_connection(net, connect):
+    async with net.stream("chat", idle_timeout=0.5) as thread:
+        net.plan("stall", at=b'"w2 "')
+        run = await thread.run.start(input=hi(**SLOW))
+        await until(lambda: net.faults[0].hits)
+        await connect(net.upstream).runs.cancel(thread.thread_id, run.id)
+        with pytest.raises(RunCancelledError):
+            await run.output
+
+
+async def test_reads_that_fail_do_not_end_a_healthy_stream(net):
+    async with net.stream("chat") as thread:
+        await thread.run.start(input=hi(tokens=2, delay=0.6))
+        await first(thread.messages)
+        outage = net.plan("answer", "read", status=503, times=ALWAYS)
+        await until(lambda: outage.hits >= 2)
+        net.heal()
+        assert await tokens(thread.messages) == [words("w", 2)]
