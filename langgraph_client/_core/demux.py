@@ -12,6 +12,7 @@ from collections.abc import Sequence
 
 from langgraph_client._core.codec import Json, as_dict, loads
 from langgraph_client._core.leg import Leg
+from langgraph_client._core.options import Limits
 from langgraph_client.errors import ProtocolError
 
 _RUN_IN_EVENT_ID = re.compile(r"synth:([^:]+):|([0-9a-f-]{36})[:_]")  # LangGraph's form, and Aegra's
@@ -20,28 +21,32 @@ _RUN_IN_EVENT_ID = re.compile(r"synth:([^:]+):|([0-9a-f-]{36})[:_]")  # LangGrap
 class Stranger:
     """The run now on the connection, kept in case it is wanted: its events can outrun a command's reply."""
 
-    def __init__(self, run_id: str) -> None:
+    def __init__(self, run_id: str, room: int) -> None:
         self.id = run_id
+        self.room = room  # in bytes. Past it, the run can be read only from its own stream.
         self.backlog: list[bytes | str] = []
         self.is_checked = False
 
     def take(self, _: Json, raw: bytes | str) -> None:
-        self.backlog.append(raw)
+        self.room -= len(raw)
+        if self.room >= 0:
+            self.backlog.append(raw)
 
 
 class Demux:
-    def __init__(self, channels: frozenset[str], latest_run: str | None) -> None:
+    def __init__(self, channels: frozenset[str], latest_run: str | None, limits: Limits) -> None:
         self.channels = channels
         self.is_live = latest_run is None
         """The replay is over, so a run that starts now is sent whole."""
         self.stranger: Stranger | None = None
-        self._latest_run = latest_run
+        self._latest_run, self._limits = latest_run, limits
         self._legs: dict[str, Leg] = {}
         self._shown: deque[str] = deque(maxlen=16)
         self._showing: Leg | Stranger | None = None
 
     def can_show(self, run_id: str) -> bool:
-        return run_id not in self._shown or (self.stranger is not None and self.stranger.id == run_id)
+        stranger = self.stranger
+        return stranger.room >= 0 if stranger and stranger.id == run_id else run_id not in self._shown
 
     def attach(self, leg: Leg) -> None:
         leg.rewind(self.channels)
@@ -87,7 +92,7 @@ class Demux:
             for leg in self._legs.values():
                 leg.is_passed = leg.is_shown
             self._shown.append(run_id)
-            self.stranger = None if run_id in self._legs else Stranger(run_id)
+            self.stranger = None if run_id in self._legs else Stranger(run_id, self._limits.max_buffer_bytes)
         self._showing = self._owner(run_id)
 
     def _owner(self, run_id: str) -> Leg | Stranger | None:

@@ -30,7 +30,7 @@ def handshake_options(request: httpx.Request, tls: ssl.SSLContext, users_client:
         "proxy": proxy,
         "compression": None,
         "ping_interval": None,
-        "open_timeout": None,  # silence is timed above the transport
+        "open_timeout": request.extensions["timeout"]["read"],  # no other thread can end a connect or a TLS handshake
     }
 
 

@@ -5,7 +5,7 @@ from email.utils import formatdate
 
 import pytest
 
-from langgraph_client import get_sync_client
+from langgraph_client import Limits, get_sync_client
 from langgraph_client._core.codec import redump
 from langgraph_client._core.demux import Demux
 from langgraph_client._core.events import CHANNELS, restore
@@ -32,7 +32,7 @@ def record(url, graph, transport):
 def read_thread_stream(leg, chunks, offset):
     whole = b"".join(chunks)
     for received in (whole[:offset], whole):
-        demux = Demux(CHANNELS, None)
+        demux = Demux(CHANNELS, None, Limits())
         demux.attach(leg)
         demux.feed([data for _, data, _ in SseParser(ROOM).feed(received)])
 

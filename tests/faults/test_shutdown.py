@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import re
 import threading
 from contextlib import suppress
 
@@ -19,7 +20,7 @@ PATIENT = RetryPolicy(initial_delay=60, max_delay=60)
 
 async def nothing_is_left(net):
     assert [task for task in asyncio.all_tasks() if task.get_name() == "langgraph-client"] == []
-    assert [thread for thread in threading.enumerate() if thread.name == "langgraph-client"] == []
+    assert [thread for thread in threading.enumerate() if re.search("langgraph|recv_events", thread.name)] == []
     await until(lambda: net.open_streams == 0, AT_ONCE)
     await net.client.aclose()
     await until(lambda: net.open_connections == 0, AT_ONCE)
@@ -127,6 +128,16 @@ async def test_a_scope_can_be_cancelled_at_any_moment(net):
             async with thread:
                 await thread.run.start(input=hi(tokens=20, delay=0.05))
                 await thread.output
+    await nothing_is_left(net)
+
+
+async def test_a_stream_can_be_closed_at_any_moment(net):
+    for step in range(40):
+        async with net.stream("chat") as thread:
+            starting = asyncio.ensure_future(thread.run.start(input=hi(tokens=20, delay=0.05)))
+            await asyncio.sleep(step**2 / 100_000)
+        with suppress(StreamClosedError):
+            await starting
     await nothing_is_left(net)
 
 

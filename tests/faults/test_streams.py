@@ -10,6 +10,7 @@ from langgraph_client import RetryPolicy
 from langgraph_client.errors import RunCancelledError
 from tests.faults.conftest import ALWAYS, SLOW, side_by_side, statuses
 from tests.support.chaos import take_turn
+from tests.support.proxy import Fault
 from tests.support.reading import collect, first, hi, questions, said, tokens, until, words
 
 BREAKS = ["cut", "close", "stall"]
@@ -176,6 +177,20 @@ async def test_progress_renews_the_attempts(network, fake_url):
     async with net.stream("chat") as thread:
         await thread.run.start(input=hi(tokens=40, delay=0.01))
         assert await tokens(thread.messages) == [words("w", 40)]
+
+
+async def test_connections_too_short_to_hold_a_replay_still_get_through(network, real_url):
+    async def scenario(how):
+        net = network(real_url)
+        net.improvise = lambda request: Fault(how, skip=15)
+        async with net.stream("chat") as thread:
+            for _ in range(2):
+                await thread.run.start(input=hi(tokens=40, delay=0.005))
+                assert await tokens(thread.messages) == [words("w", 40)]
+        async with net.stream("chat", thread.thread_id) as thread:
+            assert await tokens(thread.messages) == [words("w", 40)]
+
+    await side_by_side(scenario, ["cut", "close"])
 
 
 async def test_a_run_outlasts_refused_connections(network, fake_url):

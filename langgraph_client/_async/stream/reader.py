@@ -40,11 +40,11 @@ class LegReader:
         """Says whether the run was read to its end."""
         leg = self._leg
         while connection := connection or (await self._wire.open() if self._can_replay else None):
-            if not connection.demux.can_show(leg.id):
-                return False
             taken = len(leg.projections.events)
             try:
                 with self._monitor:
+                    if not connection.demux.can_show(leg.id):
+                        return False
                     connection.demux.attach(leg)
                 if await self._follow(connection):
                     return True
@@ -57,9 +57,12 @@ class LegReader:
             except LangGraphError as error:
                 if error is not connection.error:
                     raise
-                connection.made_progress |= len(leg.projections.events) > taken
+                has_news = len(leg.projections.events) > taken
+                connection.made_progress |= has_news
                 self._was_away = True
                 await self._wire.recover(connection)
+                if (leg.is_shown or connection.demux.stranger) and not has_news:
+                    return False  # connections may be too short for a replay, and the run's own stream can resume
             finally:
                 with self._monitor:
                     connection.demux.detach(leg)

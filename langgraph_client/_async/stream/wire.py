@@ -57,7 +57,7 @@ class Wire:
             is_too_long = self._is_auto and self._thread.run_count >= RECENT
             transport = None if is_too_long or self._replay_is_unreadable else self.transport
             if transport and not (self.connection and self._thread.channels <= self.connection.demux.channels):
-                demux = Demux(self._thread.channels, self._thread.latest_id)
+                demux = Demux(self._thread.channels, self._thread.latest_id, self._api.options.limits)
                 idle_timeout = self._api.options.idle_timeout
                 self.connection = Connection(transport, demux, self._monitor, self._tasks, self._request, idle_timeout)
             return self.connection
@@ -81,12 +81,11 @@ class Wire:
 
     async def open_for_new_run(self) -> Connection | None:
         """A connection that will show all of a run that starts now, if one can be had soon."""
-        while connection := await self.open():
-            with suppress(LangGraphError):
-                await connection.wait(
-                    lambda: connection.demux.is_live, quiet=REPLAY_WAIT, timeout=REPLAY_WAIT * (not connection.is_live)
-                )
-                break
+        if (connection := await self.open()) and not connection.is_live:
+            try:
+                await connection.wait(lambda: connection.demux.is_live, timeout=REPLAY_WAIT)
+            except LangGraphError:
+                self.discard(connection)
         return self.live_connection
 
     async def recover(self, broken: Connection, began: float = 0.0) -> None:

@@ -24,9 +24,11 @@ class _Connection(ClientConnection):
         try:
             with on_cancel(lambda: abort(self.socket)):
                 super().handshake(*args, **kwargs)
-        except InvalidStatus as refused:
-            if "location" in refused.response.headers:
-                del refused.response.headers["location"]  # newer releases would follow it, and take the key along
+        except BaseException as error:
+            abort(self.socket)  # websockets does not clean up after a cancel
+            self.recv_events_thread.join(1)
+            if isinstance(error, InvalidStatus) and "location" in error.response.headers:
+                del error.response.headers["location"]  # newer releases would follow it, and take the key along
             raise
 
 

@@ -21,19 +21,19 @@ from langgraph_client.errors import ConflictError, NotFoundError, StreamGapError
 
 RECENT = 10  # run records to a page
 HISTORY_PAGE = 10
-LEAST_PATIENCE = 10.0  # a command can take 5 s to be answered
+LEAST_PATIENCE = 3.0  # seconds to wait for a reply, however short `idle_timeout` is
+COMMAND_PATIENCE = 10.0  # the server can hold a command for 5 s
 
 
 class ThreadApi:
     def __init__(self, http: Http, options: StreamOptions) -> None:
         self.http, self.options = http, options
-        self._patience = options.idle_timeout and max(options.idle_timeout, LEAST_PATIENCE)
 
     def request(self, method: str, *path: str, json: object = None, params: Json | None = None) -> httpx.Request:
         url = route("threads", self.options.thread_id, *path)
-        return self.http.build(
-            method, url, json=json, params=params, headers=self.options.headers, patience=self._patience
-        )
+        least = COMMAND_PATIENCE if path == ("commands",) else LEAST_PATIENCE
+        patience = self.options.idle_timeout and max(self.options.idle_timeout, least)
+        return self.http.build(method, url, json=json, params=params, headers=self.options.headers, patience=patience)
 
     def runs(self, limit: int = RECENT, offset: int = 0, *, once: bool = False) -> list[Json]:
         """Run records, newest first. None if there is no such thread."""
