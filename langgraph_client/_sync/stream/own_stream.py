@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from contextlib import closing
 from typing import Any
 
@@ -68,9 +69,8 @@ class OwnStreamReader:
     def _take_frames(self, frames: list[Frame]) -> None:
         if not (self._leg.resumable or self._translator.has_started or frames[0][0] == b"metadata"):
             self._take_stored_states()
-        for frame in frames:
-            events = self._translator.translate(frame)
-            self._take(events if self._stored_states is None else [e for e in events if self._adds_to_stored(e)])
+        events = (event for frame in frames for event in self._translator.translate(frame))
+        self._take(events if self._stored_states is None else filter(self._adds_to_stored, events))
 
     def _take_stored_states(self) -> None:
         if self._stored_states is None:
@@ -84,7 +84,7 @@ class OwnStreamReader:
             return not any(same_state(params["data"], state) for state in self._stored_states or ())
         return event["method"] == "input.requested" or (event["method"] == "lifecycle" and not params["namespace"])
 
-    def _take(self, events: list[Json]) -> None:
+    def _take(self, events: Iterable[Json]) -> None:
         with self._monitor:
             for event in events:
                 self._leg.take(event, redump(event))
