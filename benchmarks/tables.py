@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from statistics import mean, median
 from tempfile import TemporaryDirectory
 from typing import TypeVar
+from unittest import mock
 from urllib.parse import urlsplit
 
-from benchmarks import footprint, measures, relay
+import trustme
+
+from benchmarks import footprint, measures, relay, tape_server
 from benchmarks.clients import DEFAULT, FAST, FLOOR, OTHERS, PEER, Client
 from benchmarks.measures import run_input
 from benchmarks.processes import isolated, serving
@@ -84,14 +89,16 @@ def scaling(bench: Bench) -> Rows:
 
 
 def memory(bench: Bench) -> Rows:
-    yield "Bytes held", *(client.label for client in OURS)
+    yield "Bytes held by", *(client.label for client in OURS)
     turns = bench.scaled(1000)
-    for label, measure, size in (
-        ("For each token of the current run", measures.bytes_per_token, bench.scaled(50_000)),
-        ("For an idle open stream", measures.bytes_per_idle_stream, bench.scaled(200)),
-        (f"For each of {turns:,} further turns, with the cycle collector off", measures.bytes_per_turn, turns),
-    ):
-        yield label, *(f"{isolated(measure, client, bench.url, size):,.0f}" for client in OURS)
+    with _tape_over_tls() as secure:
+        for label, measure, url, size in (
+            ("Each token of the current run", measures.bytes_per_token, bench.url, bench.scaled(50_000)),
+            ("An idle open stream", measures.bytes_per_idle_stream, bench.url, bench.scaled(200)),
+            ("An idle open stream over TLS", measures.bytes_per_idle_stream, secure, bench.scaled(200)),
+            (f"Each of {turns:,} further turns, cycle collector off", measures.bytes_per_turn, bench.url, turns),
+        ):
+            yield label, *(f"{isolated(measure, client, url, size):,.0f}" for client in OURS)
 
 
 def turns(bench: Bench) -> Rows:
@@ -148,6 +155,18 @@ def install(bench: Bench) -> Rows:
             statements = [f"import {package}", imported, f"{imported}; get_client(url={bench.url!r})"]
             times = bench.medians(statements, partial(footprint.import_time, installed.python)).values()
             yield client.label, installed.packages, f"{installed.size / 1e6:.1f}", *(f"{1e3 * t:.1f}" for t in times)
+
+
+@contextmanager
+def _tape_over_tls() -> Iterator[str]:
+    authority = trustme.CA()
+    with (
+        authority.cert_pem.tempfile() as trusted,
+        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.tempfile() as certificate,
+        mock.patch.dict(os.environ, SSL_CERT_FILE=trusted),
+        serving(tape_server.serve, Path(certificate)) as url,
+    ):
+        yield url.replace("http", "https")
 
 
 def _summarise(samples: list[list[float | None]], show: Callable[[list[float]], str]) -> Iterator[str]:

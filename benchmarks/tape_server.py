@@ -8,11 +8,13 @@ from __future__ import annotations
 
 import asyncio
 import socket
+import ssl
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
+from pathlib import Path
 from time import monotonic
 from uuid import uuid4
 
@@ -197,7 +199,13 @@ async def state(request: web.Request) -> web.Response:
     return _json({"values": run.tape.state(), "next": [], "tasks": [], "metadata": {"run_id": run.id}})
 
 
-def serve(listener: socket.socket) -> None:
+def serve(listener: socket.socket, certificate: Path | None = None) -> None:
+    tls = None
+    if certificate:
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        tls.load_cert_chain(certificate)
     app = web.Application()
     app.add_routes(routes)
-    web.run_app(app, sock=listener, print=None, access_log=None, handler_cancellation=True, backlog=4096)
+    web.run_app(
+        app, sock=listener, ssl_context=tls, print=None, access_log=None, handler_cancellation=True, backlog=4096
+    )

@@ -225,12 +225,12 @@ async def test_the_proxy_variables_are_obeyed(connect, serve, monkeypatch):
 
 
 async def test_a_certificate_must_be_trusted_and_for_the_host(connect, serve, monkeypatch, tmp_path):
-    authority = trustme.CA()
+    authority, long = trustme.CA(), "x" * 1_000_000
 
     async def get(host):
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         authority.issue_cert(host).configure_cert(tls)
-        return await connect((await serve(answer(), tls=tls)).url).threads.get("t")
+        return await connect((await serve(answer(b'"%b"' % long.encode()), tls=tls)).url).threads.get("t")
 
     async def is_refused(host):
         with pytest.raises(errors.APIConnectionError, match="CERTIFICATE_VERIFY_FAILED") as raised:
@@ -241,7 +241,7 @@ async def test_a_certificate_must_be_trusted_and_for_the_host(connect, serve, mo
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
     assert await is_refused("other.invalid")
-    assert await get("127.0.0.1") == {}
+    assert await get("127.0.0.1") == long
 
 
 # Failures

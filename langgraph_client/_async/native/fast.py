@@ -18,6 +18,7 @@ from aiohttp.http import HttpProcessingError
 from yarl import URL
 
 _LONGEST_HEADER = 100 * 1024  # as in httpcore
+_TLS_BUFFER = 16 * 1024
 _FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError, RuntimeError, ValueError)
 _IN_HTTPX: dict[type[Exception], type[httpx.TransportError]] = {  # the first that fits
     aiohttp.ConnectionTimeoutError: httpx.ConnectTimeout,
@@ -60,6 +61,8 @@ class _Transport(httpx.AsyncHTTPTransport):
             timeout=aiohttp.ClientTimeout(connect=timeout.get("connect"), sock_read=timeout.get("read")),
             allow_redirects=False,
         )
+        if response.connection:
+            _shrink_tls_buffer(response.connection.transport)
         return httpx.Response(
             response.status,
             headers=response.raw_headers,
@@ -163,6 +166,14 @@ class _Download(httpx.AsyncByteStream):
         content = self._response.content
         if not (content.is_eof() or content.exception()):
             content.set_exception(aiohttp.ClientPayloadError("the response's body is malformed"))
+
+
+def _shrink_tls_buffer(transport: asyncio.Transport | None) -> None:
+    """asyncio keeps 256 KB for each TLS connection, which is four times all else that an idle stream holds."""
+    tls: Any = getattr(transport, "_ssl_protocol", None)
+    if len(getattr(tls, "_ssl_buffer", b"")) > _TLS_BUFFER:
+        tls.max_size, tls._ssl_buffer = _TLS_BUFFER, bytearray(_TLS_BUFFER)
+        tls._ssl_buffer_view = memoryview(tls._ssl_buffer)
 
 
 def _ignore_error(closed: asyncio.Future[None]) -> None:
