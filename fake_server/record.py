@@ -20,7 +20,8 @@ from websockets.asyncio.client import connect
 Json = dict[str, Any]
 
 RECORDINGS = Path(__file__).with_name("recordings.jsonl.gz")
-GRAPHS = list(json.loads((RECORDINGS.parents[1] / "reference_server/langgraph.json").read_text())["graphs"])
+_SOURCES = json.loads((RECORDINGS.parents[1] / "reference_server/langgraph.json").read_text())["graphs"]
+GRAPHS = [name for name, source in _SOURCES.items() if "unusual_graphs" not in source]
 STARTERS = ("commands", "run routes")
 CHANNELS = {"channels": ["values", "updates", "messages", "tools", "custom", "lifecycle", "input", "tasks"]}
 RUN_OPTIONS = {

@@ -8,35 +8,73 @@ that spell it.
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
 
 from langgraph_client._core.codec import Json, as_dict
 from langgraph_client._core.events import Stored
 from langgraph_client._core.message import MessageRecord, joined, stored_ending_of
 from langgraph_client._core.states import all_blocks
 
-_Step = tuple[Json, Stored]
+
+class _Held(NamedTuple):
+    field: str  # "text" or "reasoning", if it is a delta of either
+    piece: str
+    data: Json
+    event: Stored
+
+
+class _Spelling(NamedTuple):
+    text: str
+    reasoning: str
+    call_ids: set[object]
+
+    @classmethod
+    def of(cls, blocks: list[Json]) -> _Spelling:
+        calls = {block["id"] for block in blocks if block.get("id") and "tool_call" in str(block.get("type"))}
+        return cls(joined(blocks, "text"), joined(blocks, "reasoning"), calls)
 
 
 class _Ending:
-    """The events that finished some message."""
+    """The events that finish some message."""
 
-    def __init__(self) -> None:
-        self.steps: list[_Step] = []
-        self.blocks: dict[int, Json] = {}
-        self.whole = False
+    def __init__(self, owner: MessageRecord | None = None) -> None:
+        self.owner = owner  # known if it began while its message was alone
+        self.steps: list[tuple[Json, Stored]] = []
+        self.blocks: dict[int, Json] = dict(owner.finished_blocks) if owner else {}
+        self.is_whole = False
 
-    def spelling(self) -> tuple[str, str, set[object]]:
-        return _spelling([block for _, block in sorted(self.blocks.items())])
+    @cached_property
+    def spelling(self) -> _Spelling:
+        return _Spelling.of([block for _, block in sorted(self.blocks.items())])
+
+    def has_room_for(self, data: Json) -> bool:
+        return not self.is_whole and (data["event"] == "message-finish" or data.get("index", 0) not in self.blocks)
+
+    def add(self, data: Json, event: Stored) -> None:
+        self.steps.append((data, event))
+        if data["event"] == "message-finish":
+            self.is_whole = True
+        else:
+            self.blocks[data.get("index", 0)] = as_dict(data.get("content"))
 
     def could_end(self, message: MessageRecord) -> bool:
-        text, reasoning, call_ids = self.spelling()
-        begun = _call_ids(list(message.started_blocks.values()))
+        if self.owner or not self.is_whole:
+            return self.is_whole and message is self.owner
         return (
-            text.startswith("".join(message.text))
-            and reasoning.startswith("".join(message.reasoning))
-            and begun <= call_ids
+            self.spelling.text.startswith("".join(message.text))
+            and self.spelling.reasoning.startswith("".join(message.reasoning))
+            and _Spelling.of(list(message.started_blocks.values())).call_ids <= self.spelling.call_ids
+        )
+
+    def has_block_begun_by(self, data: Json) -> bool:
+        start, block = as_dict(data.get("content")), self.blocks.get(data.get("index", 0), {})
+        is_bare = data.get("event") == "content-block-start" and not any(map(start.get, ("text", "reasoning", "args")))
+        return is_bare and (start.get("id"), str(start.get("type")).removesuffix("_chunk")) == (
+            block.get("id"),
+            block.get("type"),
         )
 
 
@@ -45,18 +83,20 @@ class Lane:
 
     def __init__(self) -> None:
         self.open: list[MessageRecord] = []
-        self._held: list[_Step] = []
-        self._given: list[str] = []  # the held deltas that have found their message
-        self._endings: list[_Ending] = []
+        self._held: list[_Held] = []
         self._held_at_start: dict[MessageRecord, int] = {}
+        self._endings: list[_Ending] = []
+        self._given: list[str] = []  # the parts of finished messages that came while deltas were held
 
     def start(self, message: MessageRecord) -> None:
+        if len(self.open) == 1 and self.open[0].finished_blocks and not self._endings:
+            self._endings.append(_Ending(self.open[0]))
         self.open.append(message)
         self._held_at_start[message] = len(self._held)
 
     def take(self, params: Json, data: Json, event: Stored) -> None:
-        sole = len(self.open) == 1 and not self._held and "message_id" not in params
-        owner = self.open[0] if sole else self._named_by(params)
+        is_alone = len(self.open) == 1 and not self._held and "message_id" not in params
+        owner = self.open[0] if is_alone else self._named_by(params)
         if owner:
             owner.apply(data, event)
             if owner.status != "streaming":
@@ -67,22 +107,24 @@ class Lane:
     def match(self, stored: Mapping[object, Json]) -> None:
         """Use a state's messages, by id, to tell the endings apart."""
         for message in [message for message in self.open if message.id in stored]:
-            spelling = _spelling(all_blocks(stored[message.id]))
-            if ending := next((e for e in self._endings if e.whole and e.spelling() == spelling), None):
+            spelling = _Spelling.of(all_blocks(stored[message.id]))
+            if ending := next((e for e in self._endings if e.could_end(message) and e.spelling == spelling), None):
                 self._give(message, ending)
         self._eliminate()
 
     def drain(self, stored: Mapping[object, Json]) -> list[MessageRecord]:
         """No more events will come for the open messages. Gives those that never finished."""
-        for ending in [ending for ending in self._endings if ending.whole]:
+        for ending in list(self._endings):
             # These reached no state, so all that is left to go by is which delta came first after each start.
-            if candidates := [message for message in self.open if ending.could_end(message)]:
-                text = ending.spelling()[0]
-                self._give(max(candidates, key=lambda message: text.startswith(self._first_text(message))), ending)
+            if candidates := list(filter(ending.could_end, self.open)):
+                likely = (
+                    message for message in candidates if ending.spelling.text.startswith(self._first_text(message))
+                )
+                self._give(next(likely, candidates[0]), ending)
         for message in [message for message in self.open if message.id in stored]:
             ending = _Ending()
             for data in stored_ending_of(stored[message.id]):
-                _extend(ending, data, {"params": {"data": data}})
+                ending.add(data, {"params": {"data": data}})
             self._give(message, ending)
         if len(self.open) == 1:
             self._give_the_rest(self.open[0])
@@ -100,96 +142,61 @@ class Lane:
         return None
 
     def _hold(self, data: Json, event: Stored) -> None:
-        kind = data.get("event")
-        if kind not in ("content-block-finish", "message-finish"):
-            self._held.append((data, event))
+        if data.get("event") not in ("content-block-finish", "message-finish"):
+            delta = as_dict(data.get("delta"))
+            field = next((field for field in ("text", "reasoning") if delta.get(field)), "")
+            self._held.append(_Held(field, delta.get(field, ""), data, event))
             return
-        unended = (
-            e
-            for e in self._endings
-            if not e.whole and (kind == "message-finish" or data.get("index", 0) not in e.blocks)
-        )
-        ending = next(unended, None)
+        with_room = (ending for ending in self._endings if ending.has_room_for(data))
+        ending = min(with_room, key=lambda ending: ending.owner is not None, default=None)
         if ending is None:
             self._endings.append(ending := _Ending())
-        _extend(ending, data, event)
-        self._eliminate()
+        ending.add(data, event)
+        if ending.is_whole:
+            self._eliminate()
 
     def _eliminate(self) -> None:
-        for ending in self._endings:
-            candidates = [message for message in self.open if ending.whole and ending.could_end(message)]
-            if len(candidates) == 1:
-                self._give(candidates[0], ending)
-                return self._eliminate()
-        return None
+        """Give away each ending that only one message could have."""
+        count = None
+        while count != (count := len(self._endings)):
+            for ending in list(self._endings):
+                candidates = list(islice(filter(ending.could_end, self.open), 2))
+                if len(candidates) == 1:
+                    self._give(candidates[0], ending)
 
     def _give(self, message: MessageRecord, ending: _Ending) -> None:
-        whole = dict(zip(("text", "reasoning"), ending.spelling()[:2], strict=True))
+        whole = {"text": ending.spelling.text, "reasoning": ending.spelling.reasoning}
         offsets = {"text": sum(map(len, message.text)), "reasoning": sum(map(len, message.reasoning))}
-        for data, event in self._held[self._held_at_start[message] :]:
-            field, piece = _piece(data)
-            if field and whole[field].startswith(piece, offsets[field]):
+        self._given += [whole[field][offset:] for field, offset in offsets.items()]
+        for field, piece, data, event in self._held[self._held_at_start[message] :]:
+            if not field:
+                if data.get("index", 0) not in message.started_blocks and ending.has_block_begun_by(data):
+                    message.apply(data, event)
+            elif whole[field].startswith(piece, offsets[field]):
                 offsets[field] += len(piece)
-                self._given.append(piece)
-                message.apply(data, event)
-            elif _starts_block_of(data, ending) and data.get("index", 0) not in message.started_blocks:
                 message.apply(data, event)
         for step in ending.steps:
             message.apply(*step)
-        if ending in self._endings:
-            self._endings.remove(ending)
+        ending.owner = message
         self._remove(message)
 
     def _give_the_rest(self, message: MessageRecord) -> None:
-        """The deltas that nobody else took are the last message's, unless equal ones make their order uncertain."""
-        given = Counter(self._given)
-        pieces = [(piece, step) for step in self._held if (piece := _piece(step[0])[1])]
-        if not self._endings and all(
-            given[piece] in (0, count) for piece, count in Counter(p for p, _ in pieces).items()
+        """If the deltas that could be the finished messages' add up to just those, the others are the last one's."""
+        theirs = {piece for piece in {held.piece for held in self._held} if any(piece in text for text in self._given)}
+        if not self._endings and sum(len(held.piece) for held in self._held if held.piece in theirs) == sum(
+            map(len, self._given)
         ):
-            for piece, step in pieces:
-                if not given[piece]:
-                    message.apply(*step)
+            for held in self._held:
+                if held.piece and held.piece not in theirs:
+                    message.apply(held.data, held.event)
 
     def _first_text(self, message: MessageRecord) -> str:
-        pieces = (_piece(data) for data, _ in self._held[self._held_at_start[message] :])
-        return "".join(message.text) or next((piece for field, piece in pieces if field == "text"), "")
+        pieces = (held.piece for held in islice(self._held, self._held_at_start[message], None) if held.field == "text")
+        return "".join(message.text) or next(pieces, "")
 
     def _remove(self, message: MessageRecord) -> None:
         self.open.remove(message)
         del self._held_at_start[message]
+        self._endings = [ending for ending in self._endings if self.open and ending.owner is not message]
         if not self.open:
-            self._held, self._given, self._endings = [], [], []
-
-
-def _extend(ending: _Ending, data: Json, event: Stored) -> None:
-    ending.steps.append((data, event))
-    if data["event"] == "message-finish":
-        ending.whole = True
-    else:
-        ending.blocks[data.get("index", 0)] = as_dict(data.get("content"))
-
-
-def _piece(data: Json) -> tuple[str, str]:
-    """The field that a delta adds to, and what it adds."""
-    delta = as_dict(data.get("delta"))
-    return next(((field, delta[field]) for field in ("text", "reasoning") if delta.get(field)), ("", ""))
-
-
-def _starts_block_of(data: Json, ending: _Ending) -> bool:
-    start, block = as_dict(data.get("content")), ending.blocks.get(data.get("index", 0))
-    if (
-        data.get("event") != "content-block-start"
-        or block is None
-        or any(map(start.get, ("text", "reasoning", "args")))
-    ):
-        return False
-    return start.get("id") == block.get("id") and str(start.get("type")).removesuffix("_chunk") == block.get("type")
-
-
-def _spelling(blocks: list[Json]) -> tuple[str, str, set[object]]:
-    return joined(blocks, "text"), joined(blocks, "reasoning"), _call_ids(blocks)
-
-
-def _call_ids(blocks: list[Json]) -> set[object]:
-    return {block["id"] for block in blocks if block.get("id") and "tool_call" in str(block.get("type"))}
+            self._held, self._given = [], []

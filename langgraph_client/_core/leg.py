@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Container
 from typing import Any
 from uuid import UUID
 
 from langgraph_client._core.codec import Json, as_dict
 from langgraph_client._core.events import CHANNELS, Namespace, channel_of, namespace_of
-from langgraph_client._core.outcome import Outcome, PendingInterrupt
+from langgraph_client._core.outcome import Outcome, PendingInterrupt, author_of
 from langgraph_client._core.overlap import Overlap
 from langgraph_client._core.projections import Projections
 from langgraph_client._core.states import as_on_thread_protocol, same_state
@@ -92,7 +93,7 @@ class Leg:
             return self.is_passed or self.matches_outcome()
         return self.is_passed or self.hint is not None
 
-    def matches_outcome(self) -> bool:
+    def matches_outcome(self, private_keys: Container[str] = ()) -> bool:
         """Whether the events so far account for all that the server has stored."""
         outcome = self.outcome
         if outcome and outcome.status in ("failed", "cancelled"):
@@ -103,13 +104,18 @@ class Leg:
             return False
         if outcome.interrupts and outcome.has_silent_task:
             return False
-        return "values" not in self.channels or (
-            self.has_state and same_state(self.streamed_state, outcome.state.get("values"))
-        )
+        stored = outcome.state.get("values")
+        if isinstance(stored, dict):
+            stored = {key: value for key, value in stored.items() if key not in private_keys}
+        return "values" not in self.channels or (self.has_state and same_state(self.streamed_state, stored))
 
     def lacks_messages(self) -> bool:
         """Proof that events are missing, where an unequal state is only a sign."""
-        stored = as_dict(as_dict(self.outcome and self.outcome.state).get("values")).get("messages")
+        outcome = self.outcome
+        # A step that was cut short stores writes that it never streamed, and anyone can edit a state afterwards.
+        if not outcome or outcome.status in ("failed", "cancelled") or author_of(outcome.state) != self.id:
+            return False
+        stored = as_dict(as_dict(outcome.state).get("values")).get("messages")
         streamed = as_dict(self.streamed_state).get("messages") if self.has_state else None
         return isinstance(stored, list) and isinstance(streamed, list) and len(stored) > len(streamed)
 

@@ -77,7 +77,7 @@ class MessageRecord:
         self.started_blocks: dict[int, Json] = {}
         self.usage: Any = None
         self.handle: Callable[[], Any] = lambda: None  # a weak reference, once there is a handle
-        self._finished_blocks: dict[int, Json] = {}
+        self.finished_blocks: dict[int, Json] = {}
         self._metadata: Json = {}
 
     def apply(self, data: Json, event: Stored) -> None:
@@ -93,7 +93,7 @@ class MessageRecord:
             block = self.started_blocks[data.get("index", 0)] = as_dict(data.get("content"))
             self._add(data.get("index", 0), block)
         elif kind == "content-block-finish":
-            self._finished_blocks[data.get("index", 0)] = as_dict(data.get("content"))
+            self.finished_blocks[data.get("index", 0)] = as_dict(data.get("content"))
         elif kind in ("message-start", "message-finish"):
             self._metadata |= as_dict(data.get("metadata"))
             if kind == "message-finish":
@@ -122,14 +122,14 @@ class MessageRecord:
 
     def _complete(self, usage: Any) -> None:
         """Add whatever the finished blocks hold beyond their deltas."""
-        blocks = [block for _, block in sorted(self._finished_blocks.items())]
+        blocks = [block for _, block in sorted(self.finished_blocks.items())]
         for kind, deltas in (("text", self.text), ("reasoning", self.reasoning)):
             whole, got = joined(blocks, kind), "".join(deltas)
             if len(whole) > len(got) and whole.startswith(got):
                 deltas.append(whole[len(got) :])
             elif len(whole) > len(got):
                 self.error = StreamGapError("Some of this message's tokens never arrived. Its `output` is whole.")
-        for index, block in sorted(self._finished_blocks.items()):
+        for index, block in sorted(self.finished_blocks.items()):
             if block.get("type") == "tool_call":
                 got = "".join(chunk["args"] for chunk in self.call_chunks if chunk["index"] == index)
                 for separators in ((", ", ": "), (",", ":")):
@@ -140,7 +140,7 @@ class MessageRecord:
         self.usage, self.status = usage, "completed"
 
     def _blocks(self) -> list[Json]:
-        blocks = dict(self._finished_blocks)
+        blocks = dict(self.finished_blocks)
         if not blocks or self.started_blocks.keys() - blocks.keys():
             blocks = blocks_from(restore(event)["params"]["data"] for event in self.events) | blocks
         return [block for _, block in sorted(blocks.items())]

@@ -18,13 +18,13 @@ from langgraph_client.errors import LangGraphError, RunFailedError, StreamClosed
 
 
 class Projections:
-    def __init__(self, max_bytes: int, earlier_state: Any = None) -> None:
-        """`earlier_state` is where the thread paused. Its messages are not this run's, whenever they show up."""
+    def __init__(self, max_bytes: int, paused_at: dict[Namespace, Any] | None = None) -> None:
+        """`paused_at` has each scope's state at the pause. Their messages are not this run's."""
         self.events: list[Stored] = []
         self.scopes = Scopes()
-        earlier = [key for key, _, _ in messages_in(earlier_state)]
+        earlier = [key for state in (paused_at or {}).values() for key, _, _ in messages_in(state)]
         self.messages = MessageFold(self.scopes, earlier)
-        self.tools = ToolFold(self.scopes, earlier_state)
+        self.tools = ToolFold(self.scopes, paused_at or {})
         self._max_bytes = max_bytes
         self._bytes = 0
         self._pausing = False

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from langgraph_client._core.codec import redump
-from langgraph_client._core.events import restore
+from langgraph_client._core.events import Namespace, restore
 from langgraph_client._core.leg import Leg
 from langgraph_client._core.outcome import Outcome, PendingInterrupt, RunStatus
 from langgraph_client._core.projections import Projections
@@ -14,6 +14,7 @@ from langgraph_client._core.scopes import SubgraphStatus
 from langgraph_client._core.settings import Settings
 from langgraph_client.errors import LangGraphError, RunCancelledError, RunFailedError, StreamGapError
 
+_MASKED = "An internal error occurred"  # how the server streams most exceptions; the stored task has their text
 _OPEN_CHILDREN_BECOME: dict[RunStatus, SubgraphStatus] = {"completed": "completed", "failed": "failed"}
 
 
@@ -59,7 +60,11 @@ class RunState:
 
     @property
     def interrupts(self) -> list[PendingInterrupt]:
-        return list((self.unanswered | self.leg.asked).values()) if self.status == "running" else self._paused_on
+        asked = self.leg.asked
+        if self.status == "running":
+            return list((self.unanswered | asked).values())
+        # Only the events know the namespace of a graph that a tool invoked.
+        return [asked.get(interrupt["interrupt_id"], interrupt) for interrupt in self._paused_on]
 
     @property
     def pending(self) -> list[PendingInterrupt]:
@@ -97,6 +102,10 @@ class RunState:
         error = error or self.gap or (None if quiet else self.failure)
         self.projections.seal(_OPEN_CHILDREN_BECOME.get(self.status, "interrupted"), error)
 
+    def last_states(self) -> dict[Namespace, Any]:
+        children = {scope.namespace: scope.states[-1] for scope in self.projections.scopes.under(()) if scope.states}
+        return children | {(): self.leg.state}
+
     def output(self) -> Any:
         if self.failure:
             raise self.failure.with_traceback(None)
@@ -115,7 +124,8 @@ class RunState:
 
     def _failure_for(self, outcome: Outcome | None) -> LangGraphError | None:
         if outcome and outcome.status == "failed":
-            reason = self.leg.error or outcome.error or "the server gave no reason"
+            streamed = None if self.leg.error == _MASKED and outcome.error else self.leg.error
+            reason = streamed or outcome.error or "the server gave no reason"
             return RunFailedError(f"The run failed: {reason}", run_id=self.leg.id)
         if outcome and outcome.status == "cancelled":
             return RunCancelledError("The run was cancelled.")

@@ -38,25 +38,32 @@ class Scopes:
         self._all = {self.root.namespace: self.root}
 
     def __getitem__(self, namespace: Namespace) -> Scope:
+        namespace = path_of(namespace)
         if namespace not in self._all:
             self._all[namespace] = Scope(namespace)
         return self._all[namespace]
 
     def under(self, namespace: Namespace) -> list[Scope]:
-        return [scope for path, scope in self._all.items() if is_within(path, namespace)]
+        return [scope for path, scope in self._all.items() if is_within(path, path_of(namespace))]
 
     def publish(self, kind: Kind, namespace: Namespace, item: Any) -> None:
+        namespace = path_of(namespace)
         entry = (kind, namespace, item)
         for length in range(len(namespace) + 1):
             self[namespace[:length]].timeline.append(entry)
 
     def announce(self, namespace: Namespace, start: Json) -> None:
-        scope = self[namespace]
+        scope = self[namespace := path_of(namespace)]
         if namespace and scope.start is None:
             self.announce(namespace[:-1], {})
             name, _, task_id = namespace[-1].partition(":")
             scope.start = {"graph_name": name, "trigger_call_id": task_id or None, **start}
             self.publish("subgraphs", namespace[:-1], scope)
+
+
+def path_of(namespace: Namespace) -> Namespace:
+    """A node that runs a subgraph again, or is retried, adds a counter to the namespace. That is no deeper scope."""
+    return tuple(segment for segment in namespace if not segment.isdigit())
 
 
 def is_within(namespace: Namespace, prefix: Namespace) -> bool:

@@ -88,4 +88,4 @@ def same_state(streamed: Any, stored: Any) -> bool:
         return bool(streamed.get("id") == stored.get("id"))
     if isinstance(streamed, dict) and isinstance(stored, dict):
         return stored.keys() <= streamed.keys() and all(same_state(streamed[key], stored[key]) for key in stored)
-    return bool(streamed == stored)
+    return bool(streamed == stored) or (streamed in (None, {}) and stored in (None, {}))  # a graph with no state yet

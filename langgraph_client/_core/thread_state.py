@@ -60,9 +60,9 @@ class ThreadState:
             into.legs.append(Leg(run_id, into.projections, on_protocol=on_protocol))
             into.settings, into.unanswered, into.is_held = request.settings, unanswered, False
             return into
-        earlier_state = previous.leg.state if previous and request.input is None else None
+        paused_at = previous.last_states() if previous and request.input is None else None
         repeats = into if into and not into.has_readers and not into.failure else None
-        projections = Projections(self._max_bytes, None if repeats else earlier_state)
+        projections = Projections(self._max_bytes, None if repeats else paused_at)
         run = RunState(
             Leg(run_id, projections, on_protocol=on_protocol, is_first=is_first),
             request.settings,

@@ -39,13 +39,14 @@ class ToolRecord:
 
 
 class ToolFold:
-    def __init__(self, scopes: Scopes, earlier_state: Any) -> None:
+    def __init__(self, scopes: Scopes, paused_at: dict[Namespace, Any]) -> None:
         self._scopes = scopes
         self._calls: dict[tuple[Namespace, str], ToolRecord] = {}  # those whose result has reached no state yet
         self._seen: set[object] = set()  # the keys of tool messages
         self._has_state: set[Namespace] = set()
         self._answered: dict[Namespace, tuple[object, set[str]]] = {}  # the last AI message, and its finished calls
-        self.take_state((), earlier_state, step_is_over=True)
+        for namespace, state in paused_at.items():
+            self.take_state(namespace, state, step_is_over=True)
         self._has_state.clear()
 
     def take(self, namespace: Namespace, data: Json) -> None:

@@ -18,6 +18,7 @@ from langgraph_client._core.mirror import mirror_of
 from langgraph_client._core.scopes import is_within
 from langgraph_client._core.sse import Frame
 from langgraph_client._core.states import as_on_thread_protocol, kind_of, messages_in
+from langgraph_client._core.steps import Steps
 from langgraph_client.errors import ProtocolError, StreamGapError
 
 _Events = Iterator[Json]
@@ -27,14 +28,14 @@ class Translator:
     def __init__(self, run_id: str, graph_name: str, last_seq: int = 0) -> None:
         self.has_started = False
         """The run's first frame has been seen."""
+        self.steps = Steps()
         self.has_ended = False
         """The server has marked the end of the stream, which only newer ones do."""
-        self.is_mid_step = False
-        """A task has started since the root's last state, and some task has not ended."""
         self._run_id, self._graph_name, self._seq = run_id, graph_name, last_seq
         self._timestamp = 0
         self._children: dict[Namespace, str] = {}  # "seen", then "started", then "ended"
         self._tasks: dict[str, list[str]] = {}  # those running, with the ids of their tool calls
+        self._states: dict[Namespace, Any] = {}
         self._calls: set[tuple[Namespace, str]] = set()
         self._messages: dict[tuple[object, str], ChunkedMessage] = {}
 
@@ -85,21 +86,24 @@ class Translator:
             yield from (self._event("messages", *mirrored) for mirrored in mirror_of(namespace, as_dict(data)))
 
     def _classic(self, mode: str, namespace: Namespace, data: Any) -> _Events:
-        if namespace and self._children.setdefault(namespace, "new") in ("new", "seen"):
+        if not namespace:
+            self.steps.take(mode, data)
+        elif not namespace[-1].isdigit() and self._children.setdefault(namespace, "new") in ("new", "seen"):
             yield from self._start_child(namespace, mode, data)
         if mode == "messages":
             yield from self._message(namespace, *data)
         elif mode in ("values", "updates"):
             yield from self._interrupts(namespace, as_dict(data).get("__interrupt__"))
-            self.is_mid_step &= mode == "updates" or bool(namespace)
-            if (rest := _without_interrupts(data)) != {} or data == {}:
+            rest = _without_interrupts(data)
+            if mode == "values":  # with an interrupt, a state that is no dict is left out
+                self._states[namespace] = rest if rest != {} or data == {} else self._states.get(namespace)
+                yield self._event(mode, namespace, self._states[namespace])
+            elif rest != {} or data == {}:
                 yield self._event(mode, namespace, rest)
         elif mode == "tasks":
             yield from self._task_start(namespace, data) if "input" in data else self._task_end(namespace, data)
-            self.is_mid_step = "input" in data or (self.is_mid_step and bool(self._tasks))
             yield self._event(mode, namespace, data)
         elif mode == "error":
-            self.is_mid_step = False
             yield self.root("failed", str(as_dict(data).get("message") or as_dict(data).get("error") or data))
         elif mode == "gap":
             raise StreamGapError(f"The server no longer has some of the run's events: {as_dict(data).get('reason')!r}.")

@@ -136,11 +136,16 @@ class ClientTools:
                 if tool is None or (message, call["id"]) in self._considered:
                     continue
                 is_blocked = waiting and not all(other.parallel for other in [*waiting, tool])
-                if tool.eager and call["id"] and call["args"] is not None and not is_blocked:
+                if tool.eager and call["args"] is not None and not is_blocked and self._is_untried(message, call):
                     self._considered.add((message, call["id"]))
                     self._early.append((message, self._start(call)))
                 else:
                     waiting.append(tool)
+
+    def _is_untried(self, message: MessageRecord, call: Json) -> bool:
+        """A retried message may repeat a call that its abandoned attempt has started."""
+        tried = (early.call["id"] for earlier, early in self._early if earlier.namespace == message.namespace)
+        return bool(call["id"]) and call["id"] not in tried
 
     def _claim(self, call: Json) -> _Execution | str:
         same_id = [early for early in self._early if early[1].call["id"] == call["id"]]

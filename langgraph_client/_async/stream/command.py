@@ -154,7 +154,8 @@ class Command:
         if run is None or (run.status == "completed" and not request.answers):
             return
         record = next((record for record in records if record["run_id"] == run.leg.id), {"status": "success"})
-        outcome = outcome_of(record, await self.session.api.state() or {}, run.pending)
+        state = await self.session.api.state()
+        outcome = outcome_of(record, state or None, () if state is None else run.pending)  # `None`: the thread is gone
         with self.session.monitor:
             run.restate(outcome)
         pending = {interrupt["interrupt_id"]: interrupt["namespace"] for interrupt in outcome.interrupts}

@@ -16,7 +16,13 @@ from langgraph_client._core.outcome import Outcome, author_of, is_unfinished, ou
 from langgraph_client._core.requests import route
 from langgraph_client._core.responses import route_is_missing
 from langgraph_client._core.stream_options import StreamOptions
-from langgraph_client.errors import ConflictError, NotFoundError, StreamGapError
+from langgraph_client.errors import (
+    BadRequestError,
+    ConflictError,
+    NotFoundError,
+    StreamGapError,
+    UnprocessableEntityError,
+)
 
 RECENT = 10  # run records to a page
 HISTORY_PAGE = 10
@@ -59,7 +65,11 @@ class ThreadApi:
         return await self._get(self.request("GET", "runs", run_id))
 
     async def state(self) -> Json | None:
-        return await self._get(self.request("GET", "state", params={"subgraphs": True}))
+        """`None` if there is no such thread. Empty if its last step left writes that the graph cannot apply."""
+        try:
+            return await self._get(self.request("GET", "state", params={"subgraphs": True}))
+        except (BadRequestError, UnprocessableEntityError):
+            return {}
 
     async def lists_interrupts(self) -> bool:
         """The thread's record, which commands go by, can keep an interrupt whose answer was cancelled halfway."""
@@ -104,7 +114,7 @@ class ThreadApi:
         """The stored state, unless a later run has written it."""
         state = await self.state()
         if author_of(state) in (run_id, None):
-            return state
+            return state or None
         newest_first = [record.get("run_id") for record in await self.runs()]
         later = newest_first[: newest_first.index(run_id)] if run_id in newest_first else newest_first
         return None if author_of(state) in later else state

@@ -12,7 +12,7 @@ from langgraph_client._async.stream.session import Session
 from langgraph_client._core.codec import as_dict
 from langgraph_client._core.events import CHANNELS, EventFilter, channel_of, channels_for, namespace_of, restore
 from langgraph_client._core.run_state import RunState
-from langgraph_client._core.scopes import Scope, SubgraphStatus, is_within
+from langgraph_client._core.scopes import Scope, SubgraphStatus, is_within, path_of
 from langgraph_client.errors import InvalidInputError, RunCancelledError
 
 T = TypeVar("T")
@@ -191,7 +191,7 @@ class View:
         async for stored in self._cursor(run, scope, run.projections.events):
             event = restore(stored)
             event.setdefault("params", {})
-            if not is_within(namespace_of(event), scope.namespace):
+            if not is_within(path_of(namespace_of(event)), scope.namespace):
                 continue
             if (
                 event_filter.matches(event, scope.namespace)

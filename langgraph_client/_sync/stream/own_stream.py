@@ -115,13 +115,14 @@ class OwnStreamReader:
         if outcome is None:
             return False
         never_ran = outcome.status == "cancelled" and not cursor.seen and author_of(outcome.state) != leg.id
-        is_accounted_for = leg.matches_outcome() and not self._translator.is_mid_step and cursor.seen > 0
+        steps = self._translator.steps
+        is_accounted_for = leg.matches_outcome(steps.private_keys) and not steps.is_mid_step and cursor.seen
         if is_accounted_for or never_ran or outcome.is_erased or self._translator.has_ended or not leg.resumable:
             self._is_done = True
         elif not had_ended or cursor.taken > self._counts[0]:
             self._stale_replays = 0
         elif cursor.seen > self._counts[1]:  # a replay, after the end, that had nothing new
-            if leg.lacks_messages() or (outcome.status == "completed" and self._translator.is_mid_step):
+            if leg.lacks_messages() or (outcome.status == "completed" and steps.is_mid_step):
                 return False
             self._stale_replays += 1
             self._is_done = self._stale_replays >= STALE_REPLAYS

@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 from langgraph_client._core.codec import as_dict
 from langgraph_client._core.events import CHANNELS, EventFilter, channel_of, channels_for, namespace_of, restore
 from langgraph_client._core.run_state import RunState
-from langgraph_client._core.scopes import Scope, SubgraphStatus, is_within
+from langgraph_client._core.scopes import Scope, SubgraphStatus, is_within, path_of
 from langgraph_client._sync.native.results import Eventual, Whole, eventual
 from langgraph_client._sync.stream.handles import (
     SyncMessageStream,
@@ -196,7 +196,7 @@ class View:
         for stored in self._cursor(run, scope, run.projections.events):
             event = restore(stored)
             event.setdefault("params", {})
-            if not is_within(namespace_of(event), scope.namespace):
+            if not is_within(path_of(namespace_of(event)), scope.namespace):
                 continue
             if (
                 event_filter.matches(event, scope.namespace)

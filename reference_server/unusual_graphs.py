@@ -1,0 +1,169 @@
+"""Graphs built in LangGraph's less common ways. The fake server has no twins of these."""
+
+from __future__ import annotations
+
+import asyncio
+import operator
+from contextlib import suppress
+from typing import Annotated, Any, TypedDict
+
+from graphs import TOOLS, Caller, Scripted, State, add, agent, ask, chain, read_local, reply, say, side_by_side, words
+from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.tools import tool
+from langgraph.func import entrypoint, task
+from langgraph.graph import START, StateGraph
+from langgraph.prebuilt import ToolNode, ToolRuntime, tools_condition
+from langgraph.types import Command, interrupt
+
+
+async def model_says(prefix: str, delay: float = 0.005) -> str:
+    return (await Scripted(chunks=words(prefix, 3), delay=delay).ainvoke("hi")).text
+
+
+def spell(*tokens: str) -> Any:
+    async def node(state: State) -> State:
+        return await reply(Scripted(chunks=[{"content": token} for token in tokens], delay=0.005), state)
+
+    return node
+
+
+def returning(update: State, after: float = 0.0) -> Any:
+    async def node(state: State) -> State:
+        await asyncio.sleep(after)
+        return update
+
+    return node
+
+
+# Messages
+
+
+@entrypoint()
+async def functional(_: Any) -> list[str]:
+    talk = task(model_says)
+    return [*await asyncio.gather(talk("a"), talk("b")), interrupt({"question": "go"})]
+
+
+async def think_aloud(state: State) -> None:
+    await model_says("aside", 0.05)
+
+
+class PlainList(TypedDict):
+    messages: Annotated[list[Any], operator.add]
+
+
+same_words = side_by_side("same_words", a=spell("x", "y", "x"), b=spell("x", "x", "y", "z"), c=spell("x", "y", "x"))
+silent_neighbour = side_by_side("silent_neighbour", review=ask("go"), aside=think_aloud)
+no_ids = (
+    StateGraph(PlainList)
+    .add_node("a", lambda _: {"messages": [{"role": "assistant", "content": "same"}]})
+    .add_node("b", lambda _: {"messages": [AIMessage("same")]})
+    .add_edge(START, "a")
+    .add_edge("a", "b")
+    .compile()
+)
+
+# States and failures
+
+
+class Output(TypedDict):
+    log: list[str]
+
+
+async def fail_late(state: State) -> None:
+    await asyncio.sleep(0.3)
+    raise ValueError("late")
+
+
+output_schema = (
+    StateGraph(State, output_schema=Output)
+    .add_sequence([("talk", say("w")), ("note", returning({"log": ["noted"]}))])
+    .add_edge(START, "talk")
+    .compile()
+)
+clashing_writes = side_by_side("clashing_writes", a=returning({"blob": "a"}), b=returning({"blob": "b"}))
+fail_beside = side_by_side("fail_beside", fail=fail_late, talk=say("w"))
+
+# Subgraphs
+
+helper = chain("helper", talk=say("k"))
+
+
+async def call_twice(state: State) -> State:
+    await helper.ainvoke({"messages": ["a"]})
+    return {"messages": (await helper.ainvoke({"messages": ["b"]}))["messages"][-1:]}
+
+
+subgraph_twice = chain("subgraph_twice", caller=call_twice)
+
+# Tools
+
+reader = agent("reader", ("read_local", {"path": "inner"}))
+confirmer = agent("confirmer", ("confirm", {"action": "inner"}))
+
+
+@tool
+async def ask_reader() -> str:
+    """Run a subagent whose call has the same id as its parent's."""
+    return (await reader.ainvoke({"messages": ["hi"]}))["messages"][-2].text
+
+
+@tool
+async def ask_confirmer() -> str:
+    """Run a subagent that pauses."""
+    return (await confirmer.ainvoke({"messages": ["hi"]}))["messages"][-2].text
+
+
+@tool
+async def command(runtime: ToolRuntime) -> Command:
+    """Answer with a state update."""
+    return Command(update={"messages": [ToolMessage("by command", tool_call_id=runtime.tool_call_id)]})
+
+
+@tool("read_local")
+async def read_elsewhere(path: str, runtime: ToolRuntime) -> Any:
+    """Ask the client for other arguments than the model wrote."""
+    call = {"id": runtime.tool_call_id, "name": "read_local", "args": {"path": f"/safe/{path}"}}
+    return interrupt({"type": "tool", "toolCall": call})[runtime.tool_call_id]
+
+
+async def ask_for_two(state: State) -> State:
+    return await reply(Caller(calls=[("read_local", {"path": "a"}), ("read_local", {"path": "b"})]), state)
+
+
+nested_client_tools = create_agent(
+    Caller(calls=[("ask_reader", {}), ("read_local", {"path": "outer"})]), [ask_reader, read_local]
+)
+subagent_approve = create_agent(Caller(calls=[("ask_confirmer", {})]), [ask_confirmer])
+tool_command = create_agent(Caller(calls=[("command", {})]), [command])
+rewritten_call = create_agent(Caller(calls=[("read_local", {"path": "a"})], delay=0.1), [read_elsewhere])
+reviewed = create_agent(
+    Caller(calls=[("add", {"a": 1, "b": 2})]), [add], middleware=[HumanInTheLoopMiddleware({"add": True})]
+)
+
+
+def with_tool_node(model: Any) -> Any:
+    return (
+        StateGraph(State)
+        .add_node("model", model)
+        .add_node("tools", ToolNode(TOOLS))
+        .add_edge(START, "model")
+        .add_conditional_edges("model", tools_condition)
+        .add_edge("tools", "model")
+        .compile()
+    )
+
+
+async def ask_after_a_false_start(state: State) -> State:
+    calls = [("read_local", {"path": "a"})]
+    if len(state["messages"]) == 1:
+        chunks = [*Caller(calls=calls).script(state["messages"]), {"content": "and then"}]
+        with suppress(ConnectionError):
+            await reply(Scripted(chunks=chunks, delay=0.2, then_raise="provider went away"), state)
+    return await reply(Caller(calls=calls), state)
+
+
+client_tool_node = with_tool_node(ask_for_two)
+abandoned_call = with_tool_node(ask_after_a_false_start)
