@@ -83,7 +83,6 @@ async def test_a_failure_after_a_lost_reply_never_says_that_nothing_was_sent(net
         net.go_down()
         with pytest.raises(errors.CommandOutcomeUnknownError):
             await starting
-        net.come_up()
 
 
 async def test_the_run_of_an_unknown_outcome_is_taken_up_when_the_network_returns(network, fake_url):
@@ -134,6 +133,20 @@ async def test_a_cancel_before_start_returns_is_not_lost(network, real_url):
     late = {"seconds": 0.5}
     mishaps = [("delay", late), ("deliver_late", late), ("stall_reply", {}), ("drop_reply", {}), ("drop_request", {})]
     await side_by_side(scenario, mishaps)
+
+
+async def test_a_message_after_a_cancelled_answer_is_not_taken_as_that_answer(network, real_url):
+    async def scenario(seconds):
+        net = network(real_url)
+        async with net.stream("approve") as thread:
+            await (await thread.run.start(input=hi())).output
+            run = await thread.run.respond("yes", update=SLOW)
+            await (first(run.messages) if seconds is None else asyncio.sleep(seconds))
+            await run.cancel()
+            await thread.run.start(input=hi("new", tokens=2, delay=0))
+            assert await tokens(thread.messages) == [words("draft", 2)]
+
+    await side_by_side(scenario, [0, 0.25, 0.5, None])
 
 
 async def test_a_cancel_is_sent_until_it_gets_through(net):

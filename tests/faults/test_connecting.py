@@ -109,7 +109,7 @@ async def test_a_handshake_does_not_take_the_key_to_another_origin(network, fake
 @pytest.mark.parametrize("use", ["start", "read", "reopen"])
 @pytest.mark.parametrize("mistake", ["port", "path", "key"])
 async def test_a_wrong_url_or_key_is_a_clear_error_at_once(network, fake_url, mistake, use):
-    net = network(f"{fake_url}", retry=RetryPolicy(initial_delay=1.5))
+    net = network(fake_url, retry=RetryPolicy(initial_delay=1.5))
     if mistake == "port":
         net.go_down()
     else:
@@ -118,8 +118,6 @@ async def test_a_wrong_url_or_key_is_a_clear_error_at_once(network, fake_url, mi
     with pytest.raises(expected[mistake], match=net.url):
         async with asyncio.timeout(4), net.stream("chat", uuid.uuid4() if use == "reopen" else None) as thread:
             await (thread.run.start(input=hi()) if use == "start" else thread.output)
-    if mistake == "port":
-        net.come_up()
 
 
 async def test_a_malformed_thread_id_or_header_sends_nothing(net):

@@ -107,8 +107,7 @@ async def test_an_endless_event_is_refused_before_it_ends(net, transport):
     if transport == "websocket":
         net.plan("inject", at=b'"w2 "', body=b" " * 200_000)
     else:
-        net.edit = lambda event: [b"data: " + b"x" * 10_000] * 20 if b'"w2 "' in event else [event]
-        net.plan("stall", at=b'"w3 "').hits = 0.5  # it need not be reached
+        net.edit = lambda event: [b"data: " + b"x" * 30_000]  # no line ever ends
     async with net.stream("chat", limits=Limits(max_event_bytes=100_000), idle_timeout=None) as thread:
         await thread.run.start(input=hi(delay=0.01))
         with pytest.raises(errors.LimitExceededError, match=r"Limits\(max_event_bytes="):

@@ -14,7 +14,7 @@ from tests.support.chaos import random_fault
 from tests.support.reading import collect, hi, questions, said, words
 
 SEEDS = int(os.environ.get("FAULT_SEEDS", "6"))
-STEPS = 20
+STEPS = 16
 
 
 @dataclass

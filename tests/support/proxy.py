@@ -154,7 +154,7 @@ class Proxy:
         self._server = await asyncio.start_server(self._serve, *self._port.getsockname(), ssl=self._tls, backlog=1024)
 
     async def _go_down(self):
-        for listener in self._server.sockets:
+        for listener in self._server.sockets or ():
             self._loop.remove_reader(listener)
         await asyncio.sleep(0.005)  # a connection that was just accepted takes a few turns to reach `_serve`
         self._server.close()
