@@ -38,6 +38,7 @@ def install(requirement: str, folder: Path) -> Install:
     return Install(python, len(list(distributions(path=[str(site)]))), size)
 
 
-def import_time(python: Path, statement: str) -> float:
+def import_time(python: Path, statement: str, tries: int) -> float:
+    """The least CPU time that it took."""
     program = f"from time import process_time as now; began = now(); {statement}; print(now() - began)"
-    return float(subprocess.run([python, "-I", "-c", program], check=True, stdout=subprocess.PIPE).stdout)
+    return min(float(subprocess.check_output([python, "-I", "-c", program])) for _ in range(tries))

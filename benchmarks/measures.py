@@ -71,7 +71,7 @@ async def first_tokens(client: Client, url: str, pauses: list[float]) -> list[li
             return await checked_turn(client, thread, tokens) - began
         return None
 
-    samples = []
+    samples, thread_ids = [], []
     async with stream_opener(client, url) as stream:
         for pause in [0, *pauses]:  # the first loads what is loaded on first use
             await asyncio.sleep(pause)
@@ -79,11 +79,14 @@ async def first_tokens(client: Client, url: str, pauses: list[float]) -> list[li
             async with stream() as thread:
                 new = await timed(thread, 2, began)
                 await asyncio.sleep(pause)
-                later = await timed(thread, 3, perf_counter())
+                samples.append([new, await timed(thread, 3, perf_counter())])
+            thread_ids.append(thread.thread_id)
+        # Last, since a client that reads the wrong run leaves its own to hold up the next.
+        for pause, thread_id, sample in zip([0, *pauses], thread_ids, samples, strict=True):
             await asyncio.sleep(pause)
             began = perf_counter()
-            async with stream(thread.thread_id) as thread:
-                samples.append([new, later, await timed(thread, 4, began)])
+            async with stream(thread_id) as thread:
+                sample.append(await timed(thread, 4, began))
     return samples[1:]
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import mean, median
 from tempfile import TemporaryDirectory
@@ -69,13 +70,14 @@ def tokens(bench: Bench) -> Rows:
 
 
 def streams(bench: Bench) -> Rows:
-    yield "Client", "Finished", "CPU, s", "Wall time, s"
-    count, given = bench.scaled(1000), run_input(bench.scaled(100), delay=0.1)
-    for client in (PEER, *OURS, FLOOR):
-        load = isolated(measures.load, client, bench.url, given, count, patience=60)
+    yield "Client", "Tokens each", "Finished", "CPU, s", "Wall time, s"
+    count, short, long = map(bench.scaled, (1000, 100, 300))
+    for client, length in (PEER, short), *product((*OURS, FLOOR), [short]), *product((*OURS, FLOOR), [long]):
+        patience = 60 if client == PEER else 300  # most of its streams never get a connection
+        load = isolated(measures.load, client, bench.url, run_input(length, delay=0.1), count, patience)
         if client != PEER and load.finished != count:
             raise measures.WrongTokensError(f"{client.label} finished {load.finished} of {count} streams")
-        yield client.label, f"{load.finished:,} of {count:,}", f"{load.cpu:.1f}", f"{load.wall:.1f}"
+        yield client.label, length, f"{load.finished:,} of {count:,}", f"{load.cpu:.1f}", f"{load.wall:.1f}"
 
 
 def scaling(bench: Bench) -> Rows:
@@ -153,8 +155,8 @@ def install(bench: Bench) -> Rows:
             package = "langgraph_sdk" if client == PEER else "langgraph_client"
             imported = f"from {package} import get_client"
             statements = [f"import {package}", imported, f"{imported}; get_client(url={bench.url!r})"]
-            times = bench.medians(statements, partial(footprint.import_time, installed.python)).values()
-            yield client.label, installed.packages, f"{installed.size / 1e6:.1f}", *(f"{1e3 * t:.1f}" for t in times)
+            times = (footprint.import_time(installed.python, code, 3 * bench.repeats) for code in statements)
+            yield client.label, installed.packages, f"{installed.size / 1e6:.1f}", *(f"{1e3 * t:.0f}" for t in times)
 
 
 @contextmanager
