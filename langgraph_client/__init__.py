@@ -10,8 +10,10 @@ if TYPE_CHECKING:
     from langgraph_client._async.stream.thread import AsyncThreadStream
     from langgraph_client._async.stream.views import SubgraphHandle
     from langgraph_client._async.transports.base import AsyncTransport, EventSink
-    from langgraph_client._core.message import Message
+    from langgraph_client._core.message import Message, Usage
     from langgraph_client._core.options import ClientTool, Limits, RetryPolicy
+    from langgraph_client._core.outcome import PendingInterrupt
+    from langgraph_client._core.run_state import Stats
     from langgraph_client._core.stream_options import TransportContext
     from langgraph_client._sync.client import SyncLangGraphClient, get_sync_client
     from langgraph_client._sync.stream.handles import SyncMessageStream, SyncToolCallHandle
@@ -30,8 +32,10 @@ __all__ = [
     "Limits",
     "Message",
     "MessageStream",
+    "PendingInterrupt",
     "RetryPolicy",
     "Run",
+    "Stats",
     "SubgraphHandle",
     "SyncLangGraphClient",
     "SyncMessageStream",
@@ -42,6 +46,7 @@ __all__ = [
     "ToolCallHandle",
     "Transport",
     "TransportContext",
+    "Usage",
     "get_client",
     "get_sync_client",
 ]
@@ -54,8 +59,10 @@ _HOMES = {
     "._async.stream.thread": ("AsyncThreadStream",),
     "._async.stream.views": ("SubgraphHandle",),
     "._async.transports.base": ("AsyncTransport", "EventSink"),
-    "._core.message": ("Message",),
+    "._core.message": ("Message", "Usage"),
     "._core.options": ("ClientTool", "Limits", "RetryPolicy"),
+    "._core.outcome": ("PendingInterrupt",),
+    "._core.run_state": ("Stats",),
     "._core.stream_options": ("TransportContext",),
     "._sync.client": ("SyncLangGraphClient", "get_sync_client"),
     "._sync.stream.handles": ("SyncMessageStream", "SyncToolCallHandle"),

@@ -8,6 +8,17 @@ from reference_server import real_server
 from tests.support.bridge import bridge
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        given = item.callspec.params if hasattr(item, "callspec") else {}
+        server = getattr(given.get("setup"), "server", "fake")
+        if server != "fake" or any(
+            name in ("real", "real_url") for name in [*item.fixturenames, *given.values()] if isinstance(name, str)
+        ):
+            item.add_marker("real_server")
+
+
 @pytest.fixture(autouse=True)
 def no_ambient_settings(monkeypatch):
     for name in list(os.environ):

@@ -20,7 +20,7 @@ class MessageFold:
         self._scopes = scopes
         self._lanes: dict[Namespace, Lane] = {}
         self._earlier = set(earlier)  # the keys of messages that this run did not write
-        self._published: set[object] = set()
+        self._published: dict[object, MessageRecord] = {}
         self._has_state: set[Namespace] = set()
 
     def take(self, namespace: Namespace, params: Json, data: Json, event: Stored) -> None:
@@ -43,13 +43,19 @@ class MessageFold:
                 unfinished.end("abandoned", None)
         if namespace not in self._has_state:
             self._has_state.add(namespace)
-            self._earlier |= stored.keys() - self._published
+            self._earlier |= stored.keys() - self._published.keys()
         for key, message in stored.items():
             if key not in self._earlier and key not in self._published:
                 record = MessageRecord(message, namespace, None)
                 for data in (opening_of(message), *stored_ending_of(message)):
                     record.apply(data, {"params": {"data": data}})
                 self._publish(key, record)
+
+    def take_update(self, update: Json) -> None:
+        """The thread protocol's message events name no node, but an update says which node returned which message."""
+        nodes = {key: node for node, writes in update.items() for key, _, _ in messages_in(writes)}
+        for key in nodes.keys() & self._published.keys():
+            self._published[key].node = self._published[key].node or nodes[key]
 
     def is_busy(self, under: Namespace) -> bool:
         return any(lane.open for namespace, lane in self._lanes.items() if is_within(namespace, under))
@@ -60,6 +66,6 @@ class MessageFold:
                 message.end(status, error)
 
     def _publish(self, key: object, message: MessageRecord) -> None:
-        self._published.add(key)
+        self._published[key] = message
         self.records.append(message)
         self._scopes.publish("messages", message.namespace, message)

@@ -60,6 +60,8 @@ class Projections:
         elif method in ("values", "custom", "updates", "tasks", "checkpoints"):
             if method == "values":
                 self.scopes[namespace].states.append(data)
+            elif method == "updates":
+                self.messages.take_update(as_dict(data))
             self.scopes.publish(method, namespace, data)
 
     def harvest(self, channel: str, namespace: Namespace, state: Any) -> None:

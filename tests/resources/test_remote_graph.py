@@ -41,3 +41,12 @@ async def test_a_remote_graph_streams_and_draws(remote):
 async def test_a_remote_graph_raises_its_failure(remote):
     with pytest.raises(RemoteException, match="ConnectionError"):
         await remote("fail").ainvoke(HI)
+
+
+@pytest.mark.filterwarnings("ignore:.*stream_events.* is deprecated")
+async def test_a_remote_graph_streams_events_through_the_thread_stream(remote):
+    async with await remote("chat").astream_events(HI, version="v3") as run:
+        assert [await message.text async for message in run.messages] == ["w0 w1 w2 w3 w4 "]
+        assert len((await run.output())["messages"]) == 2
+    with remote("chat").stream_events(HI, version="v3") as sync_run:
+        assert [event["method"] for event in sync_run].count("values") == 2

@@ -3,11 +3,24 @@
 # pyright: strict
 
 from dataclasses import dataclass
-from typing import TypedDict, assert_type
+from typing import Any, TypedDict, assert_type
 
 from pydantic import BaseModel
 
-from langgraph_client import get_client, get_sync_client, schema
+from langgraph_client import (
+    Message,
+    MessageStream,
+    PendingInterrupt,
+    Run,
+    SubgraphHandle,
+    SyncMessageStream,
+    SyncRun,
+    ToolCallHandle,
+    Usage,
+    get_client,
+    get_sync_client,
+    schema,
+)
 from langgraph_client.client import LangGraphClient, SyncLangGraphClient
 from langgraph_client.errors import NotFoundError, RunFailedError
 
@@ -62,8 +75,45 @@ def use_sync_resources(client: SyncLangGraphClient, thread_id: str) -> None:
         assert_type(part["ns"], list[str])
 
 
+async def use_stream(client: LangGraphClient, question: Question) -> None:
+    async with client.threads.stream(assistant_id="chat", tools=[len], before_tool=print) as thread:
+        run = assert_type(await thread.run.start(input=question, context=Settings("u")), Run)
+        async for message in thread.messages:
+            assert_type(message, MessageStream)
+            async for token in message.text:
+                assert_type(token, str)
+            assert_type(await message.reasoning, str)
+            assert_type((await message.tool_calls)[0]["name"], str)
+            assert_type(await message.output, Message)
+            assert_type(await message, Message)
+        async for child in run.subgraphs:
+            assert_type(child, SubgraphHandle)
+            async for call in child.all_tool_calls:
+                assert_type(call, ToolCallHandle)
+                assert_type(await call.output, dict[str, Any])
+        assert_type(await thread.output.with_timeout(1), dict[str, Any])
+        assert_type(await thread.values, dict[str, Any])
+        assert_type(thread.interrupts, list[PendingInterrupt])
+        assert_type(thread.usage, Usage | None)
+        assert_type(thread.stats.reconnects, int)
+        await thread.run.start(multitask_strategy="later")  # type: ignore[arg-type]
+
+
+def use_sync_stream(client: SyncLangGraphClient) -> None:
+    with client.threads.stream(assistant_id="chat") as thread:
+        assert_type(thread.run.respond("yes"), SyncRun)
+        for message in thread.messages:
+            assert_type(message, SyncMessageStream)
+            assert_type(list(message.text), list[str])
+            assert_type(message.output, Message)
+        assert_type(thread.output, dict[str, Any])
+        assert_type(thread.values.get(), dict[str, Any])
+
+
 async def main() -> None:
     async with get_client() as client:
         await use_resources(client, {"messages": ["hi"]})
+        await use_stream(client, {"messages": ["hi"]})
     with get_sync_client() as sync_client:
         use_sync_resources(sync_client, "id")
+        use_sync_stream(sync_client)

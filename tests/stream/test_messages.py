@@ -16,7 +16,7 @@ async def test_a_message_has_its_text_usage_and_raw_events(stream):
         assert message.id == (await thread.output)["messages"][-1]["id"]
         assert message.content == [{"type": "text", "text": "w0 w1 "}]
         assert message.usage_metadata == {"input_tokens": 13, "output_tokens": 2, "total_tokens": 15}
-        assert (handle.status, handle.done, handle.namespace) == ("completed", True, [])
+        assert (handle.status, handle.done, handle.namespace, handle.node) == ("completed", True, [], "answer")
         assert "completed" in repr(handle)
         assert [event["event"].removeprefix("content-block-") async for event in handle] == [
             *("message-start", "start", "delta", "delta", "finish", "message-finish")

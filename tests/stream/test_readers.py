@@ -119,6 +119,15 @@ async def test_projections_interleave_in_wire_order(stream):
     assert names == ["values", "messages", "values", "tool_calls", "subgraphs", "values", "messages", "values"]
 
 
+async def test_a_subscription_can_be_stepped_like_an_iterator(stream):
+    async with stream("chat") as thread:
+        await thread.run.start(input=hi())
+        subscription = thread.subscribe(["lifecycle"])
+        events = [await anext(subscription), *await collect(subscription)]
+        await subscription.aclose()
+    assert [event["params"]["data"]["event"] for event in events] == ["running", "completed"]
+
+
 async def test_events_have_one_shape(stream):
     async with stream("nested") as thread:
         await thread.run.start(input=hi())

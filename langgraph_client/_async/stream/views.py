@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from time import monotonic
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar, cast
 
 from langgraph_client._async.native.results import Eventual, Whole, eventual
 from langgraph_client._async.stream.handles import MessageStream, ToolCallHandle, handle_for, raise_if, wait_or_time_out
@@ -16,6 +16,7 @@ from langgraph_client._core.scopes import Scope, SubgraphStatus, is_within, path
 from langgraph_client.errors import InvalidInputError, RunCancelledError
 
 T = TypeVar("T")
+State: TypeAlias = dict[str, Any]  # nearly always; a graph whose state is a list needs a cast
 
 _CHANNEL_OF = {"values": "values", "messages": "messages", "tool_calls": "tools", "subgraphs": "lifecycle"}
 _CHANNEL_OF |= {name: name for name in ("updates", "tasks", "checkpoints")}
@@ -26,21 +27,30 @@ class Projection(Generic[T]):
 
     def __init__(self, iterate: Callable[[], AsyncIterator[T]]) -> None:
         self._iterate = iterate
+        self._stepped: AsyncIterator[T] | None = None
 
     def __aiter__(self) -> AsyncIterator[T]:
-        return self._iterate()
+        return self._stepped or self._iterate()
+
+    async def __anext__(self) -> T:
+        """Stepping it by hand makes it an iterator: a later loop goes on from there."""
+        self._stepped = aiter(self)
+        return await anext(self._stepped)
+
+    async def aclose(self) -> None:
+        """There is nothing to release. It is here for code that closes its iterators."""
 
 
-class ValuesProjection(Projection[Any], Whole[Any]):
+class ValuesProjection(Projection[State], Whole[State]):
     """Iterate it for each state, or take it whole for the last."""
 
     def __init__(
-        self, iterate: Callable[[], AsyncIterator[Any]], get: Callable[[float | None], Awaitable[Any]]
+        self, iterate: Callable[[], AsyncIterator[State]], get: Callable[[float | None], Awaitable[State]]
     ) -> None:
         super().__init__(iterate)
         self._get = get
 
-    async def get(self, timeout: float | None = None) -> Any:
+    async def get(self, timeout: float | None = None) -> State:
         """`output`, raising `TimeoutError` after `timeout` seconds."""
         return await self._get(timeout)
 
@@ -86,7 +96,7 @@ class View:
         return ValuesProjection(lambda: self._items("values"), self._output)
 
     @property
-    def output(self) -> Eventual[Any]:
+    def output(self) -> Eventual[State]:
         """The state with which it completed or paused. Raises `RunFailedError` or `RunCancelledError`."""
         return eventual(self._output)
 
@@ -157,7 +167,7 @@ class View:
         }
         return Projection(lambda: self._entries(names))
 
-    async def _output(self, timeout: float | None) -> Any:
+    async def _output(self, timeout: float | None) -> State:
         began = monotonic()
         run, scope = await self._bind(timeout)
         if scope.namespace:
@@ -165,11 +175,11 @@ class View:
         left = timeout and max(0.0, timeout - (monotonic() - began))
         await wait_or_time_out(self._session.monitor, lambda: scope.sealed, left)
         if not scope.namespace:
-            return run.output()
+            return cast(State, run.output())
         raise_if(scope.error)
         if scope.status == "interrupted" and isinstance(run.failure, RunCancelledError):
             raise_if(run.failure)
-        return scope.states[-1] if scope.states else None
+        return scope.states[-1] if scope.states else {}
 
     async def _items(self, key: str, *, any_depth: bool = False) -> AsyncIterator[Any]:
         async for _, item in self._entries({key: key}, any_depth=any_depth):

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from time import monotonic
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar, cast
 
 from langgraph_client._core.codec import as_dict
 from langgraph_client._core.events import CHANNELS, EventFilter, channel_of, channels_for, namespace_of, restore
@@ -23,6 +23,7 @@ from langgraph_client._sync.stream.session import Session
 from langgraph_client.errors import InvalidInputError, RunCancelledError
 
 T = TypeVar("T")
+State: TypeAlias = dict[str, Any]  # nearly always; a graph whose state is a list needs a cast
 
 _CHANNEL_OF = {"values": "values", "messages": "messages", "tool_calls": "tools", "subgraphs": "lifecycle"}
 _CHANNEL_OF |= {name: name for name in ("updates", "tasks", "checkpoints")}
@@ -33,19 +34,28 @@ class SyncProjection(Generic[T]):
 
     def __init__(self, iterate: Callable[[], Iterator[T]]) -> None:
         self._iterate = iterate
+        self._stepped: Iterator[T] | None = None
 
     def __iter__(self) -> Iterator[T]:
-        return self._iterate()
+        return self._stepped or self._iterate()
+
+    def __next__(self) -> T:
+        """Stepping it by hand makes it an iterator: a later loop goes on from there."""
+        self._stepped = iter(self)
+        return next(self._stepped)
+
+    def close(self) -> None:
+        """There is nothing to release. It is here for code that closes its iterators."""
 
 
-class SyncValuesProjection(SyncProjection[Any], Whole[Any]):
+class SyncValuesProjection(SyncProjection[State], Whole[State]):
     """Iterate it for each state, or take it whole for the last."""
 
-    def __init__(self, iterate: Callable[[], Iterator[Any]], get: Callable[[float | None], Any]) -> None:
+    def __init__(self, iterate: Callable[[], Iterator[State]], get: Callable[[float | None], State]) -> None:
         super().__init__(iterate)
         self._get = get
 
-    def get(self, timeout: float | None = None) -> Any:
+    def get(self, timeout: float | None = None) -> State:
         """`output`, raising `TimeoutError` after `timeout` seconds."""
         return self._get(timeout)
 
@@ -91,7 +101,7 @@ class View:
         return SyncValuesProjection(lambda: self._items("values"), self._output)
 
     @property
-    def output(self) -> Eventual[Any]:
+    def output(self) -> Eventual[State]:
         """The state with which it completed or paused. Raises `RunFailedError` or `RunCancelledError`."""
         return eventual(self._output)
 
@@ -162,7 +172,7 @@ class View:
         }
         return SyncProjection(lambda: self._entries(names))
 
-    def _output(self, timeout: float | None) -> Any:
+    def _output(self, timeout: float | None) -> State:
         began = monotonic()
         run, scope = self._bind(timeout)
         if scope.namespace:
@@ -170,11 +180,11 @@ class View:
         left = timeout and max(0.0, timeout - (monotonic() - began))
         wait_or_time_out(self._session.monitor, lambda: scope.sealed, left)
         if not scope.namespace:
-            return run.output()
+            return cast(State, run.output())
         raise_if(scope.error)
         if scope.status == "interrupted" and isinstance(run.failure, RunCancelledError):
             raise_if(run.failure)
-        return scope.states[-1] if scope.states else None
+        return scope.states[-1] if scope.states else {}
 
     def _items(self, key: str, *, any_depth: bool = False) -> Iterator[Any]:
         for _, item in self._entries({key: key}, any_depth=any_depth):
