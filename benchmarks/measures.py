@@ -19,8 +19,10 @@ class WrongTokensError(Exception):
     pass
 
 
-def run_input(tokens: int, delay: float = 0, size: int = 0) -> Json:
-    return {"messages": [{"role": "user", "content": "hi"}], "tokens": tokens, "delay": delay, "size": size}
+def run_input(tokens: int, delay: float = 0, size: int = 0, think: float = 0) -> Json:
+    """The server takes `think` seconds to begin, and `delay` between tokens. The last state has `size` bytes."""
+    question = {"role": "user", "content": "hi"}
+    return {"messages": [question], "tokens": tokens, "delay": delay, "size": size, "think": think}
 
 
 def is_whole(received: list[str], tokens: int) -> bool:
@@ -60,7 +62,7 @@ async def load(client: Client, url: str, given: Json, streams: int = 1, patience
     return Load(cpu, wall, sum(is_whole(got, given["tokens"]) for got in ended))
 
 
-async def first_tokens(client: Client, url: str, pauses: list[float]) -> list[list[float | None]]:
+async def first_tokens(client: Client, url: str, pauses: list[float], think: float = 0) -> list[list[float | None]]:
     """Seconds to the first token on a new thread, a later turn and a reopened thread, after each of `pauses`.
 
     A turn that gives other tokens than its own has `None`.
@@ -68,7 +70,7 @@ async def first_tokens(client: Client, url: str, pauses: list[float]) -> list[li
 
     async def timed(thread: Any, tokens: int, began: float) -> float | None:
         with suppress(WrongTokensError):
-            return await checked_turn(client, thread, tokens) - began
+            return await checked_turn(client, thread, tokens, think) - began - think
         return None
 
     samples, thread_ids = [], []
@@ -90,10 +92,12 @@ async def first_tokens(client: Client, url: str, pauses: list[float]) -> list[li
     return samples[1:]
 
 
-async def checked_turn(client: Client, thread: Any, tokens: int) -> float:
+async def checked_turn(client: Client, thread: Any, tokens: int, think: float = 0) -> float:
     """Gives the time at which its first token came."""
     arrivals: list[tuple[float, str]] = []
-    await take_turn(client, thread, run_input(tokens), lambda text: arrivals.append((perf_counter(), text)))
+    await take_turn(
+        client, thread, run_input(tokens, think=think), lambda text: arrivals.append((perf_counter(), text))
+    )
     require_whole([text for _, text in arrivals], tokens)
     return arrivals[0][0]
 

@@ -113,12 +113,12 @@ def turns(bench: Bench) -> Rows:
 
 
 def round_trips(bench: Bench) -> Rows:
-    yield "Round trips to the first token", "New thread", "Later turn", "Reopened thread"
+    yield "Round trips to the first token", "Model's own wait, ms", "New thread", "Later turn", "Reopened thread"
     pauses = [ROUND_TRIP] * bench.repeats
     with serving(relay.serve, urlsplit(bench.url).port, ROUND_TRIP) as distant:
-        for client in (PEER, *OURS):
-            samples = isolated(measures.first_tokens, client, distant, pauses)
-            yield client.label, *_summarise(samples, lambda times: f"{min(times) // ROUND_TRIP:.0f}")
+        for think, client in product((0, 0.3), (PEER, *OURS)):
+            samples = isolated(measures.first_tokens, client, distant, pauses, think)
+            yield client.label, f"{1e3 * think:.0f}", *_summarise(samples, lambda t: f"{min(t) // ROUND_TRIP:.0f}")
 
 
 def first_token(bench: Bench) -> Rows:

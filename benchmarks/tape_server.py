@@ -1,4 +1,4 @@
-"""A server that plays tapes. A run's input gives `tokens`, the `delay` between them and the `size` of its state.
+"""A server that plays tapes. A run's input says what is on its tape: see `measures.run_input`.
 
 Events are rendered once and written straight to the socket, one HTTP chunk or WebSocket frame each, so that the
 server is never what a client waits for. Like the real one, each connection replays the thread from its first run.
@@ -70,8 +70,8 @@ class Run:
     delay: float
     metadata: Json
     on_protocol: bool
+    began: float
     id: str = field(default_factory=lambda: str(uuid4()))
-    began: float = field(default_factory=monotonic)
     is_sent: asyncio.Event = field(default_factory=asyncio.Event)
 
     def record(self) -> Json:
@@ -80,6 +80,7 @@ class Run:
         return {"run_id": self.id, "status": status, "metadata": self.metadata, "kwargs": kwargs}
 
     async def play(self, track: _Track, request: web.Request) -> None:
+        await asyncio.sleep(self.began - monotonic())
         due: list[bytes] = []
         for position, data in track:
             if self.delay and (wait := self.began + position * self.delay - monotonic()) > 0:
@@ -97,8 +98,9 @@ class Thread:
 
     def start(self, params: Json, *, on_protocol: bool) -> Run:
         given = params["input"]
-        tape = Tape(given["tokens"], given.get("size", 0), self.runs[-1].tape.next_seq if self.runs else 1)
-        self.runs.append(Run(tape, given.get("delay", 0), params.get("metadata", {}), on_protocol))
+        tape = Tape(given["tokens"], given["size"], self.runs[-1].tape.next_seq if self.runs else 1)
+        began = monotonic() + given["think"]
+        self.runs.append(Run(tape, given["delay"], params.get("metadata", {}), on_protocol, began))
         self.changed.set()
         self.changed = asyncio.Event()
         return self.runs[-1]
