@@ -19,14 +19,16 @@ PACES = [{"tokens": 300, "delay": 0}, {"tokens": 30, "delay": 0.02}]
 
 async def test_each_token_arrives_once_on_the_first_turn_and_on_later_ones(network, real_url):
     async def scenario(how, graph, pace):
-        net, count = network(real_url), pace["tokens"]
-        expected = words("w", count) if graph == "chat" else ["ha"] * count
+        net = network(real_url)
         async with net.stream(graph, idle_timeout=2) as thread:
-            for _ in range(2):
-                net.plan(how, at=b'"w9 "' if graph == "chat" else b'"ha"', skip=0 if graph == "chat" else 9)
-                await thread.run.start(input=hi(**pace))
-                assert await tokens(thread.messages) == [expected]
-                assert (thread.status, thread.stats.reconnects > 0) == ("completed", True)
+            for count in (pace["tokens"] // 2, pace["tokens"]):
+                spot = count * 2 // 3  # which a replay of the shorter first turn does not reach
+                fault = net.plan(
+                    how, **({"at": b'"w%d "' % spot} if graph == "chat" else {"at": b'"ha"', "skip": spot})
+                )
+                await thread.run.start(input=hi(tokens=count, delay=pace["delay"]))
+                assert await tokens(thread.messages) == [words("w", count) if graph == "chat" else ["ha"] * count]
+                assert (thread.status, fault.hits, thread.stats.reconnects > 0) == ("completed", 1, True)
 
     await side_by_side(scenario, BREAKS, ["chat", "repeated"], PACES)
 
