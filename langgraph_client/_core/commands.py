@@ -11,7 +11,7 @@ import httpx
 
 from langgraph_client._core.codec import Json, as_dict, without_none
 from langgraph_client._core.responses import connection_error, quotable, refusal
-from langgraph_client._core.settings import TOKEN_KEY, Settings
+from langgraph_client._core.settings import CONTINUES_KEY, TOKEN_KEY, Settings
 from langgraph_client.errors import CommandError, LangGraphError, ProtocolError, StreamGapError
 
 STRATEGIES = ("enqueue", "reject", "interrupt", "rollback")
@@ -30,6 +30,7 @@ class Request:
     goto: Any = None
     strategy: str = "enqueue"
     tracing: Json | None = None
+    continues: str | None = None  # the run whose client-side tools it answers
     token: str = field(default_factory=lambda: uuid4().hex)
 
     @property
@@ -37,7 +38,7 @@ class Request:
         return self.settings.configurable.get("checkpoint_id")
 
     def as_command(self, assistant_id: str) -> Json:
-        params = self.settings.fields(self.token, takes_context=False)
+        params = self.settings.fields(self._marks, takes_context=False)
         if not self.answers:
             params |= without_none(assistant_id=assistant_id, input=self.input, langsmith_tracer=self.tracing)
             return {"id": 1, "method": "run.start", "params": params | {"multitaskStrategy": self._server_strategy}}
@@ -51,7 +52,7 @@ class Request:
     def as_run(self, assistant_id: str) -> Json:
         command = without_none(resume=self.answers, update=self.update, goto=self.goto) if self.answers else None
         return {
-            **self.settings.fields(self.token, takes_context=True),
+            **self.settings.fields(self._marks, takes_context=True),
             **without_none(
                 input=self.input, command=command, checkpoint_id=self.checkpoint_id, langsmith_tracer=self.tracing
             ),
@@ -67,6 +68,10 @@ class Request:
     def find_in(self, records: list[Json]) -> Json | None:
         """The run that this request started. Later runs can inherit its token through the thread's metadata."""
         return next((r for r in reversed(records) if as_dict(r.get("metadata")).get(TOKEN_KEY) == self.token), None)
+
+    @property
+    def _marks(self) -> Json:
+        return without_none(**{TOKEN_KEY: self.token, CONTINUES_KEY: self.continues})
 
     @property
     def _server_strategy(self) -> str:
@@ -103,6 +108,19 @@ def _hidden_status(message: str, request: httpx.Request) -> LangGraphError | Non
 def require_metadata(records: list[Json]) -> None:
     if any("metadata" not in record for record in records):
         raise CommandError("This server does not keep a run's metadata, so it cannot say which command started one.")
+
+
+def answers_of(record: Json) -> Json:
+    return as_dict(as_dict(as_dict(record.get("kwargs")).get("command")).get("resume"))
+
+
+def chain_of(record: Json, newest_first: list[Json]) -> list[Json]:
+    """The server runs that read as one with `record`, because client-side tools carried them on. Oldest first."""
+
+    def head(record: Json) -> str:
+        return str(as_dict(record.get("metadata")).get(CONTINUES_KEY) or record["run_id"])
+
+    return [other for other in reversed(newest_first) if head(other) == head(record)]
 
 
 def is_on_protocol(record: Json) -> bool:

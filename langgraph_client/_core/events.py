@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
 from langgraph_client._core.codec import Json, as_dict, loads
+from langgraph_client._core.options import require_number
 from langgraph_client.errors import InvalidInputError
 
 Namespace: TypeAlias = tuple[str, ...]
@@ -50,6 +51,8 @@ class EventFilter:
     def __init__(self, channels: Sequence[str], namespaces: Sequence[Sequence[str]] | None, depth: int | None) -> None:
         if any(isinstance(prefix, str) for prefix in namespaces or ()):
             raise InvalidInputError("Each namespace is a list of segments: namespaces=[['child']].")
+        if depth is not None:
+            require_number("depth", depth)
         self.needs = channels_for(channels)
         self._channels = set(channels)
         self._prefixes = namespaces or [()]

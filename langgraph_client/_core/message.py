@@ -80,6 +80,10 @@ class MessageRecord:
         self.finished_blocks: dict[int, Json] = {}
         self._metadata: Json = {}
 
+    @property
+    def sealed(self) -> bool:
+        return self.status != "streaming"
+
     def apply(self, data: Json, event: Stored) -> None:
         self.events.append(event)
         kind = data.get("event")

@@ -18,6 +18,11 @@ def require_number(name: str, value: object, *, above: float | None = None) -> N
         raise InvalidInputError(f"{name} must be a number, {bound}, not {value!r}.")
 
 
+def require_type(name: str, value: object, kind: Any) -> None:
+    if not isinstance(value, kind):
+        raise InvalidInputError(f"{name} must be of type {kind.__name__}, not {type(value).__name__}.")
+
+
 def require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
     if value not in choices:
         raise InvalidInputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")

@@ -29,6 +29,11 @@ class Outcome:
     is_erased: bool = False
     """The run was rolled back, and the server has nothing of it."""
 
+    def in_view_of(self, asked: list[PendingInterrupt]) -> Outcome:
+        """With no state, only the events show that a run paused."""
+        is_unseen_pause = self.state is None and asked and self.status in ("completed", "interrupted")
+        return Outcome("interrupted", None, asked) if is_unseen_pause else self
+
     @property
     def next(self) -> list[str]:
         return list(as_dict(self.state).get("next") or ())
@@ -45,6 +50,10 @@ class Outcome:
 
 def is_unfinished(record: Json) -> bool:
     return record.get("status") in ("pending", "running")
+
+
+def pending_in(state: Json) -> list[PendingInterrupt]:
+    return list(_pending(state, {}))
 
 
 def author_of(state: Json | None) -> str | None:

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 import httpx
 
+from langgraph_client._core.options import require_type
 from langgraph_client.errors import InvalidInputError
 
 _KEY_VARIABLES = ("LANGGRAPH_API_KEY", "LANGSMITH_API_KEY", "LANGCHAIN_API_KEY")
@@ -36,6 +37,7 @@ def key_from_environment() -> str | None:
 
 
 def checked_headers(headers: Mapping[str, str] | None) -> dict[str, str]:
+    require_type("headers", headers or {}, Mapping)
     checked = {}
     for name, value in (headers or {}).items():
         if not isinstance(name, str) or not _HEADER_NAME.fullmatch(name):

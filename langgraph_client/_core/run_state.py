@@ -47,7 +47,6 @@ class RunState:
         self.failure: LangGraphError | None = None
         self.has_ended = False
         self.has_readers = False
-        self.is_own = False
         self.is_copy = False
         self.is_held = False
         """Paused, but kept open for an answer that is queued."""
@@ -94,10 +93,12 @@ class RunState:
     def end(self, outcome: Outcome | None, error: LangGraphError | None = None) -> None:
         """End every open handle. With no `outcome`, `error` says why it is unknown. Safe to repeat."""
         if not self.has_ended:
+            # A run that had ended before it was opened has its output, even if its events cannot be read.
+            shown = self.leg.outcome if self.status != "running" else None
             self.has_ended = True
             if outcome:
                 self.show(outcome)
-            self.failure = error or self._failure_for(outcome)
+            self.failure = self._failure_for(shown) if shown else error or self._failure_for(outcome)
         quiet = isinstance(self.failure, RunCancelledError)
         error = error or self.gap or (None if quiet else self.failure)
         self.projections.seal(_OPEN_CHILDREN_BECOME.get(self.status, "interrupted"), error)
@@ -106,9 +107,7 @@ class RunState:
         children = {scope.namespace: scope.states[-1] for scope in self.projections.scopes.under(()) if scope.states}
         return children | {(): self.leg.state}
 
-    def output(self) -> Any:
-        if self.failure:
-            raise self.failure.with_traceback(None)
+    def last_state(self) -> Any:
         leg = self.leg
         if not (leg.has_state and leg.is_read) and (leg.outcome is None or leg.outcome.state is None):
             raise self.gap or StreamGapError("The run's last state was not streamed, and a later run has replaced it.")

@@ -10,7 +10,10 @@ from langgraph_client.errors import InvalidInputError
 TOKEN_KEY = "langgraph_client_command"
 """In a run's metadata: which command started it."""
 
-_SERVER_KEYS = {"run_id", "thread_id", "graph_id", "assistant_id", "user_id", "created_by", "run_attempt", TOKEN_KEY}
+CONTINUES_KEY = "langgraph_client_continues"
+"""In a run's metadata: the run that it carries on, by answering client-side tools."""
+
+_SERVER_KEYS = {"run_id", "thread_id", "graph_id", "assistant_id", "created_by", "run_attempt"}
 _FORK_KEYS = {"checkpoint_id", "checkpoint_ns", "checkpoint_map"}
 
 
@@ -32,10 +35,10 @@ class Settings:
         """Those of a run that someone else started."""
         kwargs = as_dict(record.get("kwargs")) or record  # Aegra has them at the top
         config = as_dict(kwargs.get("config"))
-        context = _users_own(kwargs.get("context"))
+        context = _users_own(kwargs.get("context"), {"thread_id"})
         options = {key: value for key, value in config.items() if key not in ("configurable", "metadata", "run_id")}
-        configurable = _without(_users_own(config.get("configurable")), context)
-        return cls(options, configurable, context, _users_own(record.get("metadata")))
+        configurable = _without(_users_own(config.get("configurable"), {*_SERVER_KEYS, "user_id"}), context)
+        return cls(options, configurable, context, _users_own(record.get("metadata"), _SERVER_KEYS))
 
     def carried(self) -> Settings:
         """For the run that continues this one, which must not fork again."""
@@ -52,9 +55,9 @@ class Settings:
             self.metadata | new.metadata,
         )
 
-    def fields(self, token: str, *, takes_context: bool) -> Json:
+    def fields(self, marks: Json, *, takes_context: bool) -> Json:
         """For a request. The thread protocol ignores `context`, and the run routes refuse it beside `configurable`."""
-        fields: Json = {"metadata": {**self.metadata, TOKEN_KEY: token}}
+        fields: Json = {"metadata": self.metadata | marks}
         config = dict(self.config)
         if self.configurable or (self.context and not takes_context):
             config["configurable"] = self.configurable | self.context
@@ -70,8 +73,8 @@ def _object(value: object, name: str) -> Json:
     return copy
 
 
-def _users_own(values: object) -> Json:
-    kept = _without(as_dict(values), _SERVER_KEYS)
+def _users_own(values: object, server_keys: set[str]) -> Json:
+    kept = _without(as_dict(values), server_keys)
     return {key: value for key, value in kept.items() if not key.startswith(("__", "langgraph_"))}
 
 

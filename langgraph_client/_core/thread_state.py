@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import deque
 
 from langgraph_client._core.codec import Json, as_dict
-from langgraph_client._core.commands import Request, is_on_protocol
+from langgraph_client._core.commands import Request, answers_of, chain_of, is_on_protocol
 from langgraph_client._core.events import CHANNELS
 from langgraph_client._core.leg import Leg
-from langgraph_client._core.outcome import Outcome, PendingInterrupt, author_of, outcome_of
+from langgraph_client._core.outcome import Outcome, PendingInterrupt, author_of, outcome_of, pending_in
 from langgraph_client._core.projections import Projections
 from langgraph_client._core.run_state import RunState, Stats
 from langgraph_client._core.settings import Settings
@@ -46,17 +46,14 @@ class ThreadState:
     def continued_by(self, request: Request) -> RunState | None:
         """The current run, if it answers part of a pause and `request` answers more of it."""
         run = self.current
-        return (
-            run if run and run.is_own and request.answers and request.answers.keys() <= run.unanswered.keys() else None
-        )
+        return run if run and request.answers and request.answers.keys() <= run.unanswered.keys() else None
 
     def add_own(self, run_id: str, request: Request, *, on_protocol: bool, into: RunState | None) -> RunState:
         """The run that `request` started. It carries `into` on, if that is still open."""
         self.note_runs([run_id])
         previous, is_first = self.current, self.run_count == 1
-        unanswered = _unanswered(previous, request.answers)
+        unanswered = _unanswered(previous.pending if previous else [], request.answers)
         if into and not into.has_ended:
-            into.projections.pause()
             into.legs.append(Leg(run_id, into.projections, on_protocol=on_protocol))
             into.settings, into.unanswered, into.is_held = request.settings, unanswered, False
             return into
@@ -71,17 +68,17 @@ class ThreadState:
         )
         if repeats:
             run.repeat(repeats)
-        run.is_own, run.unanswered, self.current = True, unanswered, run
+        run.unanswered, self.current = unanswered, run
         return run
 
-    def add_foreign(self, records: list[Json], outcome: Outcome | None) -> RunState:
-        """The newest of `records`, which someone else started."""
+    def add_foreign(self, records: list[Json], outcome: Outcome | None, state: Json | None) -> RunState:
+        """The newest of `records`, which someone else started. `state` is from while it runs."""
+        unread = [record for record in chain_of(records[0], records) if not self.knows(record["run_id"])]
         self.note_runs([record["run_id"] for record in records])
         self.renew_stats()
-        run = self.describe(records[0], outcome, self.stats)
+        run = self.describe(unread, outcome, self.stats)
         run.leg.is_first = self.run_count == 1
-        answers = as_dict(as_dict(as_dict(records[0].get("kwargs")).get("command")).get("resume"))
-        run.unanswered, self.current = _unanswered(self.current, answers), run
+        run.unanswered, self.current = _unanswered(pending_in(state or {}), answers_of(records[0])), run
         return run
 
     def add_copied(self, state: Json) -> RunState | None:
@@ -89,22 +86,26 @@ class ThreadState:
         outcome = outcome_of({"status": "success"}, state)
         if not (author_of(state) or outcome.interrupts):
             return None
-        run = self.current = self.describe({"run_id": author_of(state) or ""}, outcome, self.stats)
+        run = self.current = self.describe([{"run_id": author_of(state) or ""}], outcome, self.stats)
         run.gap = StreamGapError("This thread is a copy, and the server has none of its events.")
         run.is_copy = run.leg.is_read = True
         run.leg.channels = CHANNELS
         return run
 
-    def describe(self, record: Json, outcome: Outcome | None, stats: Stats) -> RunState:
-        leg = Leg(record["run_id"], Projections(self._max_bytes), on_protocol=is_on_protocol(record))
-        leg.outcome, leg.resumable = outcome, as_dict(record.get("kwargs")).get("resumable") is not False
-        run = RunState(leg, Settings.recorded(record), stats, self.channels)
-        run.assistant_id = record.get("assistant_id")
+    def describe(self, chain: list[Json], outcome: Outcome | None, stats: Stats) -> RunState:
+        """A run from the records of its legs. `outcome` is that of the last."""
+        projections, legs = Projections(self._max_bytes), []
+        for record in chain:
+            legs.append(leg := Leg(record["run_id"], projections, on_protocol=is_on_protocol(record)))
+            leg.outcome = outcome if record is chain[-1] else outcome_of(record, None)
+            leg.resumable = as_dict(record.get("kwargs")).get("resumable") is not False
+        run = RunState(legs[0], Settings.recorded(chain[-1]), stats, self.channels)
+        run.legs, run.assistant_id = legs, chain[-1].get("assistant_id")
         return run
 
 
-def _unanswered(paused: RunState | None, answers: Json) -> dict[str, PendingInterrupt]:
-    pending = {interrupt["interrupt_id"]: interrupt for interrupt in (paused.pending if paused else ())}
+def _unanswered(paused_on: list[PendingInterrupt], answers: Json) -> dict[str, PendingInterrupt]:
+    pending = {interrupt["interrupt_id"]: interrupt for interrupt in paused_on}
     if not answers.keys() & pending.keys():
         return {}
     return {interrupt_id: interrupt for interrupt_id, interrupt in pending.items() if interrupt_id not in answers}

@@ -24,6 +24,10 @@ class ToolRecord:
         self.error: LangGraphError | None = None
         self.handle: Callable[[], Any] = lambda: None  # a weak reference, once there is a handle
 
+    @property
+    def sealed(self) -> bool:
+        return self.status != "running"
+
     def finish(self, output: Any) -> None:
         # A tool that returns a `Command` has its message inside the update.
         update = as_dict(output).get("update")

@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from langgraph_client import ClientTool
-from langgraph_client.errors import RunCancelledError, StreamClosedError
+from langgraph_client.errors import ConflictError, RunCancelledError, StreamClosedError
 from tests.support.reading import collect, first, hi, runs_of, said, texts, until
 
 # The sync client runs each async tool in a loop of its own, so tools here share only thread-safe things.
@@ -13,6 +13,12 @@ from tests.support.reading import collect, first, hi, runs_of, said, texts, unti
 
 def results(state):
     return [json.loads(text) for text in said(state)[2:5]]
+
+
+async def awaits_a_cancelled_task(path):
+    future = asyncio.get_running_loop().create_future()
+    future.cancel()
+    await future
 
 
 def named(function, **options):
@@ -92,8 +98,13 @@ async def test_a_refused_call_never_runs(stream):
 
 @pytest.mark.parametrize(
     ("function", "text"),
-    [(lambda path: 1 / 0, "division"), (lambda other: 1, "path"), (lambda path: object(), "cannot be serialised")],
-    ids=["raises", "wrong arguments", "not JSON"],
+    [
+        (awaits_a_cancelled_task, "cancelled"),
+        (lambda path: 1 / 0, "division"),
+        (lambda other: 1, "path"),
+        (lambda path: object(), "cannot be serialised"),
+    ],
+    ids=["cancelled inside", "raises", "wrong arguments", "not JSON"],
 )
 async def test_a_bad_call_answers_with_an_error(stream, function, text):
     async with stream("client_tools", tools=named(function)) as thread:
@@ -185,3 +196,52 @@ async def test_a_blocking_tool_is_left_behind_by_a_cancel_and_the_next_turn_is_f
         release.set()
         await thread.run.start(input=hi("again"))
         assert said(await thread.output)[2:] == ["again", "", '"a"', '"b"', '"c"', "done0 done1 "]
+
+
+async def test_a_run_that_tools_carried_on_is_whole_on_reopening_and_under_its_key(stream):
+    async with stream("client_tools", tools=named(lambda path: path)) as thread:
+        run = await thread.run.start(input=hi(), idempotency_key="k")
+        output = await run.output
+    async with stream("chat", thread.thread_id) as reopened:
+        assert (reopened.run.id, await texts(reopened.messages)) == (run.id, ["", "done0 done1 "])
+        await (await reopened.run.start(input=hi())).output
+        again = await reopened.run.start(input=hi(), idempotency_key="k")
+        assert ([call.status async for call in again.tool_calls], said(await again.output)) == (
+            ["completed"] * 3,
+            said(output),
+        )
+
+
+async def test_a_thread_is_busy_while_its_tools_run(stream):
+    began, release = threading.Event(), threading.Event()
+    async with stream("client_tools", tools=named(lambda path: began.set() or release.wait(20))) as thread:
+        await thread.run.start(input=hi())
+        await until(began.is_set)
+        with pytest.raises(ConflictError):
+            await thread.run.start(input=hi(), multitask_strategy="reject")
+        release.set()
+        assert results(await thread.output) == [True] * 3
+
+
+async def test_a_slow_hook_does_not_let_later_calls_overtake(stream):
+    ran = []
+
+    async def before(call):
+        await asyncio.sleep(0.1 * (call["args"]["path"] == "a"))
+
+    async with stream("client_tools", tools=named(lambda path: ran.append(path)), before_tool=before) as thread:
+        await thread.run.start(input=hi())
+        await thread.output
+    assert ran == ["a", "b", "c"]
+
+
+async def test_a_tool_can_close_its_own_stream(stream, rest, flavour):
+    async def read(path):
+        await thread.close()
+
+    function = read if flavour == "async" else lambda path: thread.target.close()
+    async with asyncio.timeout(8), stream("client_tools", tools=named(function)) as thread:
+        await thread.run.start(input=hi())
+        with pytest.raises(StreamClosedError):
+            await thread.output
+    assert len(await runs_of(rest, thread)) == 1

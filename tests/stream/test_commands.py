@@ -121,3 +121,21 @@ async def test_an_idempotency_key_gives_its_first_run_on_any_stream(stream, rest
         assert (again.id, restarted.run.id, await tokens(again.messages)) == (run.id, latest.id, [words("w", 2)])
         assert len((await again.output)["messages"]) == 2
     assert len(await runs_of(rest, thread)) == 2
+
+
+async def test_cancelling_a_finished_run_leaves_the_next_alone(stream):
+    async with stream("chat") as thread:
+        old = await thread.run.start(input=hi())
+        await old.output
+        new, _ = await asyncio.gather(thread.run.start(input=hi()), old.cancel())
+        assert (await tokens(new.messages), new.status) == ([words("w")], "completed")
+
+
+async def test_the_run_of_an_old_key_is_as_it_was_when_it_paused(stream):
+    async with stream("approve") as thread:
+        await thread.run.start(input=hi(), idempotency_key="k")
+        await thread.output
+        await (await thread.run.respond("yes")).output
+    async with stream("approve", thread.thread_id) as restarted:
+        run = await restarted.run.start(input=hi(), idempotency_key="k")
+        assert (run.status, questions(run), restarted.status) == ("interrupted", ["send"], "completed")

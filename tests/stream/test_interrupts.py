@@ -225,3 +225,33 @@ async def test_a_stale_answer_starts_no_second_run(stream, rest):
             with pytest.raises(InterruptError):
                 await thread.run.respond("ours")
         assert len(await runs_of(rest, thread)) == 2
+
+
+async def test_a_user_id_in_the_context_is_kept_by_an_answer_after_reopening(stream, rest):
+    async with stream("approve") as thread:
+        await pause(thread, context={"user_id": "u1"})
+    async with stream("approve", thread.thread_id) as reopened:
+        await (await reopened.run.respond("yes")).output
+    record = (await runs_of(rest, thread))[-1]
+    assert record.get("kwargs", record)["context"]["user_id"] == "u1"
+
+
+async def test_reopening_while_one_answer_runs_lists_the_other_interrupt(stream):
+    async with stream("approve_then_talk") as thread:
+        await thread.run.start(input=hi(delay=0.2))
+        await thread.output
+        await thread.run.respond("yes", interrupt_id=id_of(thread, "a"))
+        async with stream("approve_then_talk", thread.thread_id) as reopened:
+            assert questions(reopened) == ["b"]
+            await reopened.run.respond("yes")
+            assert sorted((await reopened.output)["log"]) == ["a=yes", "b=yes"]
+
+
+async def test_there_is_nothing_to_resume_before_a_run_or_after_a_completed_one(stream, rest):
+    async with stream("chat") as thread:
+        with pytest.raises(InterruptError, match="no run"):
+            await thread.run.resume()
+        await pause(thread)
+        with pytest.raises(InterruptError, match="completed"):
+            await thread.run.resume()
+        assert len(await runs_of(rest, thread)) == 1

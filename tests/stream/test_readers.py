@@ -199,3 +199,42 @@ async def test_the_agent_describes_its_graph(stream):
     async with stream("nested") as thread:
         assert {"intro", "child"} <= {node["id"] for node in (await thread.agent.get_tree())["nodes"]}
         assert "child:talk" in {node["id"] for node in (await thread.agent.get_tree(xray=True))["nodes"]}
+
+
+async def test_a_step_that_times_out_loses_nothing(stream, flavour):
+    if flavour == "sync":
+        pytest.skip("a blocking step cannot be given a timeout")
+
+    async def patiently(projection):
+        items, iterator = [], aiter(projection)
+        while True:
+            try:
+                items.append(await asyncio.wait_for(anext(iterator), 0.005))
+            except TimeoutError:
+                continue
+            except StopAsyncIteration:
+                return items
+
+    async with stream("chat") as thread:
+        await thread.run.start(input=hi(delay=0.05))
+        states, deltas = await asyncio.gather(patiently(thread.values), patiently((await first(thread.messages)).text))
+    assert (len(states), deltas) == (2, words("w"))
+
+
+async def test_an_output_that_is_held_stays_with_its_run(stream, flavour):
+    if flavour == "sync":
+        pytest.skip("a blocking output is a value already")
+    async with stream("chat") as thread:
+        await thread.run.start(input=hi())
+        output = thread.output
+        before = await output
+        await thread.run.start(input=hi())
+        assert await output == before != await thread.output
+
+
+async def test_a_reader_launched_with_a_command_that_is_invalid_gets_its_error(stream, flavour):
+    if flavour == "sync":
+        pytest.skip("threads have no turns of a loop")
+    async with stream("chat") as thread:
+        results = await asyncio.gather(collect(thread.values), thread.run.start(input=object()), return_exceptions=True)
+    assert [type(result) for result in results] == [InvalidInputError] * 2

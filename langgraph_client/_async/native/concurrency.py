@@ -14,6 +14,8 @@ from typing import Any
 
 __all__ = ["Monitor", "Task", "call_user_function", "let_others_start", "on_cancel", "run_to_end", "sleep"]
 
+_NAME = "langgraph-client"
+
 
 def on_cancel(unblock: Callable[[], object]) -> AbstractContextManager[None]:
     """Cancelling a task ends its awaits, so nothing needs unblocking."""
@@ -61,7 +63,7 @@ class Task:
     """Work in the background. It reports through a monitor, so it has no result."""
 
     def __init__(self, work: Callable[[], Coroutine[Any, Any, None]], on_done: Callable[[Task], None]) -> None:
-        self._task = asyncio.create_task(work(), name="langgraph-client")
+        self._task = asyncio.create_task(work(), name=_NAME)
         self._task.add_done_callback(lambda _: on_done(self))
 
     def cancel(self) -> None:
@@ -78,7 +80,9 @@ class Task:
 
 async def run_to_end(work: Callable[[], Coroutine[Any, Any, None]]) -> None:
     """Finish `work` even if the caller is cancelled, which an anyio scope does again at every await."""
-    task = asyncio.create_task(work(), name="langgraph-client")
+    task, caller = asyncio.create_task(work(), name=_NAME), asyncio.current_task()
+    if caller and caller.get_name() == _NAME:  # a tool that closes its own stream must let the close cancel it
+        return await asyncio.shield(task)
     cancelled = None
     while not task.done():
         try:
@@ -88,6 +92,7 @@ async def run_to_end(work: Callable[[], Coroutine[Any, Any, None]]) -> None:
     task.result()
     if cancelled:
         raise cancelled
+    return None
 
 
 async def let_others_start() -> None:
@@ -97,10 +102,20 @@ async def let_others_start() -> None:
 
 
 async def call_user_function(function: Callable[[], Any], is_async: bool, on_start: Callable[[], None]) -> Any:
-    """A blocking function gets a daemon thread: a pool would cap parallel tools and hold up the interpreter's exit."""
-    if is_async:
-        on_start()
-        return await function()
+    try:
+        if is_async:
+            on_start()
+        result = function() if is_async else await _in_thread(function, on_start)
+        return await result if inspect.isawaitable(result) else result
+    except asyncio.CancelledError as error:
+        task = asyncio.current_task()
+        if task and task.cancelling():
+            raise
+        raise RuntimeError("something that it awaited was cancelled") from error
+
+
+async def _in_thread(function: Callable[[], Any], on_start: Callable[[], None]) -> Any:
+    """A daemon thread of its own: a pool would cap parallel tools, and hold up the interpreter's exit."""
     future: Future[Any] = Future()
     future.set_running_or_notify_cancel()
 
@@ -111,7 +126,6 @@ async def call_user_function(function: Callable[[], Any], is_async: bool, on_sta
             usable = isinstance(error, Exception) and not isinstance(error, StopIteration)
             future.set_exception(error if usable else RuntimeError(repr(error)))
 
-    threading.Thread(target=contextvars.copy_context().run, args=[call], name="langgraph-client", daemon=True).start()
+    threading.Thread(target=contextvars.copy_context().run, args=[call], name=_NAME, daemon=True).start()
     on_start()
-    result = await asyncio.wrap_future(future)
-    return await result if inspect.isawaitable(result) else result
+    return await asyncio.wrap_future(future)

@@ -18,9 +18,12 @@ from langgraph_client._core.outcome import is_unfinished, outcome_of
 from langgraph_client._core.responses import refusal, typed
 from langgraph_client._core.retry import Backoff, growing, never_sent
 from langgraph_client._core.run_state import RunState, Stats
+from langgraph_client._core.settings import Settings
+from langgraph_client._core.tool_requests import calls_of_pause
 from langgraph_client.errors import (
     APIConnectionError,
     APIStatusError,
+    APITimeoutError,
     CommandError,
     CommandOutcomeUnknownError,
     ConflictError,
@@ -37,6 +40,7 @@ Started = tuple[RunState, str]
 """The run as readers see it, and the id of the server run that this command began."""
 
 LATE_ARRIVAL = 2.0  # seconds for which a request whose connection broke may still be on its way
+SLOW_ARRIVAL = 6.0  # and one that timed out, which is known to be slow
 FRESH = 1.0  # seconds for which a look at the thread is trusted
 
 
@@ -46,6 +50,7 @@ class Command:
 
     Attributes:
         discards: Pending interrupts are to be dropped.
+        overrides: Given if it goes on from the current run, whose settings it keeps but for these.
         is_keyed: The request's token is an idempotency key, which an earlier process may have used.
         for_tools: The run whose client-side tools this answers.
         is_in_flight: The server may have it, so it cannot be withdrawn.
@@ -54,6 +59,7 @@ class Command:
     session: Session
     request: Request
     discards: bool = False
+    overrides: Settings | None = None
     is_keyed: bool = False
     for_tools: RunState | None = None
     is_in_flight: bool = False
@@ -81,7 +87,7 @@ class Command:
         backoff, began = Backoff(session.api.http.retry, f"command on thread {session.options.thread_id}"), monotonic()
         while True:
             if record := await self._await_turn():
-                return self.adopt(record) if self._was_sent else await self._take_earlier(record)
+                return self.adopt(record) if self._was_sent else await self._take_earlier([record])
             self._take_stats()
             looked_at = monotonic()
             connection = None if self._needs_run_routes else await session.wire.open_for_new_run()
@@ -108,7 +114,11 @@ class Command:
     async def _await_turn(self) -> Json | None:
         """Wait until the thread is at rest, and check that the command fits it. Gives its own run if that shows up."""
         session, request, thread = self.session, self.request, self.session.thread
-        if session.options.is_new_thread and session.command_count == 1 and not (thread.current or self._was_sent):
+        if (
+            session.options.is_new_thread
+            and session.command_count == 1
+            and not (thread.current or self._was_sent or self.overrides)
+        ):
             return None
         delays = growing(0.05, 1)
         while True:
@@ -129,9 +139,10 @@ class Command:
 
     async def _make_way(self, run: RunState) -> None:
         session, request = self.session, self.request
+        is_ending = (run.leg.outcome or run.leg.hint == "completed") and not calls_of_pause(run, session.options.tools)
         if request.answers:
             _require_pending(request, {interrupt["interrupt_id"] for interrupt in run.interrupts})
-        elif request.strategy == "reject" and not (run.leg.outcome or run.leg.hint == "completed"):
+        elif request.strategy == "reject" and not is_ending:
             raise self._busy()
         elif request.strategy in ("interrupt", "rollback"):
             await stop_run(session, run, request.strategy)
@@ -151,8 +162,12 @@ class Command:
     async def _check_interrupts(self, run: RunState | None, records: list[Json]) -> None:
         """On a thread with interrupts, the thread protocol takes any input as their answer."""
         request = self.request
-        if run is None or (run.status == "completed" and not request.answers):
+        if self.overrides and run is None:
+            raise InterruptError("The thread has no run to resume.")
+        if run is None or (run.status == "completed" and not (self.overrides or request.answers)):
             return
+        if self.overrides:
+            request.settings = run.settings.carried().updated(self.overrides)
         record = next((record for record in records if record["run_id"] == run.leg.id), {"status": "success"})
         state = await self.session.api.state()
         outcome = outcome_of(record, state or None, () if state is None else run.pending)  # `None`: the thread is gone
@@ -170,6 +185,8 @@ class Command:
                     "or pass discard_interrupts=True to `start` to drop them."
                 )
             self._needs_run_routes = True
+        elif self.overrides and run.status == "completed" and not outcome.next:
+            raise InterruptError("The run has completed, so there is nothing to resume.")
         elif request.input is not None and self.session.wire.transport:
             self._needs_run_routes |= await self.session.api.lists_interrupts()
 
@@ -225,7 +242,8 @@ class Command:
         is_lost = isinstance(error, APIConnectionError | ProtocolError) and not never_sent(error)
         if not (is_lost or (status and (status >= 500 or status == 408))):
             return None
-        deadline, delays = monotonic() + (0 if status == 503 else LATE_ARRIVAL), growing(0.1, 0.5)
+        wait = SLOW_ARRIVAL if isinstance(error, APITimeoutError) or status == 504 else LATE_ARRIVAL
+        deadline, delays = monotonic() + (0 if status == 503 else wait), growing(0.1, 0.5)
         while True:
             try:
                 records = await self.session.api.runs()
@@ -270,16 +288,17 @@ class Command:
             self.job.finish((run, run_id))
         return run, run_id
 
-    async def _take_earlier(self, record: Json) -> Started:
+    async def _take_earlier(self, chain: list[Json]) -> Started:
         """The run that the idempotency key was first used for."""
-        session, run_id = self.session, record["run_id"]
+        session, run_id = self.session, chain[0]["run_id"]
         await session.refresh()
         current = session.thread.current
         if current and run_id in (leg.id for leg in current.legs):
             return current, run_id
-        run = session.thread.describe(record, await session.outcome_from(record), Stats())
+        run = session.thread.describe(chain, await session.outcome_from(chain[-1]), Stats())
         with session.monitor:
             session.follow(run)
+        await session.monitor.wait(lambda: run.has_ended or not run.leg.outcome)  # only its events tell its status
         return run, run_id
 
 

@@ -7,12 +7,12 @@ from typing import Any, Literal, cast
 
 from langgraph_client._async.stream.command import Command
 from langgraph_client._async.stream.session import Session
-from langgraph_client._async.stream.stopping import cancel
+from langgraph_client._async.stream.stopping import cancel, stop_run
 from langgraph_client._async.stream.views import View
 from langgraph_client._core.codec import plain
 from langgraph_client._core.commands import STRATEGIES, Request
 from langgraph_client._core.message import Usage
-from langgraph_client._core.options import require_choice
+from langgraph_client._core.options import require_choice, require_type
 from langgraph_client._core.outcome import PendingInterrupt, RunStatus
 from langgraph_client._core.run_state import RunState, Stats
 from langgraph_client._core.scopes import Scope
@@ -88,9 +88,10 @@ class Run(RunView):
         return self._id
 
     async def cancel(self) -> None:
-        """`thread.run.cancel()`, if this is still the thread's current run."""
-        if self._own_state is self._session.thread.current:
-            await RunCommands(self._session).cancel()
+        """Stop this run, if it is still going. Commands that are queued behind it are left alone."""
+        session, run = self._session, self._own_state
+        session.require_open()
+        await session.tasks.start(lambda: stop_run(session, run)).result()
 
     def __getitem__(self, key: Literal["run_id"]) -> str:
         return {"run_id": self._id}[key]
@@ -147,15 +148,18 @@ class RunCommands:
             idempotency_key: If the thread has seen this key, even from another process, that run is returned.
             langsmith_tracing: `project_name` and `example_id` for the run's trace.
         """
-        require_choice("multitask_strategy", multitask_strategy, STRATEGIES)
-        settings = Settings.given(config, context, metadata)
+        try:
+            require_choice("multitask_strategy", multitask_strategy, STRATEGIES)
+            if idempotency_key is not None and not (isinstance(idempotency_key, str) and idempotency_key):
+                raise InvalidInputError("idempotency_key must be a string that is not empty.")
+            settings, tracing = Settings.given(config, context, metadata), plain(langsmith_tracing, "langsmith_tracing")
+            request = Request(settings, plain(input, "input"), strategy=multitask_strategy, tracing=tracing)
+        except InvalidInputError as error:
+            self._session.refuse(error)
+            raise
         if checkpoint_id is not None:
             settings.configurable["checkpoint_id"] = str(checkpoint_id)
-        tracing = plain(langsmith_tracing, "langsmith_tracing")
-        request = Request(settings, plain(input, "input"), strategy=multitask_strategy, tracing=tracing)
         if idempotency_key is not None:
-            if not isinstance(idempotency_key, str) or not idempotency_key:
-                raise InvalidInputError("idempotency_key must be a string that is not empty.")
             request.token = f"key:{idempotency_key}"
         command = Command(self._session, request, discards=discard_interrupts, is_keyed=idempotency_key is not None)
         self._session.submit(command)
@@ -192,6 +196,7 @@ class RunCommands:
         metadata: Mapping[str, Any] | None = None,
     ) -> Run:
         """Answer several interrupts, by id, with one run. The other arguments are those of `respond`."""
+        require_type("responses", responses, Mapping)
         if not responses:
             raise InterruptError("respond_all needs at least one answer.")
         answers: dict[str | None, object] = {str(key): response for key, response in responses.items()}
@@ -205,9 +210,8 @@ class RunCommands:
         metadata: Mapping[str, Any] | None = None,
     ) -> Run:
         """Continue from a static breakpoint, or retry a failed step. The arguments are those of `respond`."""
-        with self._session.monitor:
-            command = Command(self._session, Request(self._carried(Settings.given(config, context, metadata))))
-            self._session.submit(command)
+        command = Command(self._session, Request(Settings()), overrides=Settings.given(config, context, metadata))
+        self._session.submit(command)
         return await self._await(command)
 
     async def cancel(self) -> None:
@@ -224,17 +228,9 @@ class RunCommands:
             session.require_open()
             pending = [interrupt["interrupt_id"] for interrupt in open_interrupts(session, session.thread.current)]
             answers = {_pick(wanted, pending): plain(response, "The response") for wanted, response in given.items()}
-            request = Request(
-                self._carried(overrides), answers=answers, update=plain(update, "update"), goto=plain(goto, "goto")
-            )
-            session.submit(command := Command(session, request))
+            request = Request(Settings(), answers=answers, update=plain(update, "update"), goto=plain(goto, "goto"))
+            session.submit(command := Command(session, request, overrides=overrides))
         return command
-
-    def _carried(self, overrides: Settings) -> Settings:
-        self._session.require_open()
-        if self._session.thread.current is None:
-            raise InterruptError("The thread has no run to resume.")
-        return self._session.thread.current.settings.carried().updated(overrides)
 
     async def _await(self, command: Command) -> Run:
         try:

@@ -13,7 +13,7 @@ from langgraph_client.errors import LangGraphError, StreamClosedError
 
 T = TypeVar("T")
 
-CLEAN_UP_TIME = 0.5
+CLEAN_UP_TIME = 0.5  # seconds that closing waits for a cancelled task
 
 
 class Job(Generic[T]):
@@ -82,7 +82,8 @@ class Tasks:
 
     def _forget(self, task: Task) -> None:
         with self._monitor:
-            del self._jobs[task]
+            stop, _ = self._jobs.pop(task)
+            stop(closed_error())  # it is done already, unless something other than us cancelled it
 
 
 def closed_error() -> StreamClosedError:

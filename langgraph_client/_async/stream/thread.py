@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from time import monotonic
 from typing import Any, Self
 
 from langgraph_client._async.http import Http
 from langgraph_client._async.native.concurrency import let_others_start, run_to_end
-from langgraph_client._async.stream.handles import raise_if, wait_or_time_out
+from langgraph_client._async.stream.cursor import raise_if, wait_or_time_out
 from langgraph_client._async.stream.run import RunCommands, RunView
 from langgraph_client._async.stream.session import Session
-from langgraph_client._async.stream.stopping import cancel
 from langgraph_client._core.requests import route
-from langgraph_client._core.retry import logger
 from langgraph_client._core.run_state import RunState, Stats
 from langgraph_client._core.scopes import Scope
 from langgraph_client._core.stream_options import StreamOptions
 from langgraph_client.errors import NoRunError, StreamClosedError
-
-CANCEL_ON_CLOSE_TIME = 5.0
 
 
 class Agent:
@@ -59,7 +56,6 @@ class AsyncThreadStream(RunView):
         self.run = RunCommands(self._session)
         self.agent = Agent(self._session)
         self._open_streams = open_streams
-        self._was_opened = self._is_closed = False
 
     @property
     def stats(self) -> Stats:
@@ -73,9 +69,8 @@ class AsyncThreadStream(RunView):
     async def __aenter__(self) -> Self:
         if self._session.api.http.closed:
             raise StreamClosedError("The client is closed.")
-        if self._was_opened or self._session.is_shut:
+        if self._session.phase != "new":
             raise StreamClosedError("A thread stream can be opened only once. Call `threads.stream` for another.")
-        self._was_opened = True
         self._open_streams.add(self)
         try:
             await self._session.open()
@@ -95,60 +90,33 @@ class AsyncThreadStream(RunView):
         return self._session.thread.current
 
     async def _bind(self, timeout: float | None = None) -> tuple[RunState, Scope]:
-        session = self._session
-        earlier = session.last_command
-        was_done = earlier is None or earlier.job.is_done
+        session, began = self._session, monotonic()
+        passed = session.gate if session.gate and session.gate.is_done else None
         await let_others_start()
-        command = session.last_command
-        if command and (command is not earlier or not was_done):
-            await wait_or_time_out(session.monitor, lambda: command.job.is_done, timeout)
-            raise_if(command.job.error)
-            run = command.job.value[0]
-        elif session.thread.current:
-            run = session.thread.current
-        else:
-            await self._await_first_run(timeout)
-            return await self._bind(timeout)
+        if session.gate is passed and session.thread.current is None:
+            await self._await_first_run(passed, timeout)
+        run, gate = session.thread.current, session.gate
+        if gate and gate is not passed:
+            left = timeout and max(0.0, timeout - (monotonic() - began))
+            await wait_or_time_out(session.monitor, lambda: gate.is_done, left)
+            raise_if(gate.error)
+            run = gate.value[0]
+        if run is None:
+            session.require_open()
+            raise session.failure or NoRunError("The thread has no run.")
         return run, run.projections.scopes.root
 
-    async def _await_first_run(self, timeout: float | None) -> None:
-        session, earlier, limit = self._session, self._session.last_command, self._session.options.run_start_timeout
+    async def _await_first_run(self, passed: object, timeout: float | None) -> None:
+        session, limit = self._session, self._session.options.run_start_timeout
 
         def has_news() -> object:
-            return session.thread.current or session.last_command is not earlier or session.refusal or session.failure
+            return session.thread.current or session.gate is not passed or session.phase != "open" or session.failure
 
         if timeout is not None and (limit is None or timeout < limit):
             await wait_or_time_out(session.monitor, has_news, timeout)
         elif not await session.monitor.wait(has_news, limit):
             raise NoRunError(f"No run began on this thread within run_start_timeout={limit} s.")
-        session.require_open()
-        command = session.last_command
-        raise_if(command.job.error if command and command is not earlier else session.failure)
 
     async def _close(self) -> None:
-        session = self._session
-        with session.monitor:
-            is_first = not session.is_shut
-            stopping = (
-                cancel(session) if is_first and session.options.cancels_on_close and not session.refusal else None
-            )
-            if is_first:
-                session.shut()
-        if not is_first:
-            await session.monitor.wait(lambda: self._is_closed)
-            return
-        try:
-            if stopping and (
-                not await session.monitor.wait(lambda: stopping.is_done, CANCEL_ON_CLOSE_TIME) or stopping.error
-            ):
-                logger.warning("thread %s: the server could not be told to cancel the run", self.thread_id)
-        finally:
-            await self._release()
-
-    async def _release(self) -> None:
-        try:
-            await self._session.aclose()
-        finally:
-            self._open_streams.discard(self)
-            with self._session.monitor:
-                self._is_closed = True
+        await self._session.aclose()
+        self._open_streams.discard(self)

@@ -17,7 +17,14 @@ from langgraph_client._core.responses import route_is_missing
 from langgraph_client._core.retry import Backoff
 from langgraph_client._core.stream_options import TransportContext
 from langgraph_client._core.thread_state import ThreadState
-from langgraph_client.errors import APIStatusError, CommandError, LangGraphError, LimitExceededError, ProtocolError
+from langgraph_client.errors import (
+    APIStatusError,
+    CommandError,
+    InvalidInputError,
+    LangGraphError,
+    LimitExceededError,
+    ProtocolError,
+)
 
 REPLAY_WAIT = 0.25  # how long a command waits for a new connection's replay
 HANDOVER = 0.05  # a server subscribes a moment after it answers
@@ -144,4 +151,6 @@ def _make_transport(api: ThreadApi) -> AsyncTransport | None:
     request = api.request("GET")
     headers = {name: value for name, value in request.headers.items() if name != "host"}
     custom: AsyncTransport = choice(TransportContext(str(request.url), headers, api.http.auth, api.options.limits))
+    if not all(hasattr(custom, method) for method in ("send", "listen")):
+        raise InvalidInputError(f"The transport's factory gave a {type(custom).__name__}, which is no transport.")
     return custom

@@ -154,6 +154,8 @@ def _await(awaitable: Awaitable[Any]) -> Any:
         task, loop = asyncio.ensure_future(awaitable), asyncio.get_running_loop()
         with on_cancel(lambda: loop.call_soon_threadsafe(task.cancel)):
             await asyncio.wait([task])
+        if task.cancelled():
+            raise RuntimeError("something that it awaited was cancelled")
         return task.result()
 
     return asyncio.run(main())

@@ -20,7 +20,7 @@ from langgraph_client._sync.native.concurrency import Monitor, call_user_functio
 from langgraph_client._sync.stream.tasks import Tasks
 from langgraph_client.errors import ToolInterruptedError
 
-CLEAN_UP_TIME = 10.0  # for a cancelled async tool's `finally` blocks
+TOOL_CLEAN_UP_TIME = 10.0  # for a cancelled async tool's `finally` blocks
 
 
 class _Execution:
@@ -29,23 +29,23 @@ class _Execution:
     ) -> None:
         self.call = call
         self.is_barrier = not options.tools[call["name"]].parallel
-        self.has_begun = False
+        self.steps_begun = 0  # its `before_tool`, and then the tool
         self._options, self._monitor = options, monitor
-        self.job = tasks.start(lambda: self._run(earlier), CLEAN_UP_TIME)
+        self.job = tasks.start(lambda: self._run(earlier), TOOL_CLEAN_UP_TIME)
 
     def answer(self) -> Any:
         self._monitor.wait(lambda: self.job.is_done)
         return _unknown("it was stopped") if self.job.error else self.job.value
 
     def _run(self, earlier: list[_Execution]) -> Any:
-        self._monitor.wait(lambda: all(map(self._may_follow, earlier)))
-        earlier.clear()
         options = self._options
         try:
             if options.before_tool:
+                self._await_turn(earlier)
                 self._call(options.before_tool, deepcopy(self.call))
         except Exception as error:
             return _error(f"The call was refused: {str(error) or type(error).__name__}")
+        self._await_turn(earlier)
         try:
             function = options.tools[self.call["name"]].function
             result = self._call(function, **deepcopy(self.call["args"]))
@@ -59,8 +59,12 @@ class _Execution:
             logger.warning("after_tool raised %s", type(error).__name__)
         return answer
 
+    def _await_turn(self, earlier: list[_Execution]) -> None:
+        """Each step starts after the same step of the calls before, or at a barrier, after their end."""
+        self._monitor.wait(lambda: all(map(self._may_follow, earlier)))
+
     def _may_follow(self, other: _Execution) -> bool:
-        return other.job.is_done or (other.has_begun and not (self.is_barrier or other.is_barrier))
+        return other.job.is_done or (other.steps_begun > self.steps_begun and not (self.is_barrier or other.is_barrier))
 
     def _call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         return call_user_function(
@@ -69,7 +73,7 @@ class _Execution:
 
     def _begin(self) -> None:
         with self._monitor:
-            self.has_begun = True
+            self.steps_begun += 1
 
 
 class ClientTools:
@@ -110,7 +114,7 @@ class ClientTools:
         """`drop`, and wait for the tools to clean up."""
         self.drop()
         for execution in list(self._running):
-            execution.job.task.join(CLEAN_UP_TIME)
+            execution.job.task.join(TOOL_CLEAN_UP_TIME)
 
     def _watch(self, run: RunState) -> None:
         records, first, seen = run.projections.messages.records, 0, 0

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Generic, Protocol, TypeVar
 
 from langgraph_client._core.events import restore
@@ -12,10 +12,10 @@ from langgraph_client._core.message import Message, MessageRecord, MessageStatus
 from langgraph_client._core.tool_fold import ToolRecord, ToolStatus
 from langgraph_client._sync.native.concurrency import Monitor
 from langgraph_client._sync.native.results import Eventual, Whole, WholeText, eventual
+from langgraph_client._sync.stream.cursor import Cursor, Reader, Selection, Selector, raise_if, wait_or_time_out
 from langgraph_client.errors import LangGraphError, ToolCallError
 
 T = TypeVar("T")
-_OPEN = ("streaming", "running")
 
 
 class _HasHandle(Protocol):
@@ -32,36 +32,18 @@ def handle_for(record: _HasHandle, make: Callable[[], T], monitor: Monitor) -> T
         return handle
 
 
-def wait_or_time_out(monitor: Monitor, condition: Callable[[], object], timeout: float | None) -> None:
-    if not monitor.wait(condition, timeout):
-        raise TimeoutError(f"There was no result within {timeout} s.")
-
-
-def raise_if(error: LangGraphError | None) -> None:
-    if error:
-        raise error.with_traceback(None)  # many readers get the same error
-
-
 class Deltas(Generic[T]):
     """The pieces of something, as they arrive."""
 
     def __init__(self, monitor: Monitor, record: MessageRecord | ToolRecord, items: Sequence[T]) -> None:
         self._monitor, self._record, self._items = monitor, record, items
 
-    def __iter__(self) -> Iterator[T]:
-        record, items, wait, position = self._record, self._items, self._monitor.wait, 0
-
-        def has_news() -> bool:
-            return position < len(items) or record.status not in _OPEN
-
-        while position < len(items) or (wait(has_news) and position < len(items)):
-            yield items[position]
-            position += 1
+    def __iter__(self) -> Reader[T]:
         # How a tool ended is told by its `output`. Only losing the stream is an error here.
-        raise_if(None if isinstance(record.error, ToolCallError) else record.error)
+        return Cursor(self._monitor, self._record, self._items, ignores=(ToolCallError,))
 
     def _await_end(self, timeout: float | None) -> None:
-        wait_or_time_out(self._monitor, lambda: self._record.status not in _OPEN, timeout)
+        wait_or_time_out(self._monitor, lambda: self._record.sealed, timeout)
         raise_if(self._record.error)
 
 
@@ -113,7 +95,7 @@ class SyncMessageStream(Whole[Message]):
 
     @property
     def done(self) -> bool:
-        return self.status != "streaming"
+        return self._record.sealed
 
     @property
     def text(self) -> SyncTextProjection:
@@ -138,9 +120,13 @@ class SyncMessageStream(Whole[Message]):
         raise_if(None if self.status == "completed" else self._record.error)
         return self._record.message()
 
-    def __iter__(self) -> Iterator[dict[str, Any]]:
-        for event in Deltas(self._monitor, self._record, self._record.events):
-            yield restore(event)["params"]["data"]
+    def __iter__(self) -> Reader[dict[str, Any]]:
+        return Selector(self._select_events)
+
+    def _select_events(self) -> Selection[dict[str, Any]]:
+        return Cursor(self._monitor, self._record, self._record.events), lambda event: [
+            restore(event)["params"]["data"]
+        ]
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.message_id!r} {self.status}, {len(self._record.text)} text deltas>"
@@ -176,7 +162,7 @@ class SyncToolCallHandle:
 
     @property
     def done(self) -> bool:
-        return self.status != "running"
+        return self._record.sealed
 
     @property
     def error(self) -> LangGraphError | None:

@@ -8,7 +8,14 @@ from typing import Any, Literal
 from uuid import UUID
 
 from langgraph_client._core.events import CHANNELS, channels_for
-from langgraph_client._core.options import IDLE_TIMEOUT, ClientTool, Limits, require_choice, require_number
+from langgraph_client._core.options import (
+    IDLE_TIMEOUT,
+    ClientTool,
+    Limits,
+    require_choice,
+    require_number,
+    require_type,
+)
 from langgraph_client._core.requests import checked_headers
 from langgraph_client._core.stream_options import StreamOptions, TransportContext, thread_id_from, tools_by_name
 from langgraph_client._sync.http import Http
@@ -63,6 +70,11 @@ class StreamOpener:
             require_number("run_start_timeout", run_start_timeout)
         if idle_timeout is not None:
             require_number("idle_timeout", idle_timeout, above=0)
+        require_type("limits", limits, Limits)
+        require_type("tools", tools, Iterable)
+        for name, hook in (("before_tool", before_tool), ("after_tool", after_tool)):
+            if hook is not None:
+                require_type(name, hook, Callable)
         registered = tools_by_name(tools)
         narrowed = CHANNELS if channels is None else channels_for(channels)
         options = StreamOptions(

@@ -4,13 +4,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Literal
 
 from langgraph_client._core.codec import Json
-from langgraph_client._core.commands import Request
+from langgraph_client._core.commands import Request, answers_of
 from langgraph_client._core.events import CHANNELS
 from langgraph_client._core.leg import Leg
 from langgraph_client._core.outcome import Outcome, is_unfinished, outcome_of
 from langgraph_client._core.responses import typed
+from langgraph_client._core.retry import logger
 from langgraph_client._core.run_state import RunState
 from langgraph_client._core.stream_options import StreamOptions
 from langgraph_client._core.thread_state import ThreadState
@@ -18,13 +20,16 @@ from langgraph_client._core.tool_requests import calls_of_pause
 from langgraph_client._sync.http import EventStream, Http
 from langgraph_client._sync.native.concurrency import Monitor
 from langgraph_client._sync.stream.client_tools import ClientTools
-from langgraph_client._sync.stream.command import Command
+from langgraph_client._sync.stream.command import Command, Started
 from langgraph_client._sync.stream.reader import LegReader, Source
+from langgraph_client._sync.stream.stopping import cancel
 from langgraph_client._sync.stream.tasks import Job, Tasks, closed_error
 from langgraph_client._sync.stream.thread_api import ThreadApi
 from langgraph_client._sync.stream.watcher import Watcher
 from langgraph_client._sync.stream.wire import Wire
 from langgraph_client.errors import LangGraphError, StreamClosedError, StreamGapError
+
+CANCEL_ON_CLOSE = 5.0  # seconds that closing waits for the server to take a cancel
 
 
 class Session:
@@ -36,15 +41,13 @@ class Session:
         self.tasks = Tasks(self.monitor, self.api.request("GET"))
         self.wire = Wire(self.api, self.thread, self.monitor, self.tasks)
         self.tools = ClientTools(options, self.monitor, self.tasks)
-        self.refusal: StreamClosedError | None = StreamClosedError(
-            "The thread stream is not open. Use it as a context manager."
-        )
-        """Why the stream cannot be used, unless it is open."""
-        self.is_shut = False
+        self.phase: Literal["new", "opening", "open", "closing", "closed"] = "new"
         self.failure: LangGraphError | None = None
         """Why new runs are not being noticed."""
         self.last_command: Command | None = None
         """The user's latest."""
+        self.gate: Job[Started] | None = None
+        """That command's result, which a reader of the thread waits for."""
         self._commands: list[Command] = []
         self.command_count = 0
         self._followers: dict[RunState, Job[None]] = {}
@@ -64,15 +67,20 @@ class Session:
         return not self.commands
 
     def require_open(self) -> None:
-        if self.refusal:
-            raise StreamClosedError(*self.refusal.args)
+        if self.phase in ("new", "opening"):
+            raise StreamClosedError("The thread stream is not open. Use it as a context manager.")
+        if self.phase != "open":
+            raise closed_error()
 
     def open(self) -> None:
+        self.phase = "opening"
         if not self.options.is_new_thread:
             self.tasks.start(self._load).result()
         with self.monitor:
+            if self.phase != "opening":
+                raise closed_error()
             self.tasks.start(Watcher(self).run)
-            self.refusal = None
+            self.phase = "open"
             if self.thread.current is None or self.thread.current.leg.outcome:
                 self.wire.connect()
 
@@ -83,18 +91,27 @@ class Session:
             command.job = self.tasks.start(command.run)
             # A run's own answers cannot queue behind a command that is waiting for that run to end.
             self._commands = [command, *others] if command.for_tools else [*others, command]
-            self.last_command = self.last_command if command.for_tools else command
+            if not command.for_tools:
+                self.last_command, self.gate = command, command.job
             self.command_count += 1
             self.failure = None
+
+    def refuse(self, error: LangGraphError) -> None:
+        """A command has failed before it could be submitted. Readers that were launched with it fail too."""
+        with self.monitor:
+            self.gate = Job(self.monitor)
+            self.gate.fail(error)
 
     def refresh(self, may_adopt: Callable[[list[Json]], bool] = lambda _: True) -> list[Json]:
         """Ask for the recent runs. If the latest is news, it becomes the current run."""
         records = self.api.runs()
         if records and not self.thread.knows(records[0]["run_id"]) and may_adopt(records):
             outcome = self.outcome_from(records[0])
+            # A run that answers part of a pause leaves the rest pending.
+            state = self.api.state() if outcome is None and answers_of(records[0]) else None
             with self.monitor:
                 if not self.thread.knows(records[0]["run_id"]) and may_adopt(records):
-                    self.follow(self.thread.add_foreign(records, outcome), self.wire.live_connection)
+                    self.follow(self.thread.add_foreign(records, outcome, state), self.wire.live_connection)
         return records
 
     def outcome_from(self, record: Json) -> Outcome | None:
@@ -104,9 +121,9 @@ class Session:
         """Read what is unread of `run`, in the background. The monitor is held."""
         if source:
             self._sources[run.leg] = source
-        if run.leg.outcome and not run.has_ended and not self._calls_for(run):
+        if run is self.thread.current and run.leg.outcome and not run.has_ended and not self._calls_for(run):
             run.show(run.leg.outcome)
-        if self.is_shut:
+        if self.phase in ("closing", "closed"):
             run.end(None, closed_error())
         elif run not in self._followers:
             self._followers[run] = self.tasks.start(lambda: self._follow(run))
@@ -129,20 +146,31 @@ class Session:
             follower.stop(closed_error())
         run.end(outcome, error)
 
-    def shut(self) -> None:
-        """Release every reader, and refuse all that comes later."""
-        with self.monitor:
-            self.refusal, self.is_shut = closed_error(), True
-            for run in list(self._followers):
-                self.end(run, None, closed_error())
-            self.tools.drop()
-
     def close(self) -> None:
-        self.tasks.close()
-        for source in self._sources.values():
-            if isinstance(source, EventStream):
-                source.close()
-        self.wire.close()
+        with self.monitor:
+            is_first = self.phase not in ("closing", "closed")
+            stopping = cancel(self) if self.phase == "open" and self.options.cancels_on_close else None
+            if is_first:
+                self.phase = "closing"
+                for run in list(self._followers):
+                    self.end(run, None, closed_error())
+                self.tools.drop()
+        if is_first:
+            self._release(stopping)
+        self.monitor.wait(lambda: self.phase == "closed")
+
+    def _release(self, stopping: Job[None] | None) -> None:
+        try:
+            if stopping and not (self.monitor.wait(lambda: stopping.is_done, CANCEL_ON_CLOSE) and not stopping.error):
+                logger.warning("thread %s: the server could not be told to cancel the run", self.options.thread_id)
+            self.tasks.close()
+            for source in self._sources.values():
+                if isinstance(source, EventStream):
+                    source.close()
+            self.wire.close()
+        finally:
+            with self.monitor:
+                self.phase = "closed"
 
     def _load(self) -> None:
         if not self.refresh() and (state := self.api.state()):
@@ -159,7 +187,10 @@ class Session:
                     run.is_held = not (leg or calls) and self._is_continued(run)
                     if not (leg or run.is_held or (calls and not run.is_stopping)):
                         self._followers.pop(run, None)
-                        return run.end(Outcome("cancelled") if calls else run.leg.outcome)
+                        run.end(Outcome("cancelled") if calls else run.leg.outcome)
+                        if run.failure and run is self.thread.current:
+                            self.tools.drop()  # those that started early
+                        return
                 if leg:
                     self._read(run, leg)
                 elif calls:
@@ -184,6 +215,9 @@ class Session:
     def _read(self, run: RunState, leg: Leg) -> None:
         is_latest = run is self.thread.current and leg is run.leg
         had_ended = leg.outcome is not None
+        if leg is not run.legs[0] and not leg.is_read:
+            with self.monitor:
+                run.projections.pause()
         try:
             LegReader(self.api, self.wire, self.monitor, run, leg).read(
                 self._sources.pop(leg, None), is_latest=is_latest
@@ -194,6 +228,7 @@ class Session:
             run.gap, leg.channels, leg.has_state = gap, CHANNELS, leg.has_state and leg.is_read
         with self.monitor:
             leg.is_read = True
+            leg.outcome = leg.outcome and leg.outcome.in_view_of(list(leg.asked.values()))
 
     def _calls_for(self, run: RunState) -> dict[str, Json]:
         is_paused = run.leg.outcome and run.leg.outcome.status == "interrupted" and run is self.thread.current
@@ -204,7 +239,7 @@ class Session:
         return bool(is_paused) and any(self.thread.continued_by(command.request) is run for command in self.commands)
 
     def _answer(self, run: RunState, calls: dict[str, Json]) -> None:
-        request = Request(run.settings.carried(), answers=self.tools.answers(run, calls))
+        request = Request(run.settings.carried(), answers=self.tools.answers(run, calls), continues=run.legs[0].id)
         with self.monitor:
             if run.is_stopping:
                 return

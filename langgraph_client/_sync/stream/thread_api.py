@@ -10,7 +10,7 @@ import httpx
 
 from langgraph_client._core.bodies import history_bound
 from langgraph_client._core.codec import Json, as_dict, dicts_in
-from langgraph_client._core.commands import Request, require_metadata
+from langgraph_client._core.commands import Request, chain_of, require_metadata
 from langgraph_client._core.leg import Leg
 from langgraph_client._core.outcome import Outcome, author_of, is_unfinished, outcome_of
 from langgraph_client._core.requests import route
@@ -51,8 +51,8 @@ class ThreadApi:
                 raise
             return []
 
-    def find(self, request: Request) -> Json | None:
-        """The run that a request started, however long ago."""
+    def find(self, request: Request) -> list[Json]:
+        """The run that a request started, however long ago, and those that carried it on."""
         records: list[Json] = []
         while page := self.runs(100, len(records)):
             require_metadata(page)
@@ -60,7 +60,7 @@ class ThreadApi:
             if len(page) < 100:
                 break
         found = request.find_in(records)
-        return found and self.record(found["run_id"])
+        return [self.record(record["run_id"]) or record for record in (chain_of(found, records) if found else ())]
 
     def record(self, run_id: str) -> Json | None:
         return self._get(self.request("GET", "runs", run_id))

@@ -3,22 +3,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from time import monotonic
-from typing import Any, Generic, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 from langgraph_client._core.codec import as_dict
-from langgraph_client._core.events import CHANNELS, EventFilter, channel_of, channels_for, namespace_of, restore
+from langgraph_client._core.events import CHANNELS, EventFilter, Stored, channel_of, channels_for, namespace_of, restore
 from langgraph_client._core.run_state import RunState
-from langgraph_client._core.scopes import Scope, SubgraphStatus, is_within, path_of
+from langgraph_client._core.scopes import Entry, Scope, SubgraphStatus, is_within, path_of
 from langgraph_client._sync.native.results import Eventual, Whole, eventual
-from langgraph_client._sync.stream.handles import (
-    SyncMessageStream,
-    SyncToolCallHandle,
-    handle_for,
-    raise_if,
-    wait_or_time_out,
-)
+from langgraph_client._sync.stream.cursor import Cursor, Reader, Selection, Selector, raise_if, wait_or_time_out
+from langgraph_client._sync.stream.handles import SyncMessageStream, SyncToolCallHandle, handle_for
 from langgraph_client._sync.stream.session import Session
 from langgraph_client.errors import InvalidInputError, RunCancelledError
 
@@ -26,38 +21,43 @@ T = TypeVar("T")
 State: TypeAlias = dict[str, Any]  # nearly always; a graph whose state is a list needs a cast
 
 _CHANNEL_OF = {"values": "values", "messages": "messages", "tool_calls": "tools", "subgraphs": "lifecycle"}
+_CHANNEL_OF |= {"all_messages": "messages", "all_tool_calls": "tools"}
 _CHANNEL_OF |= {name: name for name in ("updates", "tasks", "checkpoints")}
 
 
-class SyncProjection(Generic[T]):
+def _kind_named(name: str) -> str:
+    if name in ("tools", "lifecycle", "input", "custom"):
+        raise InvalidInputError(f"{name!r} is a channel and not a projection. Its events are in subscribe([{name!r}]).")
+    kind = {"subagents": "subgraphs"}.get(name, name)
+    return kind if kind in _CHANNEL_OF else f"custom:{str(name).removeprefix('custom:')}"
+
+
+class SyncProjection(Reader[T]):
     """Items in order. It can be iterated any number of times, during the run or after it."""
 
-    def __init__(self, iterate: Callable[[], Iterator[T]]) -> None:
-        self._iterate = iterate
-        self._stepped: Iterator[T] | None = None
+    def __init__(self, open_source: Callable[[], Selection[T]]) -> None:
+        self._open_source = open_source
+        self._stepped: Reader[T] | None = None
 
-    def __iter__(self) -> Iterator[T]:
-        return self._stepped or self._iterate()
+    def __iter__(self) -> Reader[T]:  # type: ignore[override]
+        return self._stepped or Selector(self._open_source)
 
     def __next__(self) -> T:
         """Stepping it by hand makes it an iterator: a later loop goes on from there."""
         self._stepped = iter(self)
         return next(self._stepped)
 
-    def close(self) -> None:
-        """There is nothing to release. It is here for code that closes its iterators."""
-
 
 class SyncValuesProjection(SyncProjection[State], Whole[State]):
     """Iterate it for each state, or take it whole for the last."""
 
-    def __init__(self, iterate: Callable[[], Iterator[State]], get: Callable[[float | None], State]) -> None:
-        super().__init__(iterate)
-        self._get = get
+    def __init__(self, view: View) -> None:
+        super().__init__(lambda: view._select({"values": None}))
+        self._output = _Output(view)
 
     def get(self, timeout: float | None = None) -> State:
         """`output`, raising `TimeoutError` after `timeout` seconds."""
-        return self._get(timeout)
+        return self._output.get(timeout)
 
 
 class SyncExtension(SyncProjection[dict[str, Any]]):
@@ -66,11 +66,10 @@ class SyncExtension(SyncProjection[dict[str, Any]]):
     @property
     def payloads(self) -> SyncProjection[Any]:
         """Each event's `payload`. For an event that has none, its fields other than `name`."""
-        return SyncProjection(self._payloads)
+        return SyncProjection(self._select_payloads)
 
-    def _payloads(self) -> Iterator[Any]:
-        for data in self:
-            yield data["payload"] if "payload" in data else {key: item for key, item in data.items() if key != "name"}
+    def _select_payloads(self) -> Selection[Any]:
+        return iter(self), lambda data: [data.get("payload", {key: data[key] for key in data if key != "name"})]
 
 
 class SyncExtensions:
@@ -78,13 +77,36 @@ class SyncExtensions:
 
     __iter__ = None  # any name has a channel
 
-    def __init__(self, iterate: Callable[[str], Iterator[dict[str, Any]]]) -> None:
-        self._iterate = iterate
+    def __init__(self, view: View) -> None:
+        self._view = view
 
     def __getitem__(self, name: str) -> SyncExtension:
         if not isinstance(name, str) or not name:
             raise InvalidInputError(f"An extension's name must be a string that is not empty, not {name!r}.")
-        return SyncExtension(lambda: self._iterate(name))
+        return SyncExtension(lambda: self._view._select({f"custom:{name}": None}))
+
+
+class _Output:
+    """The last state of the run that it binds to when it is first asked."""
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self._bound: tuple[RunState, Scope] | None = None
+
+    def get(self, timeout: float | None) -> State:
+        session, began = self._view._session, monotonic()
+        run, scope = self._bound = self._bound or self._view._bind(timeout)
+        if scope.namespace:
+            session.widen(run, channels_for(["values"]))
+        left = timeout and max(0.0, timeout - (monotonic() - began))
+        wait_or_time_out(session.monitor, lambda: scope.sealed, left)
+        if not scope.namespace:
+            raise_if(run.failure)
+            return cast(State, run.last_state())
+        raise_if(scope.error)
+        if scope.status == "interrupted" and isinstance(run.failure, RunCancelledError):
+            raise_if(run.failure)
+        return scope.states[-1] if scope.states else {}
 
 
 class View:
@@ -98,27 +120,27 @@ class View:
     @property
     def values(self) -> SyncValuesProjection:
         """Each state of this graph."""
-        return SyncValuesProjection(lambda: self._items("values"), self._output)
+        return SyncValuesProjection(self)
 
     @property
     def output(self) -> Eventual[State]:
         """The state with which it completed or paused. Raises `RunFailedError` or `RunCancelledError`."""
-        return eventual(self._output)
+        return eventual(_Output(self).get)
 
     @property
     def messages(self) -> SyncProjection[SyncMessageStream]:
         """Each AI message of this graph, as it starts."""
-        return SyncProjection(lambda: self._items("messages"))
+        return SyncProjection(lambda: self._select({"messages": None}))
 
     @property
     def tool_calls(self) -> SyncProjection[SyncToolCallHandle]:
         """Each tool call of this graph, as it starts."""
-        return SyncProjection(lambda: self._items("tool_calls"))
+        return SyncProjection(lambda: self._select({"tool_calls": None}))
 
     @property
     def subgraphs(self) -> SyncProjection[SyncSubgraphHandle]:
         """Each direct child, as it starts."""
-        return SyncProjection(lambda: self._items("subgraphs"))
+        return SyncProjection(lambda: self._select({"subgraphs": None}))
 
     @property
     def subagents(self) -> SyncProjection[SyncSubgraphHandle]:
@@ -128,22 +150,22 @@ class View:
     @property
     def all_messages(self) -> SyncProjection[SyncMessageStream]:
         """`messages` from every depth, in arrival order."""
-        return SyncProjection(lambda: self._items("messages", any_depth=True))
+        return SyncProjection(lambda: self._select({"all_messages": None}))
 
     @property
     def all_tool_calls(self) -> SyncProjection[SyncToolCallHandle]:
         """`tool_calls` from every depth, in arrival order."""
-        return SyncProjection(lambda: self._items("tool_calls", any_depth=True))
+        return SyncProjection(lambda: self._select({"all_tool_calls": None}))
 
     @property
     def extensions(self) -> SyncExtensions:
         """The named custom events, from every depth."""
-        return SyncExtensions(lambda name: self._items(f"custom:{name}"))
+        return SyncExtensions(self)
 
     @property
     def events(self) -> SyncProjection[dict[str, Any]]:
         """The protocol events on the stream's channels, from every depth."""
-        return SyncProjection(lambda: self._events(None))
+        return SyncProjection(lambda: self._select_events(None))
 
     def subscribe(
         self, channels: Sequence[str], *, namespaces: Sequence[Sequence[str]] | None = None, depth: int | None = None
@@ -156,78 +178,60 @@ class View:
             depth: How far below the prefix, or below this graph, an event may be.
         """
         event_filter = EventFilter(channels, namespaces, depth)
-        return SyncProjection(lambda: self._events(event_filter))
+        return SyncProjection(lambda: self._select_events(event_filter))
 
-    def interleave_projections(self, channels: Iterable[str]) -> SyncProjection[tuple[str, Any]]:
+    def interleave_projections(
+        self, names: Iterable[str] = (), *, channels: Iterable[str] = ()
+    ) -> SyncProjection[tuple[str, Any]]:
         """`(name, item)` for several projections, in wire order.
 
-        A name is `values`, `messages`, `tool_calls`, `subgraphs`, `updates`, `tasks`, `checkpoints` or an extension.
+        Args:
+            names: Of `values`, `messages`, `tool_calls`, `subgraphs`, `all_messages`, `all_tool_calls`, `updates`,
+                `tasks`, `checkpoints`, or of extensions.
+            channels: `langgraph-sdk`'s name for `names`.
         """
-        if isinstance(channels, str):
-            raise InvalidInputError(f"Projections come in a list: [{channels!r}].")
-        aliases = {"subagents": "subgraphs"}
-        names = {
-            aliases.get(name) or (name if name in _CHANNEL_OF else f"custom:{name.removeprefix('custom:')}"): name
-            for name in channels
-        }
-        return SyncProjection(lambda: self._entries(names))
+        if isinstance(names, str) or isinstance(channels, str):
+            raise InvalidInputError(f"Projections come in a list: [{names or channels!r}].")
+        labels: dict[str, str | None] = {_kind_named(name): name for name in (*names, *channels)}
+        return SyncProjection(lambda: self._select(labels))
 
-    def _output(self, timeout: float | None) -> State:
-        began = monotonic()
-        run, scope = self._bind(timeout)
-        if scope.namespace:
-            self._session.widen(run, channels_for(["values"]))
-        left = timeout and max(0.0, timeout - (monotonic() - began))
-        wait_or_time_out(self._session.monitor, lambda: scope.sealed, left)
-        if not scope.namespace:
-            return cast(State, run.output())
-        raise_if(scope.error)
-        if scope.status == "interrupted" and isinstance(run.failure, RunCancelledError):
-            raise_if(run.failure)
-        return scope.states[-1] if scope.states else {}
-
-    def _items(self, key: str, *, any_depth: bool = False) -> Iterator[Any]:
-        for _, item in self._entries({key: key}, any_depth=any_depth):
-            yield item
-
-    def _entries(self, names: dict[str, str], *, any_depth: bool = False) -> Iterator[tuple[str, Any]]:
-        """`names` maps each wanted kind of entry, or `custom:<name>`, to what the caller calls it."""
+    def _select(self, labels: Mapping[str, str | None]) -> Selection[Any]:
+        """`labels` has the kinds of entry that are wanted. Where one has a label, its items come paired with that."""
         run, scope = self._bind()
-        self._session.widen(run, channels_for(_CHANNEL_OF.get(key, key) for key in names))
-        for kind, namespace, item in self._cursor(run, scope, scope.timeline):
-            key = f"custom:{as_dict(item).get('name')}" if kind == "custom" else kind
-            if key in names and (any_depth or kind == "custom" or namespace == scope.namespace):
-                yield names[key], self._present(run, kind, item)
 
-    def _events(self, event_filter: EventFilter | None) -> Iterator[dict[str, Any]]:
+        def select(entry: Entry) -> Iterator[Any]:
+            kind, namespace, item = entry
+            if kind == "custom":
+                keys = [f"custom:{as_dict(item).get('name')}"]
+            else:
+                keys = [kind, f"all_{kind}"] if namespace == scope.namespace else [f"all_{kind}"]
+            for key in filter(labels.__contains__, keys):
+                shown = self._present(run, kind, item)
+                yield shown if labels[key] is None else (labels[key], shown)
+
+        needs = channels_for(_CHANNEL_OF.get(key, key) for key in labels)
+        return self._cursor(run, scope, scope.timeline, needs), select
+
+    def _select_events(self, event_filter: EventFilter | None) -> Selection[dict[str, Any]]:
         run, scope = self._bind()
-        if event_filter:
-            self._session.widen(run, event_filter.needs)
-        for stored in self._cursor(run, scope, run.projections.events):
+
+        def select(stored: Stored) -> Iterator[dict[str, Any]]:
             event = restore(stored)
-            event.setdefault("params", {})
-            if not is_within(path_of(namespace_of(event)), scope.namespace):
-                continue
-            if (
-                event_filter.matches(event, scope.namespace)
-                if event_filter
-                else channel_of(event) not in CHANNELS - run.channels
-            ):
+            if event_filter:
+                is_wanted = event_filter.matches(event, scope.namespace)
+            else:
+                is_wanted = channel_of(event) in run.channels or channel_of(event) not in CHANNELS
+            if is_wanted and is_within(path_of(namespace_of(event)), scope.namespace):
                 yield event
 
-    def _cursor(self, run: RunState, scope: Scope, items: Sequence[T]) -> Iterator[T]:
-        run.has_readers, position = True, 0
+        return self._cursor(
+            run, scope, run.projections.events, event_filter.needs if event_filter else frozenset()
+        ), select
 
-        def has_news() -> bool:
-            return position < len(items) or scope.sealed
-
-        while True:
-            while position < len(items):
-                yield items[position]
-                position += 1
-            if self._session.monitor.wait(has_news) and position == len(items):
-                raise_if(scope.error)
-                return
+    def _cursor(self, run: RunState, scope: Scope, items: Sequence[T], needs: frozenset[str]) -> Cursor[T]:
+        self._session.widen(run, needs)
+        run.has_readers = True
+        return Cursor(self._session.monitor, scope, items)
 
     def _present(self, run: RunState, kind: str, item: Any) -> Any:
         monitor = self._session.monitor

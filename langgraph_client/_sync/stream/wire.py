@@ -18,7 +18,14 @@ from langgraph_client._sync.stream.tasks import Tasks
 from langgraph_client._sync.stream.thread_api import RECENT, ThreadApi
 from langgraph_client._sync.transports.base import Transport
 from langgraph_client._sync.transports.sse import SseTransport
-from langgraph_client.errors import APIStatusError, CommandError, LangGraphError, LimitExceededError, ProtocolError
+from langgraph_client.errors import (
+    APIStatusError,
+    CommandError,
+    InvalidInputError,
+    LangGraphError,
+    LimitExceededError,
+    ProtocolError,
+)
 
 REPLAY_WAIT = 0.25  # how long a command waits for a new connection's replay
 HANDOVER = 0.05  # a server subscribes a moment after it answers
@@ -145,4 +152,6 @@ def _make_transport(api: ThreadApi) -> Transport | None:
     request = api.request("GET")
     headers = {name: value for name, value in request.headers.items() if name != "host"}
     custom: Transport = choice(TransportContext(str(request.url), headers, api.http.auth, api.options.limits))
+    if not all(hasattr(custom, method) for method in ("send", "listen")):
+        raise InvalidInputError(f"The transport's factory gave a {type(custom).__name__}, which is no transport.")
     return custom

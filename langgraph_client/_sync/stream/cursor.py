@@ -1,0 +1,86 @@
+# Generated from langgraph_client/_async/stream/cursor.py by scripts/generate-sync. Do not edit.
+"""A reader's place in an append-only list.
+
+These are classes and not generators, because a generator dies when a wait inside it is cancelled. A loop that puts a
+timeout on each step would then end as if the run had.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Generic, Protocol, Self, TypeVar
+
+from langgraph_client._sync.native.concurrency import Monitor
+from langgraph_client.errors import LangGraphError
+
+T = TypeVar("T")
+
+
+class Growing(Protocol):
+    """What a list belongs to."""
+
+    @property
+    def sealed(self) -> bool: ...
+
+    @property
+    def error(self) -> LangGraphError | None: ...
+
+
+def raise_if(error: LangGraphError | None) -> None:
+    if error:
+        raise error.with_traceback(None)  # many readers get the same error
+
+
+def wait_or_time_out(monitor: Monitor, condition: Callable[[], object], timeout: float | None) -> None:
+    if not monitor.wait(condition, timeout):
+        raise TimeoutError("There was no result in time.")
+
+
+class Reader(Generic[T]):
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> T:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """There is nothing to release. It is here for code that closes its iterators."""
+
+
+class Cursor(Reader[T]):
+    """Each item of a list. At its end, the owner's error is raised unless it is one of `ignores`."""
+
+    def __init__(
+        self, monitor: Monitor, owner: Growing, items: Sequence[T], ignores: tuple[type[Exception], ...] = ()
+    ) -> None:
+        self._monitor, self._owner, self._items, self._ignores = monitor, owner, items, ignores
+        self._position = 0
+
+    def __next__(self) -> T:
+        while self._position == len(self._items):
+            if self._monitor.wait(self._has_news) and self._position == len(self._items):
+                raise_if(None if isinstance(self._owner.error, self._ignores) else self._owner.error)
+                raise StopIteration
+        self._position += 1
+        return self._items[self._position - 1]
+
+    def _has_news(self) -> bool:
+        return self._position < len(self._items) or self._owner.sealed
+
+
+Selection = tuple[Reader[Any], Callable[[Any], Iterable[T]]]
+"""A source, and what to give for each of its items: one thing, or nothing."""
+
+
+class Selector(Reader[T]):
+    """Some of another reader's items. That reader is opened at the first step."""
+
+    def __init__(self, open_source: Callable[[], Selection[T]]) -> None:
+        self._open_source = open_source
+        self._selection: Selection[T] | None = None
+
+    def __next__(self) -> T:
+        source, select = self._selection = self._selection or self._open_source()
+        while True:
+            for item in select(next(source)):
+                return item
