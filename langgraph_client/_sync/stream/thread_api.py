@@ -45,7 +45,7 @@ class ThreadApi:
         """Run records, newest first. None if there is no such thread."""
         request = self.request("GET", "runs", params={"limit": limit, "offset": offset})
         try:
-            return dicts_in((self.http.call_once(request) if once else self.http.call(request)))
+            return dicts_in(self.http.call_once(request) if once else self.http.call(request))
         except NotFoundError as error:
             if route_is_missing(error):
                 raise
