@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -6,6 +7,11 @@ import langgraph_client
 from fake_server import fake_server
 from reference_server import real_server
 from tests.support.bridge import bridge
+
+
+def pytest_configure():
+    # A shell's background job ignores Ctrl-C, and so would the programs that the tests start.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(tryfirst=True)

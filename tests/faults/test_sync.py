@@ -14,10 +14,9 @@ from tests.support.proxy import Fault, Proxy
 from tests.support.reading import hi, words
 
 PROGRAM = """
-import signal, sys, threading
+import sys, threading
 from langgraph_client import get_sync_client
 
-signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits SIG_IGN
 url, transport, ending = sys.argv[1:]
 client = get_sync_client(url=url)
 thread = client.threads.stream(assistant_id="chat", transport=transport, idle_timeout=None).__enter__()
