@@ -148,10 +148,11 @@ def test_every_public_name_loads_and_no_other():
     assert not hasattr(langgraph_client, "get_clients")
 
 
-def test_without_aiohttp_the_client_works(fake_url):
-    program = """if True:
-        import asyncio, sys
-        sys.modules["aiohttp"] = None
+@pytest.mark.parametrize("aiohttp", ["None", "types.SimpleNamespace(__version__='3.12.0')"], ids=["none", "old"])
+def test_without_a_usable_aiohttp_the_client_works(fake_url, aiohttp):
+    program = f"""if True:
+        import asyncio, sys, types
+        sys.modules["aiohttp"] = {aiohttp}
         from langgraph_client import get_client
         async def main():
             async with get_client(url=sys.argv[1]) as client:

@@ -12,7 +12,6 @@ from typing import Any
 import aiohttp
 import httpcore
 import httpx
-from aiohttp import ClientHandlerType  # new in 3.12, the oldest that will do
 from aiohttp.abc import AbstractStreamWriter
 from aiohttp.http import HttpProcessingError
 from yarl import URL
@@ -181,7 +180,7 @@ def _ignore_error(closed: asyncio.Future[None]) -> None:
         closed.exception()
 
 
-async def _send_once(request: aiohttp.ClientRequest, send: ClientHandlerType) -> aiohttp.ClientResponse:
+async def _send_once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
     """aiohttp resends some requests when it sees one of its own errors. Here it sees none."""
     try:
         return await send(request)

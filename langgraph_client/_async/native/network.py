@@ -8,6 +8,8 @@ from functools import cache
 
 import httpx
 
+OLDEST_AIOHTTP = (3, 13)
+
 
 def new_http_client(tls: ssl.SSLContext, limits: httpx.Limits) -> httpx.AsyncClient:
     kind = httpx.AsyncClient if os.environ.get("LANGGRAPH_CLIENT_FAST") == "0" else _fastest_client()
@@ -17,9 +19,13 @@ def new_http_client(tls: ssl.SSLContext, limits: httpx.Limits) -> httpx.AsyncCli
 @cache
 def _fastest_client() -> type[httpx.AsyncClient]:
     try:
-        from langgraph_client._async.native.fast import FastClient
-    except ImportError:  # no aiohttp, or an old one that something else installed
+        import aiohttp
+    except ImportError:
         return httpx.AsyncClient
+    if tuple(map(int, aiohttp.__version__.split(".")[:2])) < OLDEST_AIOHTTP:  # something else installed it
+        return httpx.AsyncClient
+    from langgraph_client._async.native.fast import FastClient
+
     return FastClient
 
 
