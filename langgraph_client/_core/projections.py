@@ -12,7 +12,7 @@ from langgraph_client._core.message import add_usage
 from langgraph_client._core.message_fold import MessageFold
 from langgraph_client._core.options import exceeded
 from langgraph_client._core.scopes import Scopes, SubgraphStatus
-from langgraph_client._core.states import messages_in
+from langgraph_client._core.states import by_node, messages_in
 from langgraph_client._core.tool_fold import ToolFold
 from langgraph_client.errors import LangGraphError, RunFailedError, StreamClosedError
 
@@ -61,6 +61,7 @@ class Projections:
             if method == "values":
                 self.scopes[namespace].states.append(data)
             elif method == "updates":
+                data = by_node(data)
                 self.messages.take_update(as_dict(data))
             self.scopes.publish(method, namespace, data)
 

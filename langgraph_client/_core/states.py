@@ -29,6 +29,13 @@ def messages_in(state: Any) -> Iterator[tuple[object, str, Json]]:
                 yield str(item["id"]) if item.get("id") else (field, index, str(item["content"])), kind, item
 
 
+def by_node(update: Any) -> Any:
+    """An update as LangGraph sends it, `{node: writes}`. The protocol's own form names the node in a field."""
+    if isinstance(update, dict) and update.keys() == {"node", "values"} and isinstance(update["node"], str):
+        return {update["node"]: update["values"]}
+    return update
+
+
 def content_blocks(message: Json) -> list[Json]:
     """A message's content in the protocol's blocks, without its tool calls."""
     content = message.get("content")

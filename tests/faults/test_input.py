@@ -69,6 +69,17 @@ async def test_unknown_events_channels_and_fields_pass_through(net, transport):
         assert [event["params"]["data"] for event in events if event["method"] == "weather"] == [{"sky": "blue"}]
 
 
+@pytest.mark.parametrize("transport", ["sse", "websocket"])
+async def test_an_update_may_name_its_node_in_a_field(net):
+    net.edit = lambda event: [event.replace(b'"data":{"answer":', b'"data":{"node":"writer","values":')]
+    async with net.stream("chat") as thread:
+        await thread.run.start(input=hi())
+        ((_, update),) = await collect(thread.interleave_projections(["updates"]))
+        (message,) = await collect(thread.messages)
+        assert (list(update), message.node) == (["writer"], "writer")
+        assert update["writer"]["messages"][0]["id"] == message.message_id
+
+
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
