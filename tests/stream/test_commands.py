@@ -60,10 +60,11 @@ async def test_a_new_run_can_end_the_running_one(stream, strategy, by):
         assert ("slow" in said(await new.output)) == (strategy == "interrupt")
 
 
-async def test_cancel_reaches_a_run_whose_start_has_not_returned(stream, rest, flavour):
+async def test_cancel_reaches_a_run_whose_start_has_not_returned(stream, rest):
     async with stream("chat") as thread:
         starts = [asyncio.ensure_future(thread.run.start(input=SLOW)) for _ in range(2)]
-        await until(lambda: thread.stats.command_attempts)
+        # Nothing public shows the queue, and a sync `start` whose thread is late would come after the cancel.
+        await until(lambda: thread.stats.command_attempts and thread._session.command_count == 2)
         await thread.run.cancel()
         results = await asyncio.gather(*starts, return_exceptions=True)
         (run,) = [result for result in results if not isinstance(result, RunCancelledError)]
