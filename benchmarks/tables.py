@@ -22,7 +22,7 @@ from benchmarks.clients import DEFAULT, FAST, FLOOR, OTHERS, PEER, Client
 from benchmarks.measures import run_input
 from benchmarks.processes import isolated, serving
 from benchmarks.tape import Json
-from reference_server import real_server
+from servers import real_server
 
 K = TypeVar("K")
 Rows = Iterator[Sequence[object]]

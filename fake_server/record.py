@@ -20,7 +20,7 @@ from websockets.asyncio.client import connect
 Json = dict[str, Any]
 
 RECORDINGS = Path(__file__).with_name("recordings.jsonl.gz")
-_SOURCES = json.loads((RECORDINGS.parents[1] / "reference_server/langgraph.json").read_text())["graphs"]
+_SOURCES = json.loads((RECORDINGS.parents[1] / "servers/reference/langgraph.json").read_text())["graphs"]
 GRAPHS = [name for name, source in _SOURCES.items() if "unusual_graphs" not in source]
 STARTERS = ("commands", "run routes")
 CHANNELS = {"channels": ["values", "updates", "messages", "tools", "custom", "lifecycle", "input", "tasks"]}
@@ -181,7 +181,7 @@ async def record(url: str) -> None:
 
 
 if __name__ == "__main__":
-    from reference_server import real_server
+    from servers import real_server
 
     with real_server() as address:
         asyncio.run(record(address))

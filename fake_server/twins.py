@@ -1,4 +1,4 @@
-"""A twin of each graph in `reference_server/`, with the same names, text and knobs."""
+"""A twin of each graph in `servers/reference/`, with the same names, text and knobs."""
 
 from __future__ import annotations
 

@@ -10,11 +10,11 @@ if TYPE_CHECKING:
     from langgraph_client._async.stream.thread import AsyncThreadStream
     from langgraph_client._async.stream.views import SubgraphHandle
     from langgraph_client._async.transports.base import AsyncTransport, EventSink
-    from langgraph_client._core.message import Message, Usage
+    from langgraph_client._core.folds.message import Message, Usage
     from langgraph_client._core.options import ClientTool, Limits, RetryPolicy
-    from langgraph_client._core.outcome import PendingInterrupt
-    from langgraph_client._core.run_state import Stats
-    from langgraph_client._core.stream_options import TransportContext
+    from langgraph_client._core.thread.outcome import PendingInterrupt
+    from langgraph_client._core.thread.run_state import Stats
+    from langgraph_client._core.thread.stream_options import TransportContext
     from langgraph_client._sync.client import SyncLangGraphClient, get_sync_client
     from langgraph_client._sync.stream.handles import SyncMessageStream, SyncToolCallHandle
     from langgraph_client._sync.stream.run import SyncRun
@@ -59,11 +59,11 @@ _HOMES = {
     "._async.stream.thread": ("AsyncThreadStream",),
     "._async.stream.views": ("SubgraphHandle",),
     "._async.transports.base": ("AsyncTransport", "EventSink"),
-    "._core.message": ("Message", "Usage"),
+    "._core.folds.message": ("Message", "Usage"),
     "._core.options": ("ClientTool", "Limits", "RetryPolicy"),
-    "._core.outcome": ("PendingInterrupt",),
-    "._core.run_state": ("Stats",),
-    "._core.stream_options": ("TransportContext",),
+    "._core.thread.outcome": ("PendingInterrupt",),
+    "._core.thread.run_state": ("Stats",),
+    "._core.thread.stream_options": ("TransportContext",),
     "._sync.client": ("SyncLangGraphClient", "get_sync_client"),
     "._sync.stream.handles": ("SyncMessageStream", "SyncToolCallHandle"),
     "._sync.stream.run": ("SyncRun",),

@@ -1,11 +1,12 @@
 import os
+import shutil
 import signal
 
 import pytest
 
 import langgraph_client
 from fake_server import fake_server
-from reference_server import real_server
+from servers import real_server
 from tests.support.bridge import bridge
 
 
@@ -19,9 +20,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         given = item.callspec.params if hasattr(item, "callspec") else {}
         server = getattr(given.get("setup"), "server", "fake")
-        if server != "fake" or any(
-            name in ("real", "real_url") for name in [*item.fixturenames, *given.values()] if isinstance(name, str)
-        ):
+        names = {name.removesuffix("_url") for name in [*item.fixturenames, *given.values()] if isinstance(name, str)}
+        if server != "fake" or names & {"real", "field", "deployed", "js"}:
             item.add_marker("real_server")
 
 
@@ -35,6 +35,31 @@ def no_ambient_settings(monkeypatch):
 @pytest.fixture(scope="session")
 def real_url():
     with real_server() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def field_url():
+    with real_server("field") as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def deployed_url():
+    """It wants `Authorization: Bearer <user>`, and forgets events after 4 s."""
+    with real_server("deployed") as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def node():
+    if not shutil.which("node"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("This test needs Node 20.16 or newer on the PATH.")
+
+
+@pytest.fixture(scope="session")
+def js_url(node):
+    with real_server("js") as url:
         yield url
 
 

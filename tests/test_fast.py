@@ -16,7 +16,7 @@ import trustme
 
 import langgraph_client
 from langgraph_client import RetryPolicy, errors, get_client
-from reference_server import free_port
+from servers import free_port
 
 ONCE = RetryPolicy(max_attempts=1)
 CHUNKED = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"

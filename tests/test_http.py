@@ -18,7 +18,7 @@ from langchain_core.messages import HumanMessage
 
 from langgraph_client import RetryPolicy, errors
 from langgraph_client.client import LangGraphClient, SyncLangGraphClient
-from reference_server import free_port
+from servers import free_port
 
 URL = "http://mock.invalid"
 QUICK = RetryPolicy(max_attempts=3, initial_delay=0.001)

@@ -17,7 +17,7 @@ from langgraph_client._async.resources.runs import RunsClient
 from langgraph_client._async.resources.store import StoreClient
 from langgraph_client._async.resources.threads import ThreadsClient
 from langgraph_client._core.options import RetryPolicy
-from langgraph_client._core.requests import checked_headers, key_from_environment, server_url
+from langgraph_client._core.rest.requests import checked_headers, key_from_environment, server_url
 from langgraph_client.errors import InvalidInputError
 
 _Seconds: TypeAlias = float | None

@@ -14,10 +14,10 @@ from langgraph_client._async.native.network import send
 from langgraph_client._async.pools import Pools
 from langgraph_client._core.codec import dumps
 from langgraph_client._core.options import RetryPolicy
-from langgraph_client._core.requests import checked_headers, describe
-from langgraph_client._core.responses import connection_error, json_body, status_error, unexpected_content
-from langgraph_client._core.retry import Backoff, never_sent
-from langgraph_client._core.sse import Frame, SseParser
+from langgraph_client._core.rest.requests import checked_headers, describe
+from langgraph_client._core.rest.responses import connection_error, json_body, status_error, unexpected_content
+from langgraph_client._core.rest.retry import Backoff, never_sent
+from langgraph_client._core.wire.sse import Frame, SseParser
 from langgraph_client.errors import APIError, InvalidInputError, LangGraphError, StreamClosedError
 
 DEFAULT_TIMEOUT = httpx.Timeout(300, connect=5, pool=5)

@@ -10,7 +10,7 @@ from typing import Self, TypeAlias
 import httpx
 
 from langgraph_client._core.options import RetryPolicy
-from langgraph_client._core.requests import checked_headers, key_from_environment, server_url
+from langgraph_client._core.rest.requests import checked_headers, key_from_environment, server_url
 from langgraph_client._sync.http import DEFAULT_TIMEOUT, Http
 from langgraph_client._sync.native.concurrency import run_to_end
 from langgraph_client._sync.resources.assistants import SyncAssistantsClient

@@ -12,10 +12,10 @@ import httpx
 
 from langgraph_client._core.codec import dumps
 from langgraph_client._core.options import RetryPolicy
-from langgraph_client._core.requests import checked_headers, describe
-from langgraph_client._core.responses import connection_error, json_body, status_error, unexpected_content
-from langgraph_client._core.retry import Backoff, never_sent
-from langgraph_client._core.sse import Frame, SseParser
+from langgraph_client._core.rest.requests import checked_headers, describe
+from langgraph_client._core.rest.responses import connection_error, json_body, status_error, unexpected_content
+from langgraph_client._core.rest.retry import Backoff, never_sent
+from langgraph_client._core.wire.sse import Frame, SseParser
 from langgraph_client._sync.native.concurrency import Monitor
 from langgraph_client._sync.native.network import send
 from langgraph_client._sync.pools import Pools

@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from langgraph_client import get_client
-from langgraph_client._core.frame_cursor import FrameCursor
-from langgraph_client._core.projections import Projections
-from langgraph_client._core.sse import SseParser
+from langgraph_client._core.folds.projections import Projections
+from langgraph_client._core.wire.frame_cursor import FrameCursor
+from langgraph_client._core.wire.sse import SseParser
 from tests.support.reading import collect, hi
 
 ROOM = 1 << 20

@@ -14,7 +14,7 @@ from random import Random
 
 from langgraph_client import RetryPolicy, get_client, get_sync_client
 from langgraph_client.errors import LangGraphError
-from reference_server import real_server
+from servers import real_server
 from tests.support.bridge import bridge
 from tests.support.chaos import random_fault, take_turn
 from tests.support.proxy import Proxy

@@ -7,13 +7,13 @@ import pytest
 
 from langgraph_client import Limits, get_sync_client
 from langgraph_client._core.codec import redump
-from langgraph_client._core.demux import Demux
 from langgraph_client._core.events import CHANNELS, restore
-from langgraph_client._core.frame_cursor import FrameCursor
-from langgraph_client._core.leg import Leg
-from langgraph_client._core.projections import Projections
-from langgraph_client._core.sse import SseParser
-from langgraph_client._core.translate import Translator
+from langgraph_client._core.folds.projections import Projections
+from langgraph_client._core.wire.demux import Demux
+from langgraph_client._core.wire.frame_cursor import FrameCursor
+from langgraph_client._core.wire.leg import Leg
+from langgraph_client._core.wire.sse import SseParser
+from langgraph_client._core.wire.translate import Translator
 from tests.support.proxy import Proxy
 from tests.support.reading import hi
 

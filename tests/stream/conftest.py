@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from examples.own_transport import OwnTransport
-from reference_server import real_server
+from servers import real_server
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def no_protocol_url():
 
 @pytest.fixture(scope="session")
 def old_url():
-    with real_server("requirements-0.7.txt") as url:
+    with real_server(release="0.7") as url:
         yield url
 
 

@@ -10,7 +10,7 @@ import httpx
 from langgraph_client._async.http import Http
 from langgraph_client._core.codec import without_none
 from langgraph_client._core.options import require_number
-from langgraph_client._core.retry import never_sent
+from langgraph_client._core.rest.retry import never_sent
 from langgraph_client.errors import APIError, NotFoundError, RateLimitError
 from langgraph_client.schema import QueryParamTypes
 

@@ -14,11 +14,11 @@ import httpx
 from langgraph_client._async.resources.base import PAGE_SIZE, Headers, Params, Resource, by_offset
 from langgraph_client._async.resources.parts import Parts, resuming
 from langgraph_client._async.resources.results import run_result
-from langgraph_client._core.bodies import listed, run_body, without_empty
 from langgraph_client._core.codec import dumps, without_none
 from langgraph_client._core.options import require_choice
-from langgraph_client._core.requests import route
-from langgraph_client._core.run_replies import OnRunCreated, as_v2, raise_if_failed, run_named_by
+from langgraph_client._core.rest.bodies import listed, run_body, without_empty
+from langgraph_client._core.rest.requests import route
+from langgraph_client._core.rest.run_replies import OnRunCreated, as_v2, raise_if_failed, run_named_by
 from langgraph_client.errors import NotFoundError
 from langgraph_client.schema import (
     All,

@@ -10,9 +10,9 @@ from typing import Any, Literal, Required, TypedDict, Unpack, overload
 from langgraph_client._async.resources.base import PAGE_SIZE, Headers, Params, Resource, by_offset, walk
 from langgraph_client._async.resources.parts import Parts, resuming
 from langgraph_client._async.stream.opener import StreamOpener
-from langgraph_client._core.bodies import history_bound, listed, time_to_live, without_empty
 from langgraph_client._core.codec import without_none
-from langgraph_client._core.requests import route
+from langgraph_client._core.rest.bodies import history_bound, listed, time_to_live, without_empty
+from langgraph_client._core.rest.requests import route
 from langgraph_client.schema import (
     Checkpoint,
     Json,

@@ -13,13 +13,13 @@ from langgraph_client._async.stream.reader import Source
 from langgraph_client._async.stream.stopping import stop_run
 from langgraph_client._async.stream.tasks import Job
 from langgraph_client._core.codec import Json
-from langgraph_client._core.commands import Request, is_on_protocol, require_metadata, run_id_in
-from langgraph_client._core.outcome import is_unfinished, outcome_of
-from langgraph_client._core.responses import refusal, typed
-from langgraph_client._core.retry import Backoff, growing, never_sent
-from langgraph_client._core.run_state import RunState, Stats
-from langgraph_client._core.settings import Settings
-from langgraph_client._core.tool_requests import calls_of_pause
+from langgraph_client._core.rest.responses import refusal, typed
+from langgraph_client._core.rest.retry import Backoff, growing, never_sent
+from langgraph_client._core.thread.commands import Request, is_on_protocol, require_metadata, run_id_in
+from langgraph_client._core.thread.outcome import is_unfinished, outcome_of
+from langgraph_client._core.thread.run_state import RunState, Stats
+from langgraph_client._core.thread.settings import Settings
+from langgraph_client._core.thread.tool_requests import calls_of_pause
 from langgraph_client.errors import (
     APIConnectionError,
     APIStatusError,

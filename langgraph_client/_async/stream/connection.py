@@ -12,9 +12,9 @@ import httpx
 from langgraph_client._async.native.concurrency import Monitor, on_cancel
 from langgraph_client._async.stream.tasks import Tasks
 from langgraph_client._async.transports.base import AsyncTransport
-from langgraph_client._core.demux import Demux
 from langgraph_client._core.options import HEARTBEAT
-from langgraph_client._core.responses import connection_error
+from langgraph_client._core.rest.responses import connection_error
+from langgraph_client._core.wire.demux import Demux
 from langgraph_client.errors import LangGraphError
 
 QUIET = 1.0  # seconds with no event, after which none is taken to be on its way

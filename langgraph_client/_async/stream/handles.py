@@ -10,8 +10,8 @@ from langgraph_client._async.native.concurrency import Monitor
 from langgraph_client._async.native.results import Eventual, Whole, WholeText, eventual
 from langgraph_client._async.stream.cursor import Cursor, Reader, Selection, Selector, raise_if, wait_or_time_out
 from langgraph_client._core.events import restore
-from langgraph_client._core.message import Message, MessageRecord, MessageStatus, ToolCall, ToolCallChunk
-from langgraph_client._core.tool_fold import ToolRecord, ToolStatus
+from langgraph_client._core.folds.message import Message, MessageRecord, MessageStatus, ToolCall, ToolCallChunk
+from langgraph_client._core.folds.tool_fold import ToolRecord, ToolStatus
 from langgraph_client.errors import LangGraphError, ToolCallError
 
 T = TypeVar("T")

@@ -13,10 +13,10 @@ from langgraph_client._async.stream.connection import QUIET, Connection
 from langgraph_client._async.stream.own_stream import OwnStreamReader
 from langgraph_client._async.stream.thread_api import ThreadApi
 from langgraph_client._async.stream.wire import Wire
-from langgraph_client._core.leg import Leg
 from langgraph_client._core.options import HEARTBEAT
-from langgraph_client._core.retry import growing
-from langgraph_client._core.run_state import RunState
+from langgraph_client._core.rest.retry import growing
+from langgraph_client._core.thread.run_state import RunState
+from langgraph_client._core.wire.leg import Leg
 from langgraph_client.errors import APIError, LangGraphError, StreamGapError
 
 Source = Connection | EventStream | None

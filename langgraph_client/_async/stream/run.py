@@ -10,14 +10,14 @@ from langgraph_client._async.stream.session import Session
 from langgraph_client._async.stream.stopping import cancel, stop_run
 from langgraph_client._async.stream.views import View
 from langgraph_client._core.codec import plain
-from langgraph_client._core.commands import STRATEGIES, Request
-from langgraph_client._core.message import Usage
+from langgraph_client._core.folds.message import Usage
+from langgraph_client._core.folds.scopes import Scope
 from langgraph_client._core.options import require_choice, require_type
-from langgraph_client._core.outcome import PendingInterrupt, RunStatus
-from langgraph_client._core.run_state import RunState, Stats
-from langgraph_client._core.scopes import Scope
-from langgraph_client._core.settings import Settings
-from langgraph_client._core.tool_requests import call_in
+from langgraph_client._core.thread.commands import STRATEGIES, Request
+from langgraph_client._core.thread.outcome import PendingInterrupt, RunStatus
+from langgraph_client._core.thread.run_state import RunState, Stats
+from langgraph_client._core.thread.settings import Settings
+from langgraph_client._core.thread.tool_requests import call_in
 from langgraph_client.errors import InterruptError, InvalidInputError, RunCancelledError
 
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from langgraph_client._async.stream.connection import QUIET
 from langgraph_client._async.stream.tasks import Job
-from langgraph_client._core.outcome import Outcome
-from langgraph_client._core.retry import growing
-from langgraph_client._core.run_state import RunState
-from langgraph_client._core.tool_requests import calls_of_pause
+from langgraph_client._core.rest.retry import growing
+from langgraph_client._core.thread.outcome import Outcome
+from langgraph_client._core.thread.run_state import RunState
+from langgraph_client._core.thread.tool_requests import calls_of_pause
 from langgraph_client.errors import APIError, CommandOutcomeUnknownError, RunCancelledError
 
 if TYPE_CHECKING:

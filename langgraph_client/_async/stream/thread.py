@@ -11,10 +11,10 @@ from langgraph_client._async.native.concurrency import let_others_start, run_to_
 from langgraph_client._async.stream.cursor import raise_if, wait_or_time_out
 from langgraph_client._async.stream.run import RunCommands, RunView
 from langgraph_client._async.stream.session import Session
-from langgraph_client._core.requests import route
-from langgraph_client._core.run_state import RunState, Stats
-from langgraph_client._core.scopes import Scope
-from langgraph_client._core.stream_options import StreamOptions
+from langgraph_client._core.folds.scopes import Scope
+from langgraph_client._core.rest.requests import route
+from langgraph_client._core.thread.run_state import RunState, Stats
+from langgraph_client._core.thread.stream_options import StreamOptions
 from langgraph_client.errors import NoRunError, StreamClosedError
 
 

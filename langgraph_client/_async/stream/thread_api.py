@@ -8,14 +8,14 @@ from typing import Any
 import httpx
 
 from langgraph_client._async.http import EventStream, Http
-from langgraph_client._core.bodies import history_bound
 from langgraph_client._core.codec import Json, as_dict, dicts_in
-from langgraph_client._core.commands import Request, chain_of, require_metadata
-from langgraph_client._core.leg import Leg
-from langgraph_client._core.outcome import Outcome, author_of, is_unfinished, outcome_of
-from langgraph_client._core.requests import route
-from langgraph_client._core.responses import route_is_missing
-from langgraph_client._core.stream_options import StreamOptions
+from langgraph_client._core.rest.bodies import history_bound
+from langgraph_client._core.rest.requests import route
+from langgraph_client._core.rest.responses import route_is_missing
+from langgraph_client._core.thread.commands import Request, chain_of, require_metadata
+from langgraph_client._core.thread.outcome import Outcome, author_of, is_unfinished, outcome_of
+from langgraph_client._core.thread.stream_options import StreamOptions
+from langgraph_client._core.wire.leg import Leg
 from langgraph_client.errors import (
     BadRequestError,
     ConflictError,

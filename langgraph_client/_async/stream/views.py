@@ -12,8 +12,8 @@ from langgraph_client._async.stream.handles import MessageStream, ToolCallHandle
 from langgraph_client._async.stream.session import Session
 from langgraph_client._core.codec import as_dict
 from langgraph_client._core.events import CHANNELS, EventFilter, Stored, channel_of, channels_for, namespace_of, restore
-from langgraph_client._core.run_state import RunState
-from langgraph_client._core.scopes import Entry, Scope, SubgraphStatus, is_within, path_of
+from langgraph_client._core.folds.scopes import Entry, Scope, SubgraphStatus, is_within, path_of
+from langgraph_client._core.thread.run_state import RunState
 from langgraph_client.errors import InvalidInputError, RunCancelledError
 
 T = TypeVar("T")

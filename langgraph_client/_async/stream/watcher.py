@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from langgraph_client._async.stream.connection import Connection
-from langgraph_client._core.retry import growing
+from langgraph_client._core.rest.retry import growing
 from langgraph_client.errors import LangGraphError
 
 if TYPE_CHECKING:

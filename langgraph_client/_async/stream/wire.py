@@ -11,12 +11,12 @@ from langgraph_client._async.stream.tasks import Tasks
 from langgraph_client._async.stream.thread_api import RECENT, ThreadApi
 from langgraph_client._async.transports.base import AsyncTransport
 from langgraph_client._async.transports.sse import SseTransport
-from langgraph_client._core.demux import Demux
-from langgraph_client._core.requests import describe
-from langgraph_client._core.responses import route_is_missing
-from langgraph_client._core.retry import Backoff
-from langgraph_client._core.stream_options import TransportContext
-from langgraph_client._core.thread_state import ThreadState
+from langgraph_client._core.rest.requests import describe
+from langgraph_client._core.rest.responses import route_is_missing
+from langgraph_client._core.rest.retry import Backoff
+from langgraph_client._core.thread.stream_options import TransportContext
+from langgraph_client._core.thread.thread_state import ThreadState
+from langgraph_client._core.wire.demux import Demux
 from langgraph_client.errors import (
     APIStatusError,
     CommandError,

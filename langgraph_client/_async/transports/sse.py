@@ -8,7 +8,7 @@ from typing import Any
 from langgraph_client._async.stream.thread_api import ThreadApi
 from langgraph_client._async.transports.base import EventSink
 from langgraph_client._core.codec import loads
-from langgraph_client._core.commands import stream_error
+from langgraph_client._core.thread.commands import stream_error
 
 
 class SseTransport:

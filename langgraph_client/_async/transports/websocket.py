@@ -13,10 +13,10 @@ from langgraph_client._async.native.websocket import Socket, open_socket
 from langgraph_client._async.transports.base import EventSink
 from langgraph_client._async.transports.sse import SseTransport
 from langgraph_client._core.codec import as_dict, dumps, loads
-from langgraph_client._core.commands import stream_error
-from langgraph_client._core.handshake import handshake_options
 from langgraph_client._core.options import HEARTBEAT, exceeded
-from langgraph_client._core.responses import connection_error, refusal, status_error, unexpected_content
+from langgraph_client._core.rest.handshake import handshake_options
+from langgraph_client._core.rest.responses import connection_error, refusal, status_error, unexpected_content
+from langgraph_client._core.thread.commands import stream_error
 from langgraph_client.errors import LangGraphError
 
 _LOOKS_LIKE_AN_EVENT = re.compile(rb'\{\s*"type":\s*"event"').match

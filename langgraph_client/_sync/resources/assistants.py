@@ -10,10 +10,10 @@ from typing import Any, Literal, TypedDict, Unpack, overload
 
 import httpx
 
-from langgraph_client._core.bodies import listed, without_empty
 from langgraph_client._core.codec import without_none
 from langgraph_client._core.options import require_choice
-from langgraph_client._core.requests import route
+from langgraph_client._core.rest.bodies import listed, without_empty
+from langgraph_client._core.rest.requests import route
 from langgraph_client._sync.resources.base import PAGE_SIZE, Headers, Params, Resource, by_offset
 from langgraph_client.schema import (
     Assistant,

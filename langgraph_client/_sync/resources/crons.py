@@ -10,8 +10,8 @@ from datetime import datetime, tzinfo
 from types import EllipsisType
 from typing import Any
 
-from langgraph_client._core.bodies import run_body, without_empty
-from langgraph_client._core.requests import route
+from langgraph_client._core.rest.bodies import run_body, without_empty
+from langgraph_client._core.rest.requests import route
 from langgraph_client._sync.resources.base import PAGE_SIZE, Headers, Params, Resource, by_offset
 from langgraph_client.schema import (
     All,

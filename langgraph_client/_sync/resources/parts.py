@@ -10,11 +10,11 @@ from typing import Any
 import httpx
 
 from langgraph_client._core.codec import Json, as_dict, dicts_in, loads
-from langgraph_client._core.frame_cursor import FrameCursor
 from langgraph_client._core.options import IDLE_TIMEOUT, Limits
-from langgraph_client._core.requests import route
-from langgraph_client._core.run_replies import run_named_by
-from langgraph_client._core.sse import Frame
+from langgraph_client._core.rest.requests import route
+from langgraph_client._core.rest.run_replies import run_named_by
+from langgraph_client._core.wire.frame_cursor import FrameCursor
+from langgraph_client._core.wire.sse import Frame
 from langgraph_client._sync.resources.base import Headers, OnResponse, Params, Resource
 from langgraph_client._sync.run_stream import RunStream
 from langgraph_client.errors import APIError, APIStatusError, StreamClosedError, StreamGapError

@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
-from langgraph_client._core.bodies import store_labels
 from langgraph_client._core.codec import without_none
+from langgraph_client._core.rest.bodies import store_labels
 from langgraph_client._sync.resources.base import PAGE_SIZE, Headers, Params, Resource, walk
 from langgraph_client.schema import (
     Item,

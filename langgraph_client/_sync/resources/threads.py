@@ -8,9 +8,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, Required, TypedDict, Unpack, overload
 
-from langgraph_client._core.bodies import history_bound, listed, time_to_live, without_empty
 from langgraph_client._core.codec import without_none
-from langgraph_client._core.requests import route
+from langgraph_client._core.rest.bodies import history_bound, listed, time_to_live, without_empty
+from langgraph_client._core.rest.requests import route
 from langgraph_client._sync.resources.base import PAGE_SIZE, Headers, Params, Resource, by_offset, walk
 from langgraph_client._sync.resources.parts import Parts, resuming
 from langgraph_client._sync.stream.opener import StreamOpener

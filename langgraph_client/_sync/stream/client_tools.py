@@ -10,12 +10,12 @@ from functools import partial
 from typing import Any
 
 from langgraph_client._core.codec import Json, plain
-from langgraph_client._core.message import MessageRecord
+from langgraph_client._core.folds.message import MessageRecord
 from langgraph_client._core.options import ClientTool
-from langgraph_client._core.retry import logger
-from langgraph_client._core.run_state import RunState
-from langgraph_client._core.stream_options import StreamOptions
-from langgraph_client._core.tool_requests import calls_so_far
+from langgraph_client._core.rest.retry import logger
+from langgraph_client._core.thread.run_state import RunState
+from langgraph_client._core.thread.stream_options import StreamOptions
+from langgraph_client._core.thread.tool_requests import calls_so_far
 from langgraph_client._sync.native.concurrency import Monitor, call_user_function
 from langgraph_client._sync.stream.tasks import Tasks
 from langgraph_client.errors import ToolInterruptedError

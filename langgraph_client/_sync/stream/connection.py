@@ -10,9 +10,9 @@ from time import monotonic
 
 import httpx
 
-from langgraph_client._core.demux import Demux
 from langgraph_client._core.options import HEARTBEAT
-from langgraph_client._core.responses import connection_error
+from langgraph_client._core.rest.responses import connection_error
+from langgraph_client._core.wire.demux import Demux
 from langgraph_client._sync.native.concurrency import Monitor, on_cancel
 from langgraph_client._sync.stream.tasks import Tasks
 from langgraph_client._sync.transports.base import Transport

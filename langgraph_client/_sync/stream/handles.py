@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, Generic, Protocol, TypeVar
 
 from langgraph_client._core.events import restore
-from langgraph_client._core.message import Message, MessageRecord, MessageStatus, ToolCall, ToolCallChunk
-from langgraph_client._core.tool_fold import ToolRecord, ToolStatus
+from langgraph_client._core.folds.message import Message, MessageRecord, MessageStatus, ToolCall, ToolCallChunk
+from langgraph_client._core.folds.tool_fold import ToolRecord, ToolStatus
 from langgraph_client._sync.native.concurrency import Monitor
 from langgraph_client._sync.native.results import Eventual, Whole, WholeText, eventual
 from langgraph_client._sync.stream.cursor import Cursor, Reader, Selection, Selector, raise_if, wait_or_time_out

@@ -16,8 +16,8 @@ from langgraph_client._core.options import (
     require_number,
     require_type,
 )
-from langgraph_client._core.requests import checked_headers
-from langgraph_client._core.stream_options import StreamOptions, TransportContext, thread_id_from, tools_by_name
+from langgraph_client._core.rest.requests import checked_headers
+from langgraph_client._core.thread.stream_options import StreamOptions, TransportContext, thread_id_from, tools_by_name
 from langgraph_client._sync.http import Http
 from langgraph_client._sync.stream.thread import ThreadStream
 from langgraph_client._sync.transports.base import Transport
@@ -44,6 +44,7 @@ class StreamOpener:
         tools: Iterable[ClientTool | Callable[..., Any]] = (),
         before_tool: Callable[[dict[str, Any]], object] | None = None,
         after_tool: Callable[[dict[str, Any], Any], object] | None = None,
+        messages_key: str = "messages",
     ) -> ThreadStream:
         """A thread stream, to be used as a context manager.
 
@@ -60,6 +61,7 @@ class StreamOpener:
             tools: Functions that the agent can have this process run.
             before_tool: Called with each such call first. It refuses the call by raising.
             after_tool: Called with each call that ran, and its result.
+            messages_key: The state key that holds the conversation.
         """
         if not callable(transport):
             require_choice("transport", transport, ("auto", "sse", "websocket", "runs"))
@@ -70,6 +72,7 @@ class StreamOpener:
             require_number("run_start_timeout", run_start_timeout)
         if idle_timeout is not None:
             require_number("idle_timeout", idle_timeout, above=0)
+        require_type("messages_key", messages_key, str)
         require_type("limits", limits, Limits)
         require_type("tools", tools, Iterable)
         for name, hook in (("before_tool", before_tool), ("after_tool", after_tool)):
@@ -91,6 +94,7 @@ class StreamOpener:
             tools=registered,
             before_tool=before_tool,
             after_tool=after_tool,
+            messages_key=messages_key,
         )
         return ThreadStream(self._http, options, self._open_streams)
 

@@ -9,12 +9,12 @@ from typing import Any
 
 from langgraph_client._core.codec import Json, redump
 from langgraph_client._core.events import CHANNELS, restore
-from langgraph_client._core.leg import Leg
-from langgraph_client._core.outcome import Outcome, author_of
-from langgraph_client._core.run_state import RunState
-from langgraph_client._core.sse import Frame
 from langgraph_client._core.states import same_state
-from langgraph_client._core.translate import Translator
+from langgraph_client._core.thread.outcome import Outcome, author_of
+from langgraph_client._core.thread.run_state import RunState
+from langgraph_client._core.wire.leg import Leg
+from langgraph_client._core.wire.sse import Frame
+from langgraph_client._core.wire.translate import Translator
 from langgraph_client._sync.http import EventStream
 from langgraph_client._sync.native.concurrency import Monitor
 from langgraph_client._sync.run_stream import RunStream

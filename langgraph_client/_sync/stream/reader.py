@@ -8,10 +8,10 @@ and the run's own stream is read instead. That is also the last resort, since it
 
 from __future__ import annotations
 
-from langgraph_client._core.leg import Leg
 from langgraph_client._core.options import HEARTBEAT
-from langgraph_client._core.retry import growing
-from langgraph_client._core.run_state import RunState
+from langgraph_client._core.rest.retry import growing
+from langgraph_client._core.thread.run_state import RunState
+from langgraph_client._core.wire.leg import Leg
 from langgraph_client._sync.http import EventStream
 from langgraph_client._sync.native.concurrency import Monitor
 from langgraph_client._sync.stream.connection import QUIET, Connection

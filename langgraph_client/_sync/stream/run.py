@@ -7,14 +7,14 @@ from collections.abc import Mapping
 from typing import Any, Literal, cast
 
 from langgraph_client._core.codec import plain
-from langgraph_client._core.commands import STRATEGIES, Request
-from langgraph_client._core.message import Usage
+from langgraph_client._core.folds.message import Usage
+from langgraph_client._core.folds.scopes import Scope
 from langgraph_client._core.options import require_choice, require_type
-from langgraph_client._core.outcome import PendingInterrupt, RunStatus
-from langgraph_client._core.run_state import RunState, Stats
-from langgraph_client._core.scopes import Scope
-from langgraph_client._core.settings import Settings
-from langgraph_client._core.tool_requests import call_in
+from langgraph_client._core.thread.commands import STRATEGIES, Request
+from langgraph_client._core.thread.outcome import PendingInterrupt, RunStatus
+from langgraph_client._core.thread.run_state import RunState, Stats
+from langgraph_client._core.thread.settings import Settings
+from langgraph_client._core.thread.tool_requests import call_in
 from langgraph_client._sync.stream.command import Command
 from langgraph_client._sync.stream.session import Session
 from langgraph_client._sync.stream.stopping import cancel, stop_run

@@ -7,16 +7,16 @@ from collections.abc import Callable
 from typing import Literal
 
 from langgraph_client._core.codec import Json
-from langgraph_client._core.commands import Request, answers_of
 from langgraph_client._core.events import CHANNELS
-from langgraph_client._core.leg import Leg
-from langgraph_client._core.outcome import Outcome, is_unfinished, outcome_of
-from langgraph_client._core.responses import typed
-from langgraph_client._core.retry import logger
-from langgraph_client._core.run_state import RunState
-from langgraph_client._core.stream_options import StreamOptions
-from langgraph_client._core.thread_state import ThreadState
-from langgraph_client._core.tool_requests import calls_of_pause
+from langgraph_client._core.rest.responses import typed
+from langgraph_client._core.rest.retry import logger
+from langgraph_client._core.thread.commands import Request, answers_of
+from langgraph_client._core.thread.outcome import Outcome, is_unfinished, outcome_of
+from langgraph_client._core.thread.run_state import RunState
+from langgraph_client._core.thread.stream_options import StreamOptions
+from langgraph_client._core.thread.thread_state import ThreadState
+from langgraph_client._core.thread.tool_requests import calls_of_pause
+from langgraph_client._core.wire.leg import Leg
 from langgraph_client._sync.http import EventStream, Http
 from langgraph_client._sync.native.concurrency import Monitor
 from langgraph_client._sync.stream.client_tools import ClientTools

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 import httpx
 
-from langgraph_client._core.responses import typed
+from langgraph_client._core.rest.responses import typed
 from langgraph_client._sync.native.concurrency import Monitor, Task
 from langgraph_client.errors import LangGraphError, StreamClosedError
 

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from time import monotonic
 from typing import Any, Self
 
-from langgraph_client._core.requests import route
-from langgraph_client._core.run_state import RunState, Stats
-from langgraph_client._core.scopes import Scope
-from langgraph_client._core.stream_options import StreamOptions
+from langgraph_client._core.folds.scopes import Scope
+from langgraph_client._core.rest.requests import route
+from langgraph_client._core.thread.run_state import RunState, Stats
+from langgraph_client._core.thread.stream_options import StreamOptions
 from langgraph_client._sync.http import Http
 from langgraph_client._sync.native.concurrency import let_others_start, run_to_end
 from langgraph_client._sync.stream.cursor import raise_if, wait_or_time_out

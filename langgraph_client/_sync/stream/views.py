@@ -9,8 +9,8 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 from langgraph_client._core.codec import as_dict
 from langgraph_client._core.events import CHANNELS, EventFilter, Stored, channel_of, channels_for, namespace_of, restore
-from langgraph_client._core.run_state import RunState
-from langgraph_client._core.scopes import Entry, Scope, SubgraphStatus, is_within, path_of
+from langgraph_client._core.folds.scopes import Entry, Scope, SubgraphStatus, is_within, path_of
+from langgraph_client._core.thread.run_state import RunState
 from langgraph_client._sync.native.results import Eventual, Whole, eventual
 from langgraph_client._sync.stream.cursor import Cursor, Reader, Selection, Selector, raise_if, wait_or_time_out
 from langgraph_client._sync.stream.handles import SyncMessageStream, SyncToolCallHandle, handle_for

@@ -6,12 +6,12 @@ from __future__ import annotations
 from contextlib import suppress
 from time import monotonic
 
-from langgraph_client._core.demux import Demux
-from langgraph_client._core.requests import describe
-from langgraph_client._core.responses import route_is_missing
-from langgraph_client._core.retry import Backoff
-from langgraph_client._core.stream_options import TransportContext
-from langgraph_client._core.thread_state import ThreadState
+from langgraph_client._core.rest.requests import describe
+from langgraph_client._core.rest.responses import route_is_missing
+from langgraph_client._core.rest.retry import Backoff
+from langgraph_client._core.thread.stream_options import TransportContext
+from langgraph_client._core.thread.thread_state import ThreadState
+from langgraph_client._core.wire.demux import Demux
 from langgraph_client._sync.native.concurrency import Monitor, sleep
 from langgraph_client._sync.stream.connection import Connection
 from langgraph_client._sync.stream.tasks import Tasks

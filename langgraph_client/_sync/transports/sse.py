@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from langgraph_client._core.codec import loads
-from langgraph_client._core.commands import stream_error
+from langgraph_client._core.thread.commands import stream_error
 from langgraph_client._sync.stream.thread_api import ThreadApi
 from langgraph_client._sync.transports.base import EventSink
 

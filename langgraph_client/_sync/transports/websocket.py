@@ -10,10 +10,10 @@ import httpx
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 
 from langgraph_client._core.codec import as_dict, dumps, loads
-from langgraph_client._core.commands import stream_error
-from langgraph_client._core.handshake import handshake_options
 from langgraph_client._core.options import HEARTBEAT, exceeded
-from langgraph_client._core.responses import connection_error, refusal, status_error, unexpected_content
+from langgraph_client._core.rest.handshake import handshake_options
+from langgraph_client._core.rest.responses import connection_error, refusal, status_error, unexpected_content
+from langgraph_client._core.thread.commands import stream_error
 from langgraph_client._sync.http import Http
 from langgraph_client._sync.native.websocket import Socket, open_socket
 from langgraph_client._sync.transports.base import EventSink

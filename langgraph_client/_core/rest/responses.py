@@ -10,7 +10,7 @@ import httpx
 
 from langgraph_client import errors
 from langgraph_client._core.codec import as_dict, loads
-from langgraph_client._core.requests import describe
+from langgraph_client._core.rest.requests import describe
 
 _BY_STATUS: dict[int, type[errors.APIStatusError]] = {
     400: errors.BadRequestError,

@@ -7,11 +7,11 @@ from typing import Any
 
 from langgraph_client._core.codec import redump
 from langgraph_client._core.events import Namespace, restore
-from langgraph_client._core.leg import Leg
-from langgraph_client._core.outcome import Outcome, PendingInterrupt, RunStatus
-from langgraph_client._core.projections import Projections
-from langgraph_client._core.scopes import SubgraphStatus
-from langgraph_client._core.settings import Settings
+from langgraph_client._core.folds.projections import Projections
+from langgraph_client._core.folds.scopes import SubgraphStatus
+from langgraph_client._core.thread.outcome import Outcome, PendingInterrupt, RunStatus
+from langgraph_client._core.thread.settings import Settings
+from langgraph_client._core.wire.leg import Leg
 from langgraph_client.errors import LangGraphError, RunCancelledError, RunFailedError, StreamGapError
 
 _MASKED = "An internal error occurred"  # how the server streams most exceptions; the stored task has their text

@@ -10,8 +10,8 @@ from uuid import uuid4
 import httpx
 
 from langgraph_client._core.codec import Json, as_dict, without_none
-from langgraph_client._core.responses import connection_error, quotable, refusal
-from langgraph_client._core.settings import CONTINUES_KEY, TOKEN_KEY, Settings
+from langgraph_client._core.rest.responses import connection_error, quotable, refusal
+from langgraph_client._core.thread.settings import CONTINUES_KEY, TOKEN_KEY, Settings
 from langgraph_client.errors import CommandError, LangGraphError, ProtocolError, StreamGapError
 
 STRATEGIES = ("enqueue", "reject", "interrupt", "rollback")

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from langgraph_client._core.codec import Json, as_dict
 from langgraph_client._core.events import Stored
-from langgraph_client._core.message import MessageRecord, joined, stored_ending_of
+from langgraph_client._core.folds.message import MessageRecord, joined, stored_ending_of
 from langgraph_client._core.states import all_blocks
 
 

@@ -6,10 +6,10 @@ from collections.abc import Container
 from typing import Any
 
 from langgraph_client._core.codec import Json, as_dict, dicts_in
-from langgraph_client._core.message import MessageRecord, parse_arguments
-from langgraph_client._core.outcome import PendingInterrupt
-from langgraph_client._core.run_state import RunState
+from langgraph_client._core.folds.message import MessageRecord, parse_arguments
 from langgraph_client._core.states import messages_in
+from langgraph_client._core.thread.outcome import PendingInterrupt
+from langgraph_client._core.thread.run_state import RunState
 
 
 def call_in(interrupt: PendingInterrupt, registered: Container[str]) -> Json | None:

@@ -13,7 +13,7 @@ from collections import Counter
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
-from langgraph_client._core.sse import Frame
+from langgraph_client._core.wire.sse import Frame
 from langgraph_client.errors import StreamGapError
 
 _Position = tuple[int, int]

@@ -1,4 +1,4 @@
-"""Runs the real LangGraph server, with a graph for each behaviour, for tests, recordings and benchmarks."""
+"""Runs real LangGraph servers, for tests, recordings and benchmarks. `serve` says what each one is."""
 
 from __future__ import annotations
 
@@ -23,14 +23,16 @@ def free_port() -> int:
 
 
 @contextmanager
-def real_server(requirements: str = "requirements.txt", env: Mapping[str, str] | None = None) -> Iterator[str]:
-    """Start a server on a free loopback port and give its URL."""
-    port = free_port()
+def real_server(
+    name: str = "reference", release: str = "", *, env: Mapping[str, str] | None = None, port: int | None = None
+) -> Iterator[str]:
+    """Start a server, by default on a free loopback port, and give its URL. Leaving the block kills it."""
+    port = port or free_port()
     url = f"http://127.0.0.1:{port}"
     with tempfile.TemporaryDirectory() as directory, Path(directory, "server.log").open("wb") as log:
         process = subprocess.Popen(
-            ["bash", str(Path(__file__).with_name("serve")), str(port), requirements],
-            env={**os.environ, **(env or {}), "SERVER_DIRECTORY": directory},
+            ["bash", str(Path(__file__).with_name("serve")), name, str(port), release],
+            env={**os.environ, "SERVER_DIRECTORY": directory, **(env or {})},
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

@@ -11,8 +11,8 @@ from collections import deque
 from collections.abc import Sequence
 
 from langgraph_client._core.codec import Json, as_dict, loads
-from langgraph_client._core.leg import Leg
 from langgraph_client._core.options import Limits
+from langgraph_client._core.wire.leg import Leg
 from langgraph_client.errors import ProtocolError
 
 _RUN_IN_EVENT_ID = re.compile(r"synth:([^:]+):|([0-9a-f-]{36})[:_]")  # LangGraph's form, and Aegra's

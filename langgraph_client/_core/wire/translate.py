@@ -10,15 +10,15 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from langgraph_client._core.chunks import ChunkedMessage
 from langgraph_client._core.codec import Json, as_dict, dicts_in, loads, without_none
 from langgraph_client._core.events import Namespace
-from langgraph_client._core.message import opening_of, stored_ending_of
-from langgraph_client._core.mirror import mirror_of
-from langgraph_client._core.scopes import is_within
-from langgraph_client._core.sse import Frame
+from langgraph_client._core.folds.message import opening_of, stored_ending_of
+from langgraph_client._core.folds.scopes import is_within
 from langgraph_client._core.states import as_on_thread_protocol, kind_of, messages_in
-from langgraph_client._core.steps import Steps
+from langgraph_client._core.wire.chunks import ChunkedMessage
+from langgraph_client._core.wire.mirror import mirror_of
+from langgraph_client._core.wire.sse import Frame
+from langgraph_client._core.wire.steps import Steps
 from langgraph_client.errors import ProtocolError, StreamGapError
 
 _Events = Iterator[Json]

@@ -45,6 +45,7 @@ class StreamOptions:
     tools: dict[str, ClientTool]
     before_tool: Callable[..., Any] | None
     after_tool: Callable[..., Any] | None
+    messages_key: str = "messages"
 
 
 def thread_id_from(given: object) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from langgraph_client._core.codec import Json, dicts_in
-from langgraph_client._core.message import add_usage, blocks_from, ending_of
+from langgraph_client._core.folds.message import add_usage, blocks_from, ending_of
 from langgraph_client._core.states import content_blocks
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from langgraph_client._core.codec import Json
 from langgraph_client._core.events import Namespace, Stored
-from langgraph_client._core.lane import Lane
-from langgraph_client._core.message import MessageRecord, MessageStatus, opening_of, stored_ending_of
-from langgraph_client._core.scopes import Scopes, is_within
+from langgraph_client._core.folds.lane import Lane
+from langgraph_client._core.folds.message import MessageRecord, MessageStatus, opening_of, stored_ending_of
+from langgraph_client._core.folds.scopes import Scopes, is_within
 from langgraph_client._core.states import messages_in
 from langgraph_client.errors import LangGraphError
 

@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from langgraph_client._core.codec import Json, as_dict, dicts_in
 from langgraph_client._core.events import Namespace
-from langgraph_client._core.message import joined
-from langgraph_client._core.scopes import Scopes, is_within
+from langgraph_client._core.folds.message import joined
+from langgraph_client._core.folds.scopes import Scopes, is_within
 from langgraph_client._core.states import content_blocks, kind_of, messages_in
 from langgraph_client.errors import LangGraphError, ToolCallError, ToolInterruptedError
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from langgraph_client._core.codec import Json, as_dict
 from langgraph_client._core.events import Namespace, Stored
-from langgraph_client._core.message import add_usage
-from langgraph_client._core.message_fold import MessageFold
+from langgraph_client._core.folds.message import add_usage
+from langgraph_client._core.folds.message_fold import MessageFold
+from langgraph_client._core.folds.scopes import Scopes, SubgraphStatus
+from langgraph_client._core.folds.tool_fold import ToolFold
 from langgraph_client._core.options import exceeded
-from langgraph_client._core.scopes import Scopes, SubgraphStatus
 from langgraph_client._core.states import by_node, messages_in
-from langgraph_client._core.tool_fold import ToolFold
 from langgraph_client.errors import LangGraphError, RunFailedError, StreamClosedError
 
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections import deque
 
 from langgraph_client._core.codec import Json, as_dict
-from langgraph_client._core.commands import Request, answers_of, chain_of, is_on_protocol
 from langgraph_client._core.events import CHANNELS
-from langgraph_client._core.leg import Leg
-from langgraph_client._core.outcome import Outcome, PendingInterrupt, author_of, outcome_of, pending_in
-from langgraph_client._core.projections import Projections
-from langgraph_client._core.run_state import RunState, Stats
-from langgraph_client._core.settings import Settings
-from langgraph_client._core.stream_options import StreamOptions
+from langgraph_client._core.folds.projections import Projections
+from langgraph_client._core.thread.commands import Request, answers_of, chain_of, is_on_protocol
+from langgraph_client._core.thread.outcome import Outcome, PendingInterrupt, author_of, outcome_of, pending_in
+from langgraph_client._core.thread.run_state import RunState, Stats
+from langgraph_client._core.thread.settings import Settings
+from langgraph_client._core.thread.stream_options import StreamOptions
+from langgraph_client._core.wire.leg import Leg
 from langgraph_client.errors import StreamGapError
 
 

@@ -9,10 +9,10 @@ from uuid import UUID
 
 from langgraph_client._core.codec import Json, as_dict
 from langgraph_client._core.events import CHANNELS, Namespace, channel_of, namespace_of
-from langgraph_client._core.outcome import Outcome, PendingInterrupt, author_of
-from langgraph_client._core.overlap import Overlap
-from langgraph_client._core.projections import Projections
+from langgraph_client._core.folds.projections import Projections
 from langgraph_client._core.states import as_on_thread_protocol, same_state
+from langgraph_client._core.thread.outcome import Outcome, PendingInterrupt, author_of
+from langgraph_client._core.wire.overlap import Overlap
 from langgraph_client.errors import ProtocolError, StreamGapError
 
 _SUBSCRIBE_LAG_MS = 100  # a thread's connection notices a new run by polling, and misses what came before

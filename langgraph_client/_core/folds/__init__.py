@@ -1,0 +1,1 @@
+"""From a run's events to the append-only lists that readers walk."""

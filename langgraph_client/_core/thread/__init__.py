@@ -1,0 +1,1 @@
+"""Starting, following, ending and cancelling a thread's runs."""

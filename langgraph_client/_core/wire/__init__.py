@@ -1,0 +1,1 @@
+"""From the bytes of each wire to a run's events, each once."""
