@@ -32,7 +32,7 @@ def real_server(
     with tempfile.TemporaryDirectory() as directory, Path(directory, "server.log").open("wb") as log:
         process = subprocess.Popen(
             ["bash", str(Path(__file__).with_name("serve")), name, str(port), release],
-            env={**os.environ, "SERVER_DIRECTORY": directory, **(env or {})},
+            env={**os.environ, "TMPDIR": directory, **(env or {})},
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
