@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from langgraph_client._async.stream.thread import AsyncThreadStream
     from langgraph_client._async.stream.views import SubgraphHandle
     from langgraph_client._async.transports.base import AsyncTransport, EventSink
+    from langgraph_client._core.chat.thread_ids import thread_id_for
     from langgraph_client._core.folds.message import Message, Usage
     from langgraph_client._core.options import ClientTool, Limits, RetryPolicy
     from langgraph_client._core.thread.outcome import PendingInterrupt
@@ -49,6 +50,7 @@ __all__ = [
     "Usage",
     "get_client",
     "get_sync_client",
+    "thread_id_for",
 ]
 
 # Each name is loaded on first use, so a program pays for one flavour of the client and not for both.
@@ -59,6 +61,7 @@ _HOMES = {
     "._async.stream.thread": ("AsyncThreadStream",),
     "._async.stream.views": ("SubgraphHandle",),
     "._async.transports.base": ("AsyncTransport", "EventSink"),
+    "._core.chat.thread_ids": ("thread_id_for",),
     "._core.folds.message": ("Message", "Usage"),
     "._core.options": ("ClientTool", "Limits", "RetryPolicy"),
     "._core.thread.outcome": ("PendingInterrupt",),
@@ -75,7 +78,7 @@ _HOMES = {
 if not TYPE_CHECKING:  # to a type checker, `__getattr__` would make every misspelt name valid
 
     def __getattr__(name: str) -> object:
-        if name in ("client", "errors", "schema"):
+        if name in ("client", "errors", "parts", "schema"):
             return import_module(f".{name}", __name__)
         for module, names in _HOMES.items():
             if name in names:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from langgraph_client._core.states import all_blocks
 from langgraph_client.errors import LangGraphError, StreamGapError
 
 MessageStatus = Literal["streaming", "completed", "abandoned", "failed"]
+Role = Literal["user", "assistant", "tool", "system"]
 
 
 class ToolCall(TypedDict):
@@ -44,7 +46,7 @@ class Usage(TypedDict):
 
 @dataclass(frozen=True)
 class Message:
-    """A whole AI message. `content` is its blocks, in order."""
+    """A whole message. `content` is its blocks, in order. `tool_call_id` and `is_error` are a tool message's."""
 
     id: str | None
     text: str
@@ -53,14 +55,28 @@ class Message:
     invalid_tool_calls: list[dict[str, Any]]
     usage_metadata: Usage | None
     response_metadata: dict[str, Any]
+    role: Role = "assistant"
+    name: str | None = None
+    reasoning: str = ""
+    tool_call_id: str | None = None
+    is_error: bool = False
+    additional_kwargs: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     def to_langchain(self) -> Any:
-        """The same message as a LangChain `AIMessage`. Needs `langchain-core`."""
-        from langchain_core.messages import AIMessage
+        """The same message as LangChain's class for its role. Needs `langchain-core`."""
+        from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 
-        fields = {name: value for name, value in vars(self).items() if name != "text"}
-        fields["response_metadata"] = {**self.response_metadata, "output_version": "v1"}
-        return AIMessage(**fields)
+        shared = ("id", "name", "content", "response_metadata", "additional_kwargs")
+        fields = {name: getattr(self, name) for name in shared}
+        if self.role == "assistant":
+            fields["response_metadata"] = {**self.response_metadata, "output_version": "v1"}
+            calls: Json = {"tool_calls": self.tool_calls, "invalid_tool_calls": self.invalid_tool_calls}
+            return AIMessage(**fields, **calls, usage_metadata=self.usage_metadata)
+        if self.content in ([], [{"type": "text", "text": self.text}]):
+            fields["content"] = self.text
+        if self.role == "tool":
+            return ToolMessage(**fields, tool_call_id=self.tool_call_id, status="error" if self.is_error else "success")
+        return HumanMessage(**fields) if self.role == "user" else SystemMessage(**fields)
 
 
 class MessageRecord:
@@ -110,7 +126,8 @@ class MessageRecord:
         blocks = self._blocks()
         calls: list[Any] = [block for block in blocks if block.get("type") == "tool_call"]
         invalid = [block for block in blocks if block.get("type") == "invalid_tool_call"]
-        return Message(self.id, joined(blocks, "text"), blocks, calls, invalid, self.usage, self._metadata)
+        text, reasoning = joined(blocks, "text"), joined(blocks, "reasoning")
+        return Message(self.id, text, blocks, calls, invalid, self.usage, self._metadata, reasoning=reasoning)
 
     def _add(self, index: int, piece: Json) -> None:
         if text := piece.get("text"):

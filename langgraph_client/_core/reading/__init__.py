@@ -1,0 +1,1 @@
+"""What is worked out from a run's folds only when someone asks: parts, typed output, usage and partial calls."""

@@ -1,0 +1,41 @@
+"""What `parts` gives: everything that happens in a run, as frozen dataclasses whose union is `Part`.
+
+Each has a `namespace`, and a `type` that is its class's name in snake case. Every start has exactly one end, deltas
+lie between the two, and `RunEnd` comes last.
+"""
+
+from langgraph_client._core.reading.parts import (
+    Custom,
+    MessageEnd,
+    MessageStart,
+    MessageWithdrawn,
+    Part,
+    ReasoningDelta,
+    RunEnd,
+    State,
+    SubgraphEnd,
+    SubgraphStart,
+    TextDelta,
+    ToolArgsDelta,
+    ToolDelta,
+    ToolEnd,
+    ToolStart,
+)
+
+__all__ = [
+    "Custom",
+    "MessageEnd",
+    "MessageStart",
+    "MessageWithdrawn",
+    "Part",
+    "ReasoningDelta",
+    "RunEnd",
+    "State",
+    "SubgraphEnd",
+    "SubgraphStart",
+    "TextDelta",
+    "ToolArgsDelta",
+    "ToolDelta",
+    "ToolEnd",
+    "ToolStart",
+]
