@@ -1,1 +1,1 @@
-"""The async client. `scripts/generate-sync` makes the sync one from it."""
+"""The part of the client that does I/O. `scripts/generate-sync` makes `_sync` from `_async`."""

@@ -48,7 +48,7 @@ class RunView(View):
 
     @property
     def interrupts(self) -> list[PendingInterrupt]:
-        """A snapshot of the interrupts that an answer. It is complete by the time any reader ends."""
+        """A snapshot of the interrupts that await an answer. It is complete by the time any reader ends."""
         return open_interrupts(self._session, self._state)
 
     @property
