@@ -21,6 +21,7 @@ LangGraphError
 ├── RunFailedError
 ├── RunCancelledError
 ├── NoRunError
+├── OutputError
 ├── ToolCallError
 │   └── ToolInterruptedError
 ├── StreamClosedError
@@ -159,6 +160,14 @@ class RunCancelledError(LangGraphError, RuntimeError):
 
 class NoRunError(LangGraphError, TimeoutError):
     """No run began within `run_start_timeout`."""
+
+
+class OutputError(LangGraphError, ValueError):
+    """The output does not fit the type that `output_as` was given. `raw` is the value that was tried."""
+
+    def __init__(self, message: str, *, raw: Any = None) -> None:
+        super().__init__(message)
+        self.raw = raw
 
 
 class ToolCallError(LangGraphError, RuntimeError):

@@ -4,7 +4,7 @@ Each has a `namespace`, and a `type` that is its class's name in snake case. Eve
 lie between the two, and `RunEnd` comes last.
 """
 
-from langgraph_client._core.reading.parts import (
+from langgraph_client._core.folds.parts import (
     Custom,
     MessageEnd,
     MessageStart,

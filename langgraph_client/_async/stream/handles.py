@@ -9,6 +9,7 @@ from typing import Any, Generic, Protocol, TypeVar
 from langgraph_client._async.native.concurrency import Monitor
 from langgraph_client._async.native.results import Eventual, Whole, WholeText, eventual
 from langgraph_client._async.stream.cursor import Cursor, Reader, Selection, Selector, raise_if, wait_or_time_out
+from langgraph_client._async.stream.reading import PartialCallsCursor
 from langgraph_client._core.events import restore
 from langgraph_client._core.folds.message import Message, MessageRecord, MessageStatus, ToolCall, ToolCallChunk
 from langgraph_client._core.folds.tool_fold import ToolRecord, ToolStatus
@@ -107,6 +108,11 @@ class MessageStream(Whole[Message]):
     @property
     def tool_calls(self) -> CallsProjection:
         return CallsProjection(self._monitor, self._record)
+
+    @property
+    def partial_tool_calls(self) -> Reader[list[ToolCall]]:
+        """The calls so far, each time that they grow, with their unfinished JSON arguments parsed."""
+        return PartialCallsCursor(self._monitor, self._record)
 
     @property
     def output(self) -> Eventual[Message]:

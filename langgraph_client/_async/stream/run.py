@@ -28,6 +28,10 @@ class RunView(View):
     def _state(self) -> RunState | None:
         raise NotImplementedError
 
+    def _place(self) -> tuple[RunState, Scope] | None:
+        run = self._state
+        return (run, run.projections.scopes.root) if run else None
+
     @property
     def thread_id(self) -> str:
         return self._session.options.thread_id

@@ -6,13 +6,17 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Se
 from time import monotonic
 from typing import Any, TypeAlias, TypeVar, cast
 
-from langgraph_client._async.native.results import Eventual, Whole, eventual
+from langgraph_client._async.native.results import Eventual, Whole, WholeText, eventual
 from langgraph_client._async.stream.cursor import Cursor, Reader, Selection, Selector, raise_if, wait_or_time_out
 from langgraph_client._async.stream.handles import MessageStream, ToolCallHandle, handle_for
+from langgraph_client._async.stream.reading import PartCursor, TextCursor, standing_text
 from langgraph_client._async.stream.session import Session
 from langgraph_client._core.codec import as_dict
 from langgraph_client._core.events import CHANNELS, EventFilter, Stored, channel_of, channels_for, namespace_of, restore
+from langgraph_client._core.folds.message import Usage
+from langgraph_client._core.folds.parts import Part
 from langgraph_client._core.folds.scopes import Entry, Scope, SubgraphStatus, is_within, path_of
+from langgraph_client._core.reading import typed_output, usage
 from langgraph_client._core.thread.run_state import RunState
 from langgraph_client.errors import InvalidInputError, RunCancelledError
 
@@ -57,6 +61,34 @@ class ValuesProjection(Projection[State], Whole[State]):
     async def get(self, timeout: float | None = None) -> State:
         """`output`, raising `TimeoutError` after `timeout` seconds."""
         return await self._output.get(timeout)
+
+
+class ReplyText(Projection[str], WholeText):
+    """Iterate it for the text deltas of each reply, or take it whole for the text of the last that stands."""
+
+    def __init__(self, view: View) -> None:
+        super().__init__(self._select_deltas)
+        self._view = view
+        self._bound: Scope | None = None
+
+    async def get(self, timeout: float | None = None) -> str:
+        """The text, once the graph has stopped. Raises `TimeoutError` after `timeout` seconds."""
+        began = monotonic()
+        scope = await self._scope(timeout)
+        left = timeout and max(0.0, timeout - (monotonic() - began))
+        await wait_or_time_out(self._view._session.monitor, lambda: scope.sealed, left)
+        raise_if(scope.error)
+        return standing_text(scope)
+
+    async def _select_deltas(self) -> Selection[str]:
+        return TextCursor(self._view._session.monitor, await self._scope(None)), lambda text: (text,)
+
+    async def _scope(self, timeout: float | None) -> Scope:
+        if self._bound is None:
+            run, scope = await self._view._bind(timeout)
+            self._view._need(run, channels_for(["messages"]))
+            self._bound = scope
+        return self._bound
 
 
 class Extension(Projection[dict[str, Any]]):
@@ -115,6 +147,39 @@ class View:
 
     async def _bind(self, timeout: float | None = None) -> tuple[RunState, Scope]:
         raise NotImplementedError
+
+    def _place(self) -> tuple[RunState, Scope] | None:
+        """What it shows at this moment, without waiting for a command."""
+        raise NotImplementedError
+
+    @property
+    def parts(self) -> Projection[Part]:
+        """Everything that happens, from every depth, in arrival order. `RunEnd` comes last."""
+        return Projection(self._select_parts)
+
+    @property
+    def text(self) -> ReplyText:
+        """This graph's replies as text: each delta if iterated, or else the last reply that was not withdrawn."""
+        return ReplyText(self)
+
+    async def output_as(self, type: type[T], *, key: str | None = None) -> T:
+        """`output`, or its `key`, as a pydantic model, dataclass, `TypedDict` or msgspec struct.
+
+        Raises `OutputError` if it does not fit.
+        """
+        return typed_output.output_as(type, await self.output, key)
+
+    @property
+    def usage_by_model(self) -> dict[str, Usage]:
+        """Token totals so far, from every depth. A model that gives no name is `"unknown"`."""
+        place = self._place()
+        return usage.usage_by_model(usage.messages_under(place[1])) if place else {}
+
+    @property
+    def usage_is_complete(self) -> bool:
+        """Whether every model call so far has reported its usage. A cancelled one never does."""
+        place = self._place()
+        return place is None or usage.is_complete(*place)
 
     @property
     def values(self) -> ValuesProjection:
@@ -228,9 +293,17 @@ class View:
         ), select
 
     def _cursor(self, run: RunState, scope: Scope, items: Sequence[T], needs: frozenset[str]) -> Cursor[T]:
-        self._session.widen(run, needs)
-        run.has_readers = True
+        self._need(run, needs)
         return Cursor(self._session.monitor, scope, items)
+
+    async def _select_parts(self) -> Selection[Part]:
+        run, scope = await self._bind()
+        self._need(run, channels_for(["messages", "tools"]))
+        return PartCursor(self._session.monitor, run, scope), lambda part: (part,)
+
+    def _need(self, run: RunState, channels: frozenset[str]) -> None:
+        self._session.widen(run, channels)
+        run.has_readers = True
 
     def _present(self, run: RunState, kind: str, item: Any) -> Any:
         monitor = self._session.monitor
@@ -250,6 +323,9 @@ class SubgraphHandle(View):
         self._session, self._run, self._scope = session, run, scope
 
     async def _bind(self, timeout: float | None = None) -> tuple[RunState, Scope]:
+        return self._run, self._scope
+
+    def _place(self) -> tuple[RunState, Scope]:
         return self._run, self._scope
 
     @property

@@ -80,7 +80,7 @@ class Message:
 
 
 class MessageRecord:
-    def __init__(self, start: Json, namespace: Namespace, node: str | None) -> None:
+    def __init__(self, start: Json, namespace: Namespace, node: str | None, journal: list[Any]) -> None:
         self.id: str | None = start.get("id") or start.get("message_id")
         self.namespace = namespace
         self.node = node or as_dict(start.get("metadata")).get("langgraph_node")
@@ -94,7 +94,14 @@ class MessageRecord:
         self.usage: Any = None
         self.handle: Callable[[], Any] = lambda: None  # a weak reference, once there is a handle
         self.finished_blocks: dict[int, Json] = {}
-        self._metadata: Json = {}
+        self.metadata: Json = {}
+        self.withdrawn: Literal["retried", "rewritten", "removed"] | None = None
+        self._journal = journal
+
+    @property
+    def is_streamed(self) -> bool:
+        """Whether a model wrote it piece by piece."""
+        return any(restore(event)["params"]["data"].get("event") == "content-block-delta" for event in self.events)
 
     @property
     def sealed(self) -> bool:
@@ -107,6 +114,7 @@ class MessageRecord:
             delta = data.get("delta")
             if delta and (text := delta.get("text")):
                 self.text.append(text)
+                self._journal.append(self)
             else:
                 self._add(data.get("index", 0), delta or as_dict(data.get("content")))
         elif kind == "content-block-start":
@@ -115,31 +123,35 @@ class MessageRecord:
         elif kind == "content-block-finish":
             self.finished_blocks[data.get("index", 0)] = as_dict(data.get("content"))
         elif kind in ("message-start", "message-finish"):
-            self._metadata |= as_dict(data.get("metadata"))
+            self.metadata |= as_dict(data.get("metadata"))
             if kind == "message-finish":
                 self._complete(data.get("usage") or None)
 
     def end(self, status: MessageStatus, error: LangGraphError | None) -> None:
         self.status, self.error = status, error
+        self._journal.append(("message_end", self))
 
     def message(self) -> Message:
         blocks = self._blocks()
         calls: list[Any] = [block for block in blocks if block.get("type") == "tool_call"]
         invalid = [block for block in blocks if block.get("type") == "invalid_tool_call"]
         text, reasoning = joined(blocks, "text"), joined(blocks, "reasoning")
-        return Message(self.id, text, blocks, calls, invalid, self.usage, self._metadata, reasoning=reasoning)
+        return Message(self.id, text, blocks, calls, invalid, self.usage, self.metadata, reasoning=reasoning)
 
     def _add(self, index: int, piece: Json) -> None:
         if text := piece.get("text"):
             self.text.append(text)
+            self._journal.append(self)
         elif thought := piece.get("reasoning"):
             self.reasoning.append(thought)
+            self._journal.append(("reasoning", self))
         elif isinstance(args := piece.get("args"), str) and args:
             self._add_chunk(index, self.started_blocks.get(index, piece), args)
 
     def _add_chunk(self, index: int, call: Json, args: str) -> None:
         chunk = ToolCallChunk(type="tool_call_chunk", index=index, id=call.get("id"), name=call.get("name"), args=args)
         self.call_chunks.append(chunk)
+        self._journal.append(("args", self))
 
     def _complete(self, usage: Any) -> None:
         """Add whatever the finished blocks hold beyond their deltas."""
@@ -147,7 +159,7 @@ class MessageRecord:
         for kind, deltas in (("text", self.text), ("reasoning", self.reasoning)):
             whole, got = joined(blocks, kind), "".join(deltas)
             if len(whole) > len(got) and whole.startswith(got):
-                deltas.append(whole[len(got) :])
+                self._add(0, {kind: whole[len(got) :]})
             elif len(whole) > len(got):
                 self.error = StreamGapError("Some of this message's tokens never arrived. Its `output` is whole.")
         for index, block in sorted(self.finished_blocks.items()):
@@ -158,7 +170,8 @@ class MessageRecord:
                     if len(whole) > len(got) and whole.startswith(got):
                         self._add_chunk(index, block, whole[len(got) :])
                         break
-        self.usage, self.status = usage, "completed"
+        self.usage = usage
+        self.end("completed", self.error)
 
     def _blocks(self) -> list[Json]:
         blocks = dict(self.finished_blocks)

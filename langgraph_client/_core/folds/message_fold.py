@@ -28,7 +28,7 @@ class MessageFold:
             if lane := self._lanes.get(namespace):
                 lane.take(params, data, event)
             return
-        message = MessageRecord(data, namespace, params.get("node"))
+        message = MessageRecord(data, namespace, params.get("node"), self._scopes.journal)
         message.apply(data, event)
         self._lanes.setdefault(namespace, Lane()).start(message)
         # Other roles stay in the lane, unpublished, so that their deltas go to no AI message.
@@ -46,7 +46,7 @@ class MessageFold:
             self._earlier |= stored.keys() - self._published.keys()
         for key, message in stored.items():
             if key not in self._earlier and key not in self._published:
-                record = MessageRecord(message, namespace, None)
+                record = MessageRecord(message, namespace, None, self._scopes.journal)
                 for data in (opening_of(message), *stored_ending_of(message)):
                     record.apply(data, {"params": {"data": data}})
                 self._publish(key, record)

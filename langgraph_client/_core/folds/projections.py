@@ -10,6 +10,7 @@ from langgraph_client._core.codec import Json, as_dict
 from langgraph_client._core.events import Namespace, Stored
 from langgraph_client._core.folds.message import add_usage
 from langgraph_client._core.folds.message_fold import MessageFold
+from langgraph_client._core.folds.part_fold import PartFold
 from langgraph_client._core.folds.scopes import Scopes, SubgraphStatus
 from langgraph_client._core.folds.tool_fold import ToolFold
 from langgraph_client._core.options import exceeded
@@ -25,6 +26,7 @@ class Projections:
         earlier = [key for state in (paused_at or {}).values() for key, _, _ in messages_in(state)]
         self.messages = MessageFold(self.scopes, earlier)
         self.tools = ToolFold(self.scopes, paused_at or {})
+        self.parts = PartFold(self.scopes.journal)
         self._max_bytes = max_bytes
         self._bytes = 0
         self._pausing = False
@@ -96,9 +98,10 @@ class Projections:
         failed = error is not None and not isinstance(error, StreamClosedError)
         self.messages.end(under, "failed" if failed else "abandoned", error)
         self.tools.end(under, None if isinstance(error, RunFailedError) else error)
-        for scope in self.scopes.under(under):
+        for scope in sorted(self.scopes.under(under), key=lambda scope: -len(scope.namespace)):
             if scope.status == "started":
                 scope.status, scope.failure = status, failure or (str(error) if failed else None)
+                self.scopes.journal.append(("subgraph_end", scope))
             if not scope.sealed:
                 scope.error, scope.sealed = error, True
 

@@ -36,6 +36,8 @@ class Scopes:
     def __init__(self) -> None:
         self.root = Scope(())
         self._all = {self.root.namespace: self.root}
+        self.journal: list[Any] = []
+        """What grew or ended, in order, for `PartFold`: `(change, subject)`, or a message alone for a text delta."""
 
     def __getitem__(self, namespace: Namespace) -> Scope:
         namespace = path_of(namespace)
@@ -49,6 +51,7 @@ class Scopes:
     def publish(self, kind: Kind, namespace: Namespace, item: Any) -> None:
         namespace = path_of(namespace)
         entry = (kind, namespace, item)
+        self.journal.append((kind, entry))
         for length in range(len(namespace) + 1):
             self[namespace[:length]].timeline.append(entry)
 

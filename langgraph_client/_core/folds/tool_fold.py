@@ -65,10 +65,13 @@ class ToolFold:
             return
         elif kind == "tool-output-delta":
             call.deltas.append(data.get("delta"))
+            self._scopes.journal.append(("tool_delta", call))
         elif kind == "tool-finished":
             call.finish(data.get("output"))
+            self._scopes.journal.append(("tool_end", call))
         elif kind == "tool-error":
             call.fail(data.get("message"))
+            self._scopes.journal.append(("tool_end", call))
 
     def take_state(self, namespace: Namespace, state: Any, *, step_is_over: bool) -> None:
         """Some graphs send no `tools` events, and then a call is known only by its result."""
@@ -99,6 +102,7 @@ class ToolFold:
         for call in self._running(under):
             call.error = error or ToolInterruptedError(f"The run stopped before tool {call.name!r} ended.")
             call.status = "interrupted"
+            self._scopes.journal.append(("tool_end", call))
 
     def _take_result(self, namespace: Namespace, message: Json, asker: Json) -> None:
         call_id = str(message.get("tool_call_id"))
@@ -110,6 +114,7 @@ class ToolFold:
         call = self._calls.pop((min(places, key=len, default=namespace), call_id))
         if call.status == "running":
             call.finish(message)
+            self._scopes.journal.append(("tool_end", call))
 
     def _begin(self, namespace: Namespace, call_id: str, name: object, arguments: Any) -> None:
         call = self._calls[namespace, call_id] = ToolRecord(call_id, str(name or ""), arguments, namespace)

@@ -1,1 +1,1 @@
-"""What is worked out from a run's folds only when someone asks: parts, typed output, usage and partial calls."""
+"""What is worked out from a run only when someone asks: typed output, usage by model, and partial calls."""

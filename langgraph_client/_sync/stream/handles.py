@@ -13,6 +13,7 @@ from langgraph_client._core.folds.tool_fold import ToolRecord, ToolStatus
 from langgraph_client._sync.native.concurrency import Monitor
 from langgraph_client._sync.native.results import Eventual, Whole, WholeText, eventual
 from langgraph_client._sync.stream.cursor import Cursor, Reader, Selection, Selector, raise_if, wait_or_time_out
+from langgraph_client._sync.stream.reading import PartialCallsCursor
 from langgraph_client.errors import LangGraphError, ToolCallError
 
 T = TypeVar("T")
@@ -108,6 +109,11 @@ class SyncMessageStream(Whole[Message]):
     @property
     def tool_calls(self) -> SyncCallsProjection:
         return SyncCallsProjection(self._monitor, self._record)
+
+    @property
+    def partial_tool_calls(self) -> Reader[list[ToolCall]]:
+        """The calls so far, each time that they grow, with their unfinished JSON arguments parsed."""
+        return PartialCallsCursor(self._monitor, self._record)
 
     @property
     def output(self) -> Eventual[Message]:

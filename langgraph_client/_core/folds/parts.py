@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from langgraph_client._core.folds.message import Message, Usage
-from langgraph_client._core.thread.outcome import PendingInterrupt
+from langgraph_client._core.thread.outcome import PendingInterrupt, RunStatus
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,9 +139,9 @@ class State(_Placed):
 
 @dataclass(frozen=True, slots=True)
 class RunEnd(_Placed):
-    """The last part. If `error` is set, the iterator raises next."""
+    """The last part. If it has an `error`, the iterator raises next. A run is `"running"` if its stream was closed."""
 
-    status: Literal["completed", "interrupted", "failed", "cancelled"]
+    status: RunStatus
     interrupts: list[PendingInterrupt]
     usage: Usage | None
     error: str | None

@@ -1,0 +1,130 @@
+"""From the journal to parts.
+
+The other folds keep each message's and each tool's pieces in lists of their own, and note in the journal only which
+list grew. This fold walks the journal when a reader asks, and takes the next piece from the list that an entry names.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, cast
+
+from langgraph_client._core.codec import as_dict
+from langgraph_client._core.events import Namespace
+from langgraph_client._core.folds import parts
+from langgraph_client._core.folds.message import MessageRecord
+from langgraph_client._core.folds.scopes import Scope, path_of
+from langgraph_client._core.folds.tool_fold import ToolRecord
+from langgraph_client.errors import LangGraphError, StreamGapError
+
+_BATCH = 256  # entries at a time, so that a late reader of a long run holds up nothing else
+
+
+class _OpenMessage:
+    """How far the fold has come in each of a message's lists."""
+
+    def __init__(self, record: MessageRecord, message_id: str) -> None:
+        self.id, self.namespace = message_id, list(path_of(record.namespace))
+        self.text, self.reasoning, self.args = iter(record.text), iter(record.reasoning), iter(record.call_chunks)
+
+
+class PartFold:
+    """Every reader of a run shares one, so that they all get the same parts."""
+
+    def __init__(self, journal: list[Any]) -> None:
+        self.parts: list[parts.Part] = []
+        self.gaps: list[tuple[list[str], LangGraphError]] = []
+        """Where a message ended whole, though some of its deltas never came."""
+        self._journal, self._position = journal, 0
+        self._messages: dict[MessageRecord, _OpenMessage] = {}
+        self._tools: dict[ToolRecord, Iterator[Any]] = {}
+        self._subgraphs: set[Namespace] = {()}
+        self._early: dict[object, list[Any]] = {}  # entries that came before the start of what they belong to
+
+    @property
+    def is_behind(self) -> bool:
+        return self._position < len(self._journal)
+
+    def advance(self) -> None:
+        entries = self._journal[self._position : self._position + _BATCH]
+        self._position += len(entries)
+        self._take(entries)
+
+    def _take(self, entries: list[Any]) -> None:
+        add = self.parts.append
+        for entry in entries:
+            if type(entry) is tuple:
+                self._take_change(entry)
+            elif message := self._messages.get(entry):
+                add(parts.TextDelta(message.id, next(message.text), namespace=message.namespace))
+            else:
+                self._early.setdefault(entry, []).append(entry)
+
+    def _take_change(self, entry: tuple[str, Any]) -> None:
+        change, subject = entry
+        if type(subject) is tuple:
+            self._take_published(entry, *subject)
+        elif subject in self._messages:
+            self.parts.append(self._of_message(change, subject))
+        elif subject in self._tools:
+            self.parts.append(self._of_tool(change, subject))
+        elif change != "subgraph_end":
+            self._early.setdefault(subject, []).append(entry)
+        elif subject.namespace and subject.namespace in self._subgraphs:
+            ending = cast(Any, subject.status), subject.failure
+            self.parts.append(parts.SubgraphEnd(*_names_of(subject), *ending, namespace=list(subject.namespace)))
+
+    def _take_published(self, entry: tuple[str, Any], kind: str, path: Namespace, item: Any) -> None:
+        add, namespace = self.parts.append, list(path)
+        if kind == "messages":
+            message = self._messages[item] = _OpenMessage(item, item.id or f"unnamed-{len(self._messages)}")
+            add(parts.MessageStart(message.id, item.node, namespace=namespace))
+            self._take(self._early.pop(item, []))
+        elif kind == "tool_calls":
+            self._tools[item] = iter(item.deltas)
+            add(parts.ToolStart(item.id, item.name, item.input, namespace=namespace))
+            self._take(self._early.pop(item, []))
+        elif kind == "subgraphs":
+            self._subgraphs.add(item.namespace)
+            add(parts.SubgraphStart(*_names_of(item), namespace=list(item.namespace)))
+            self._take(self._early.pop(item.namespace, []))
+        elif kind == "values" and path in self._subgraphs:
+            add(parts.State(item, namespace=namespace))
+        elif kind == "values":  # the server sends a subgraph's first state before it says that the subgraph started
+            self._early.setdefault(path, []).append(entry)
+        elif kind == "custom":
+            add(parts.Custom(*_name_and_payload(item), namespace=namespace))
+
+    def _of_message(self, change: str, record: MessageRecord) -> parts.Part:
+        message = self._messages[record]
+        namespace = message.namespace
+        if change == "reasoning":
+            return parts.ReasoningDelta(message.id, next(message.reasoning), namespace=namespace)
+        if change == "args":
+            chunk = next(message.args)
+            call_id, name = chunk["id"] or "", chunk["name"] or ""
+            return parts.ToolArgsDelta(message.id, call_id, name, chunk["args"], namespace=namespace)
+        if change == "withdrawn":
+            return parts.MessageWithdrawn(message.id, cast(Any, record.withdrawn), namespace=namespace)
+        if isinstance(record.error, StreamGapError):
+            self.gaps.append((namespace, record.error))
+        return parts.MessageEnd(message.id, cast(Any, record.status), record.message(), namespace=namespace)
+
+    def _of_tool(self, change: str, record: ToolRecord) -> parts.Part:
+        namespace = list(path_of(record.namespace))
+        if change == "tool_delta":
+            return parts.ToolDelta(record.id, next(self._tools[record]), namespace=namespace)
+        error = str(record.error) if record.error else None
+        return parts.ToolEnd(record.id, cast(Any, record.status), record.output, error, namespace=namespace)
+
+
+def _names_of(subgraph: Scope) -> tuple[str | None, str | None]:
+    return as_dict(subgraph.start).get("graph_name"), subgraph.tool_call_id
+
+
+def _name_and_payload(data: Any) -> tuple[str | None, Any]:
+    """As `extensions[name].payloads` has them."""
+    name = as_dict(data).get("name")
+    if not isinstance(name, str) or not name:
+        return None, data
+    return name, data.get("payload", {key: value for key, value in data.items() if key != "name"})

@@ -1,0 +1,113 @@
+# Generated from langgraph_client/_async/stream/reading.py by scripts/generate-sync. Do not edit.
+"""The readers behind `parts`, `text` and `partial_tool_calls`."""
+
+from __future__ import annotations
+
+from functools import reduce
+
+from langgraph_client._core.folds.message import MessageRecord, ToolCall, add_usage
+from langgraph_client._core.folds.parts import Part, RunEnd, SubgraphEnd, SubgraphStart
+from langgraph_client._core.folds.scopes import Scope
+from langgraph_client._core.reading.partial_calls import PartialCalls
+from langgraph_client._core.reading.usage import messages_under
+from langgraph_client._core.thread.run_state import RunState
+from langgraph_client._sync.native.concurrency import Monitor
+from langgraph_client._sync.stream.cursor import Cursor, Reader, raise_if
+from langgraph_client.errors import LangGraphError, RunFailedError
+
+
+class PartCursor(Reader[Part]):
+    """The parts of one scope and of those below it, and then its `RunEnd`."""
+
+    def __init__(self, monitor: Monitor, run: RunState, scope: Scope) -> None:
+        self._monitor, self._run, self._scope = monitor, run, scope
+        self._fold, self._path = run.projections.parts, list(scope.namespace)
+        self._position = 0
+        self._has_ended = False
+        self._error: LangGraphError | None = None
+
+    def __next__(self) -> Part:
+        fold = self._fold
+        while not self._has_ended:
+            if self._position < len(fold.parts):
+                part = fold.parts[self._position]
+                self._position += 1
+                if not self._path or self._is_inside(part):
+                    return part
+                continue
+            self._monitor.wait(self._has_news)
+            with self._monitor:
+                if fold.is_behind:
+                    fold.advance()
+                elif self._position == len(fold.parts) and self._scope.sealed:
+                    return self._end()
+        raise_if(self._error)
+        raise StopIteration
+
+    def _has_news(self) -> bool:
+        return self._fold.is_behind or self._position < len(self._fold.parts) or self._scope.sealed
+
+    def _is_inside(self, part: Part) -> bool:
+        """A subgraph's own start and end are its parent's parts."""
+        is_own_edge = isinstance(part, SubgraphStart | SubgraphEnd) and part.namespace == self._path
+        return self._covers(part.namespace) and not is_own_edge
+
+    def _covers(self, namespace: list[str]) -> bool:
+        return namespace[: len(self._path)] == self._path
+
+    def _end(self) -> RunEnd:
+        run, scope = self._run, self._scope
+        gaps = (gap for namespace, gap in self._fold.gaps if self._covers(namespace))
+        self._has_ended, self._error = True, scope.error or next(gaps, None)
+        return RunEnd(
+            status=("running" if scope.status == "started" else scope.status) if self._path else run.status,
+            interrupts=[interrupt.copy() for interrupt in run.interrupts if self._covers(interrupt["namespace"])],
+            usage=reduce(add_usage, (message.usage for message in messages_under(scope)), None),
+            error=str(self._error) if self._error else None,
+            namespace=self._path,
+        )
+
+
+class TextCursor(Reader[str]):
+    """The text deltas of one scope's messages, a message at a time, so that parallel ones do not mix."""
+
+    def __init__(self, monitor: Monitor, scope: Scope) -> None:
+        self._monitor, self._namespace = monitor, scope.namespace
+        self._entries = Cursor(monitor, scope, scope.timeline)
+        self._deltas: Cursor[str] | None = None
+
+    def __next__(self) -> str:
+        while True:
+            if self._deltas:
+                try:
+                    return self._deltas.__next__()
+                except StopIteration:
+                    self._deltas = None
+            kind, namespace, item = next(self._entries)
+            if kind == "messages" and namespace == self._namespace:
+                # The scope raises its failure, after the text of every message.
+                self._deltas = Cursor(self._monitor, item, item.text, ignores=(RunFailedError,))
+
+
+def standing_text(scope: Scope) -> str:
+    """The text of the scope's last message that was not withdrawn."""
+    own = (item for kind, at, item in reversed(scope.timeline) if kind == "messages" and at == scope.namespace)
+    return next((message.message().text for message in own if not message.withdrawn), "")
+
+
+class PartialCallsCursor(Reader[list[ToolCall]]):
+    def __init__(self, monitor: Monitor, message: MessageRecord) -> None:
+        self._message, self._calls = message, PartialCalls()
+        self._chunks = Cursor(monitor, message, message.call_chunks)
+
+    def __next__(self) -> list[ToolCall]:
+        message, calls = self._message, None
+        try:
+            while calls is None:
+                calls = self._calls.add(next(self._chunks))
+        except (StopIteration, LangGraphError):  # the cursor raises the same again at the next step
+            is_whole = message.status == "completed"
+            calls = self._calls.if_new(message.message().tool_calls) if is_whole else self._calls.so_far()
+            if calls is None:
+                raise
+        return calls
