@@ -16,6 +16,9 @@ import httpx
 
 START_TIMEOUT = 600  # the first start installs the server
 
+# Our end of its stdin closes however we die, and the server's process group then goes too.
+_TIED_TO_US = '{ read -r; kill -KILL 0; } <&0 & exec bash "$@" </dev/null'
+
 
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -31,9 +34,9 @@ def real_server(
     url = f"http://127.0.0.1:{port}"
     with tempfile.TemporaryDirectory() as directory, Path(directory, "server.log").open("wb") as log:
         process = subprocess.Popen(
-            ["bash", str(Path(__file__).with_name("serve")), name, str(port), release],
+            ["bash", "-c", _TIED_TO_US, "bash", str(Path(__file__).with_name("serve")), name, str(port), release],
             env={**os.environ, "TMPDIR": directory, **(env or {})},
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
             start_new_session=True,
@@ -44,7 +47,7 @@ def real_server(
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+            process.communicate()
 
 
 def _wait_until_ready(url: str, process: subprocess.Popen[bytes], log: Path) -> None:

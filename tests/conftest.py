@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import signal
@@ -6,11 +7,14 @@ import pytest
 
 import langgraph_client
 from fake_server import fake_server
-from servers import real_server
+from tests.support import matrix
 from tests.support.bridge import bridge
+from tests.support.shared_servers import SERVERS, SharedServers
 
 
-def pytest_configure():
+def pytest_configure(config):
+    config.pluginmanager.register(matrix)
+    config.pluginmanager.register(SharedServers(config), "shared_servers")
     # A shell's background job ignores Ctrl-C, and so would the programs that the tests start.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -21,8 +25,14 @@ def pytest_collection_modifyitems(items):
         given = item.callspec.params if hasattr(item, "callspec") else {}
         server = getattr(given.get("setup"), "server", "fake")
         names = {name.removesuffix("_url") for name in [*item.fixturenames, *given.values()] if isinstance(name, str)}
-        if server != "fake" or names & {"real", "field", "deployed", "js"}:
+        if server != "fake" or names & SERVERS.keys():
             item.add_marker("real_server")
+    # A test with a timeout of its own is a long one. Started last, it would keep one worker busy and the rest idle.
+    items.sort(key=lambda item: not item.get_closest_marker("timeout"))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks all the modules and test items again
 
 
 @pytest.fixture(autouse=True)
@@ -33,22 +43,40 @@ def no_ambient_settings(monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def real_url():
-    with real_server() as url:
-        yield url
+def url_of(pytestconfig):
+    """Gives the URL of one of `SERVERS`. Other tests are using it at the same time."""
+    return pytestconfig.pluginmanager.get_plugin("shared_servers").url
 
 
 @pytest.fixture(scope="session")
-def field_url():
-    with real_server("field") as url:
-        yield url
+def real_url(url_of):
+    return url_of("real")
 
 
 @pytest.fixture(scope="session")
-def deployed_url():
+def previous_url(url_of):
+    return url_of("previous")
+
+
+@pytest.fixture(scope="session")
+def old_url(url_of):
+    return url_of("old")
+
+
+@pytest.fixture(scope="session")
+def no_protocol_url(url_of):
+    return url_of("no_protocol")
+
+
+@pytest.fixture(scope="session")
+def field_url(url_of):
+    return url_of("field")
+
+
+@pytest.fixture(scope="session")
+def deployed_url(url_of):
     """It wants `Authorization: Bearer <user>`, and forgets events after 4 s."""
-    with real_server("deployed") as url:
-        yield url
+    return url_of("deployed")
 
 
 @pytest.fixture(scope="session")
@@ -58,15 +86,20 @@ def node():
 
 
 @pytest.fixture(scope="session")
-def js_url(node):
-    with real_server("js") as url:
-        yield url
+def js_url(node, url_of):
+    return url_of("js")
 
 
 @pytest.fixture(scope="session")
 def fake_url():
     with fake_server() as url:
         yield url
+
+
+@pytest.fixture(params=["sse", "websocket", "runs"])
+def transport(request):
+    """With `connect`, a test runs on each of these with one flavour: see `tests/support/matrix.py`."""
+    return request.param
 
 
 @pytest.fixture(params=["async", "fast", "sync"])

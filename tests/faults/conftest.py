@@ -1,15 +1,9 @@
-"""Each fault is tested once, and runs on every transport and with every client: async, fast and sync.
-
-By default a case takes three of those nine pairs, which differ from case to case. `ALL_FAULTS=1` runs them all.
-"""
+"""Each fault is tested once, and runs on every transport, with the clients (async, fast and sync) spread over them."""
 
 import asyncio
 import itertools
 import math
-import os
-from collections import defaultdict
 from contextlib import ExitStack
-from pathlib import Path
 
 import httpx
 import pytest
@@ -21,29 +15,6 @@ QUICK = RetryPolicy(max_attempts=8, initial_delay=0.01, max_delay=0.05)
 IMPATIENT = RetryPolicy(max_attempts=3, initial_delay=0.01, max_delay=0.01)
 SLOW = {"tokens": 2000, "delay": 0.05}
 ALWAYS = math.inf
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(config, items):
-    cases = defaultdict(list)
-    for item in items:
-        if item.path.parent == Path(__file__).parent and hasattr(item, "callspec") and "ALL_FAULTS" not in os.environ:
-            others = {
-                name: value for name, value in item.callspec.params.items() if name not in ("install", "transport")
-            }
-            cases[item.originalname, repr(others)].append(item)
-    spared = []
-    for turn, pairs in enumerate(cases.values()):
-        if len(pairs) >= 9:  # a diagonal of the square has each transport, and each client
-            pairs.sort(key=lambda item: (item.callspec.params["transport"], item.callspec.params["install"]))
-            spared += [item for index, item in enumerate(pairs) if (turn + index + index // 3) % 3]
-    config.hook.pytest_deselected(items=spared)
-    items[:] = [item for item in items if item not in spared]
-
-
-@pytest.fixture(params=["sse", "websocket", "runs"])
-def transport(request):
-    return request.param
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Each behaviour is tested once, and runs on every server, transport and flavour below."""
+"""Each behaviour is tested once, and runs on the setups below, as far as `tests/support/matrix.py` chooses them."""
 
 import os
 from dataclasses import dataclass
@@ -7,7 +7,6 @@ import httpx
 import pytest
 
 from examples.own_transport import OwnTransport
-from servers import real_server
 
 
 @dataclass(frozen=True)
@@ -21,36 +20,25 @@ class Setup:
 
     @property
     def has_protocol(self):
-        return self.server in ("real", "fake", "other") and self.transport != "runs"
+        return self.server in ("real", "previous", "fake", "other") and self.transport != "runs"
 
 
 SETUPS = [
-    *(
-        Setup(server, transport, flavour)
-        for server in ("real", "fake")
-        for transport in ("sse", "websocket", "runs")
-        for flavour in ("async", "sync")
-    ),
-    Setup("real", "sse", "fast"),
-    Setup("fake", "runs", "fast"),
-    Setup("no_protocol", "auto", "fast"),
+    Setup(server, transport, flavour)
+    for server in ("real", "fake")
+    for transport in ("sse", "websocket", "runs")
+    for flavour in ("async", "fast", "sync")
+]
+SHORT_PASSES = [
+    Setup("previous", "sse", "sync"),
+    Setup("previous", "websocket"),
+    Setup("previous", "runs", "fast"),
     Setup("old", "auto"),
+    Setup("no_protocol", "auto", "fast"),
     Setup("real", "own"),
 ]
 if "OTHER_SERVER_URL" in os.environ:  # see scripts/try-aegra
-    SETUPS = [Setup("other", "auto"), Setup("other", "runs")]
-
-
-@pytest.fixture(scope="session")
-def no_protocol_url():
-    with real_server(env={"FF_V2_EVENT_STREAMING": "false"}) as url:
-        yield url
-
-
-@pytest.fixture(scope="session")
-def old_url():
-    with real_server(release="0.7") as url:
-        yield url
+    SETUPS, SHORT_PASSES = [Setup("other", "auto"), Setup("other", "runs")], []
 
 
 @pytest.fixture(scope="session")
@@ -58,9 +46,7 @@ def other_url():
     return os.environ["OTHER_SERVER_URL"]
 
 
-@pytest.fixture(
-    params=[pytest.param(s, id=str(s), marks=pytest.mark.xdist_group(s.server + s.transport)) for s in SETUPS]
-)
+@pytest.fixture(params=[*SETUPS, *(pytest.param(s, marks=pytest.mark.short_pass) for s in SHORT_PASSES)], ids=str)
 def setup(request):
     return request.param
 
@@ -92,6 +78,6 @@ def stream(client, setup):
 
 @pytest.fixture
 async def rest(url):
-    """The server, asked directly."""
-    async with httpx.AsyncClient(base_url=url, timeout=30) as http:
+    """The server, asked directly. It has no TLS, and loading certificates would cost more than most tests do."""
+    async with httpx.AsyncClient(base_url=url, timeout=30, verify=False) as http:
         yield http

@@ -25,6 +25,7 @@ def named(function, **options):
     return [ClientTool(function, name="read_local", **options)]
 
 
+@pytest.mark.everywhere
 async def test_one_command_answers_a_pause_and_readers_see_one_run(stream, rest):
     def read_local(path):
         return {"path": path}

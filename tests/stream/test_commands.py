@@ -35,6 +35,7 @@ async def test_input_that_cannot_be_serialised_is_refused_and_the_stream_goes_on
         assert await tokens(thread.messages) == [words("w")]
 
 
+@pytest.mark.everywhere
 async def test_a_busy_thread_rejects_on_request(stream, rest):
     async with stream("chat") as thread:
         run = await thread.run.start(input=SLOW)
@@ -88,6 +89,7 @@ async def test_cancel_leaves_a_finished_run_and_a_humans_pause_alone(stream):
 
 
 @pytest.mark.parametrize("action", ["interrupt", "rollback"])
+@pytest.mark.everywhere
 async def test_a_cancel_by_someone_else_ends_the_readers(stream, rest, action):
     async with stream("chat") as thread:
         run = await thread.run.start(input=SLOW)
@@ -97,6 +99,7 @@ async def test_a_cancel_by_someone_else_ends_the_readers(stream, rest, action):
 
 
 @pytest.mark.parametrize("graph", ["chat", "approve"])
+@pytest.mark.everywhere
 async def test_a_checkpoint_forks_the_thread(stream, rest, graph):
     async with stream(graph) as thread:
         await thread.run.start(input=hi("one"))
@@ -111,6 +114,7 @@ async def test_a_checkpoint_forks_the_thread(stream, rest, graph):
             assert said(await thread.output)[:3] == said(state)
 
 
+@pytest.mark.everywhere
 async def test_an_idempotency_key_gives_its_first_run_on_any_stream(stream, rest):
     async with stream("chat") as thread:
         run = await thread.run.start(input=hi(tokens=2), idempotency_key="order 1")

@@ -22,6 +22,7 @@ async def pause(thread, **options):
         ("tool_approve", [["delete"]], 0),
     ],
 )
+@pytest.mark.everywhere
 async def test_a_pause_lists_its_interrupts_and_an_answered_one_never_comes_back(stream, graph, asked, depth):
     async with stream(graph) as thread:
         await thread.run.start(input=hi())
@@ -106,6 +107,7 @@ async def test_two_racing_answers_send_one_command(stream, rest):
         assert len(await runs_of(rest, thread)) == 2
 
 
+@pytest.mark.everywhere
 async def test_one_run_answers_several_interrupts(stream, rest):
     async with stream("approve_parallel") as thread:
         await pause(thread)
@@ -133,6 +135,7 @@ async def test_the_runs_that_answer_one_pause_read_as_one(stream, how):
 
 
 @pytest.mark.parametrize("when", ["paused", "about to pause", "about to pause elsewhere"])
+@pytest.mark.everywhere
 async def test_a_new_message_never_approves_anything(stream, rest, when):
     async with stream("approve") as thread, stream("approve", thread.thread_id) as other:
         await thread.run.start(input=hi(delay=0.05))
@@ -167,6 +170,7 @@ async def test_input_after_a_cancelled_answer_is_not_taken_as_an_answer(stream):
 
 
 @pytest.mark.parametrize("reopened", [False, True])
+@pytest.mark.everywhere
 async def test_an_answer_keeps_the_paused_runs_settings(stream, reopened):
     config = {"configurable": {"model": "big"}, "recursion_limit": 40}
     async with stream("settings") as thread:

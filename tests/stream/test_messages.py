@@ -6,6 +6,7 @@ from langgraph_client.errors import RunFailedError
 from tests.support.reading import collect, first, hi, text_of, texts, tokens, words
 
 
+@pytest.mark.everywhere
 async def test_a_message_has_its_text_usage_and_raw_events(stream):
     async with stream("chat") as thread:
         await thread.run.start(input=hi(tokens=2))
@@ -24,6 +25,7 @@ async def test_a_message_has_its_text_usage_and_raw_events(stream):
         assert message.to_langchain().text == "w0 w1 "
 
 
+@pytest.mark.everywhere
 async def test_reasoning_and_text_are_kept_apart(stream):
     async with stream("reasoning") as thread:
         await thread.run.start(input=hi())
@@ -35,6 +37,7 @@ async def test_reasoning_and_text_are_kept_apart(stream):
         assert thread.usage is None
 
 
+@pytest.mark.everywhere
 async def test_tool_calls_stream_as_chunks_and_end_parsed(stream):
     async with stream("tools") as thread:
         await thread.run.start(input=hi())
@@ -62,6 +65,7 @@ async def test_a_retried_attempt_is_abandoned_and_shares_nothing_with_the_next(s
         assert thread.usage["output_tokens"] == 2
 
 
+@pytest.mark.everywhere
 async def test_parallel_messages_each_have_their_own_tokens(stream):
     async with stream("parallel_chat") as thread:
         await thread.run.start(input=hi(tokens=20))
@@ -78,6 +82,7 @@ async def test_a_message_that_no_model_wrote_comes_once(stream):
             assert await texts(thread.messages) == ["no model wrote this"]
 
 
+@pytest.mark.everywhere
 async def test_a_failed_run_gives_what_arrived_and_then_raises(stream):
     async with stream("fail") as thread:
         run = await thread.run.start(input=hi())

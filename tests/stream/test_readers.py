@@ -102,6 +102,7 @@ async def test_a_timeout_on_output_leaves_the_run_alone(stream):
         assert len((await thread.output.with_timeout(30))["messages"]) == 2
 
 
+@pytest.mark.everywhere
 async def test_each_run_keeps_its_own_projections_over_many_turns(stream):
     async with stream("chat") as thread:
         runs = [await thread.run.start(input=hi(f"turn {count}", tokens=count)) for count in (1, 2, 3)]

@@ -36,6 +36,7 @@ async def test_a_finished_run_reads_from_its_first_event(stream, turns):
     ("graph", "expected"), [("chat", words("w", 400)), ("repeated", ["ha"] * 400)], ids=["chat", "repeated"]
 )
 @pytest.mark.parametrize("turn", [1, 2])
+@pytest.mark.everywhere
 async def test_a_running_run_reads_from_its_first_event(stream, graph, expected, turn):
     async with stream(graph) as starter:
         for count in [1, 400][-turn:]:
@@ -45,6 +46,7 @@ async def test_a_running_run_reads_from_its_first_event(stream, graph, expected,
             assert await tokens(thread.messages) == [expected]
 
 
+@pytest.mark.everywhere
 async def test_a_paused_thread_opens_with_its_interrupts_and_can_be_answered(stream):
     before = await played(stream, "approve_nested")
     async with stream("approve_nested", before.thread_id) as thread:

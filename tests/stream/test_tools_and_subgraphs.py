@@ -5,6 +5,7 @@ from tests.support.reading import collect, first, hi, said, texts, tokens, words
 
 
 @pytest.mark.parametrize("graph", ["tools", "tool_node"])
+@pytest.mark.everywhere
 async def test_each_call_has_one_handle_in_call_order(stream, setup, graph):
     async with stream(graph) as thread:
         await thread.run.start(input=hi())
@@ -41,6 +42,7 @@ async def test_an_error_that_comes_back_as_a_message_fails_only_its_handle(strea
         assert (explode.status, add.status, thread.status) == ("failed", "completed", "completed")
 
 
+@pytest.mark.everywhere
 async def test_a_cancel_interrupts_the_tool_and_the_next_turn_works(stream):
     async with stream("tool_stall") as thread:
         await thread.run.start(input=hi())
@@ -58,6 +60,7 @@ async def test_a_cancel_interrupts_the_tool_and_the_next_turn_works(stream):
         assert await texts(thread.messages) == ["done0 done1 "]
 
 
+@pytest.mark.everywhere
 async def test_subgraphs_nest_to_any_depth(stream):
     async with stream("nested") as thread:
         await thread.run.start(input=hi())

@@ -1,0 +1,60 @@
+"""The real servers of a test session. Each starts when it is first needed, and serves every xdist worker.
+
+They belong to pytest's own process, which outlives its workers. A worker asks it for a server's URL.
+"""
+
+import threading
+from contextlib import ExitStack
+from socketserver import ThreadingMixIn
+from xmlrpc.client import ServerProxy
+from xmlrpc.server import SimpleXMLRPCServer
+
+import pytest
+
+from servers import real_server
+
+SERVERS = {
+    "real": {},
+    "previous": {"release": "0.16"},
+    "old": {"release": "0.7"},
+    "no_protocol": {"env": {"FF_V2_EVENT_STREAMING": "false"}},
+    "field": {"name": "field"},
+    "deployed": {"name": "deployed"},
+    "js": {"name": "js"},
+}
+
+
+class _Desk(ThreadingMixIn, SimpleXMLRPCServer):
+    daemon_threads = True
+
+
+class SharedServers:
+    """A pytest plugin."""
+
+    def __init__(self, config):
+        self._owner = getattr(config, "workerinput", {}).get("servers_owner")
+        self._locks = {name: threading.Lock() for name in SERVERS}
+        self._urls = {}
+        self._running = ExitStack()
+        self._desk = None
+
+    def url(self, name):
+        if self._owner:
+            with ServerProxy(self._owner) as owner:
+                return owner.url(name)
+        with self._locks[name]:
+            if name not in self._urls:
+                self._urls[name] = self._running.enter_context(real_server(**SERVERS[name]))
+            return self._urls[name]
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node):
+        if not self._desk:
+            self._desk = self._running.enter_context(_Desk(("127.0.0.1", 0), logRequests=False))
+            self._desk.register_function(self.url)
+            threading.Thread(target=self._desk.serve_forever, daemon=True).start()
+            self._running.callback(self._desk.shutdown)
+        node.workerinput["servers_owner"] = f"http://127.0.0.1:{self._desk.server_address[1]}"
+
+    def pytest_unconfigure(self):
+        self._running.close()
