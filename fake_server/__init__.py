@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 from langgraph_client.testing import FakeServer
@@ -13,8 +13,14 @@ from .twins import TWINS
 
 
 @contextmanager
-def fake_server(thread_protocol: bool = True, *, port: int = 0, races: bool = True) -> Iterator[str]:
+def fake_server(
+    thread_protocol: bool = True,
+    *,
+    port: int = 0,
+    races: bool = True,
+    auth: Callable[[Mapping[str, str]], str | None] | None = None,
+) -> Iterator[str]:
     """Start a server on a loopback port, by default a free one, and give its URL."""
     agents = {name: script_of(graph) for name, graph in TWINS.items()} | {"demo": demo()}
-    with FakeServer(agents, thread_protocol=thread_protocol, races=races, port=port) as server:
+    with FakeServer(agents, auth=auth, thread_protocol=thread_protocol, races=races, port=port) as server:
         yield server.url

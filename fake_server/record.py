@@ -17,11 +17,12 @@ from typing import Any
 import httpx
 from websockets.asyncio.client import connect
 
+from .twins import TWINS
+
 Json = dict[str, Any]
 
 RECORDINGS = Path(__file__).with_name("recordings.jsonl.gz")
-_SOURCES = json.loads((RECORDINGS.parents[1] / "servers/reference/langgraph.json").read_text())["graphs"]
-GRAPHS = [name for name, source in _SOURCES.items() if "unusual_graphs" not in source]
+GRAPHS = list(TWINS)
 STARTERS = ("commands", "run routes")
 CHANNELS = {"channels": ["values", "updates", "messages", "tools", "custom", "lifecycle", "input", "tasks"]}
 RUN_OPTIONS = {

@@ -7,8 +7,7 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from langgraph_client.testing._engine import Context
-from langgraph_client.testing._graph import Graph, Node, Stage, Work
+from langgraph_client.testing._graph import Context, Graph, Node, Stage, Work
 from langgraph_client.testing._messages import Json, message, text_of
 from langgraph_client.testing._nodes import (
     Tool,
@@ -115,9 +114,9 @@ def ask_then_say(question: str) -> Work:
 
 
 async def log_settings(context: Context) -> Json:
-    config = context.job.kwargs["config"]
+    config = context.kwargs["config"]
     seen = {
-        "user": context.job.kwargs["context"].get("user"),
+        "user": context.kwargs["context"].get("user"),
         "model": config["configurable"].get("model"),
         "ticket": config["metadata"].get("ticket"),
         "recursion_limit": config.get("recursion_limit"),
@@ -130,7 +129,7 @@ async def log_settings(context: Context) -> Json:
 
 async def search(context: Context, call: Json) -> str:
     for number in range(3):
-        if context.task.node.sent:  # a hand-built `ToolNode` reports nothing
+        if context.node.sent:  # a hand-built `ToolNode` reports nothing
             report_tool(context, call, "tool-output-delta", delta=f"hit{number} ")
         await asyncio.sleep(0.01)
     return f"found {call['args']['query']}"
@@ -179,7 +178,7 @@ def agent(name: str | None, *calls: tuple[Tool, Json], delay: float = 0) -> Grap
         update = await stream_message(context, script, delay=delay, name=name)
         made = update["messages"][0]["tool_calls"]
         stage = tuple(tool_node(call, tools[call["name"]]) for call in made) if name else (Node("tools", run_all),)
-        context.task.then = (stage, model_stage)
+        context.then((stage, model_stage))
         return update
 
     async def run_all(context: Context) -> Json:

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from ._messages import Json
-from ._threads import STRATEGIES, Refusal, Threads, is_uuid
+from ._registry import Registry
+from ._requests import STRATEGIES, Refusal, is_uuid
 
 SETTLE_TIMEOUT = 5  # how long a command waits to see whether a busy thread pauses
 _STREAM_MODES = ["values", "updates", "messages", "tools", "lifecycle", "custom", "tasks", "checkpoints"]
@@ -24,6 +25,7 @@ class Command:
         answers: The answers of a `"respond"`.
         body: The command's parameters or the request's body, as they were sent.
         headers: The request's headers, with lower-case names.
+        user: Who asked, on a server with `auth`.
     """
 
     kind: Literal["start", "respond", "resume", "cancel"]
@@ -32,9 +34,10 @@ class Command:
     answers: list[Any] = field(default_factory=list)
     body: Json = field(default_factory=dict, repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    user: str | None = None
 
 
-def describe(thread_id: str, body: Json, headers: Mapping[str, str]) -> Command:
+def describe(thread_id: str, body: Json) -> Command:
     match body:
         case {"responses": [*responses]}:
             answers = [entry.get("response") for entry in responses if isinstance(entry, dict)]
@@ -45,8 +48,8 @@ def describe(thread_id: str, body: Json, headers: Mapping[str, str]) -> Command:
             answers = list(answer.values()) if by_id else [answer]
         case _:
             given = body.get("input")
-            return Command("resume" if given is None else "start", thread_id, given, body=body, headers=dict(headers))
-    return Command("respond", thread_id, answers=answers, body=body, headers=dict(headers))
+            return Command("resume" if given is None else "start", thread_id, given, body=body)
+    return Command("respond", thread_id, answers=answers, body=body)
 
 
 class Rejection(Exception):
@@ -60,7 +63,7 @@ class Rejection(Exception):
         return {"type": "error", "id": command_id, "error": self.code, "message": str(self)}
 
 
-async def start(threads: Threads, thread_id: str, params: Json, *, as_answer: bool = False) -> Json:
+async def start(threads: Registry, thread_id: str, params: Json, *, as_answer: bool = False) -> Json:
     if not params.get("assistant_id"):
         raise Rejection("invalid_argument", "run.start requires an assistant_id.")
     checkpoint_id = _configurable(params).get("checkpoint_id")
@@ -72,28 +75,28 @@ async def start(threads: Threads, thread_id: str, params: Json, *, as_answer: bo
     return {"run_id": run_id}
 
 
-async def respond(threads: Threads, thread_id: str, params: Json) -> Json:
+async def respond(threads: Registry, thread_id: str, params: Json) -> Json:
     entries = params.get("responses", [params])
     if not entries or not all(
         isinstance(entry, dict) and isinstance(entry.get("interrupt_id"), str) for entry in entries
     ):
         raise Rejection("invalid_argument", "input.respond requires an interrupt_id.")
-    if thread_id not in threads.by_id:
+    if thread_id not in threads.all_threads:
         raise Rejection("no_such_run", "No interrupted run is bound to this thread.")
     answers = {entry["interrupt_id"]: entry.get("response") for entry in entries}
     if unknown := answers.keys() - await _settled_interrupts(threads, thread_id):
         raise Rejection("no_such_interrupt", f"Unknown or already-consumed interrupt: {min(unknown)}")
     command = {"resume": answers, **{key: params[key] for key in ("update", "goto") if params.get(key) is not None}}
-    assistant_id = threads.by_id[thread_id].record["metadata"]["assistant_id"]
+    assistant_id = threads.get(thread_id).record["metadata"]["assistant_id"]
     _submit(
         threads, thread_id, {**params, "assistant_id": assistant_id, "multitaskStrategy": None}, {"command": command}
     )
     return {}
 
 
-async def _settled_interrupts(threads: Threads, thread_id: str) -> set[str]:
+async def _settled_interrupts(threads: Registry, thread_id: str) -> set[str]:
     """The ids in the thread's record, which changes only when a run ends: an answered one lingers until then."""
-    thread = threads.by_id.get(thread_id)
+    thread = threads.find(thread_id)
     deadline = asyncio.get_running_loop().time() + SETTLE_TIMEOUT
     while thread:
         ids = {entry["id"] for entries in thread.record.get("interrupts", {}).values() for entry in entries}
@@ -111,7 +114,7 @@ def _configurable(params: Json) -> Json:
     return {}
 
 
-def _submit(threads: Threads, thread_id: str, params: Json, work: Json) -> str:
+def _submit(threads: Registry, thread_id: str, params: Json, work: Json) -> str:
     config = params["config"] if isinstance(params.get("config"), dict) else {}
     configurable = {**_configurable(params), "__event_streaming_v2": True, "thread_id": thread_id}
     request = {

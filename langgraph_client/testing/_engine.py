@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID, uuid5
 
-from ._graph import Checkpoint, Graph, Namespace, Node, Plan, Task, side_by_side
+from ._checkpoints import Checkpoint, Task, new_checkpoint
+from ._graph import Context, Graph, Namespace, Node, Plan, side_by_side
 from ._messages import Json
 
 _WHOEVER_ASKS = ""  # the key of an answer that names no interrupt
@@ -27,6 +28,7 @@ class Step:
     data: Any
     task: str = ""  # "<node>:<task id>"
     interrupts: Sequence[Json] = ()
+    model: str | None = None  # the one that wrote a chunk
 
 
 @dataclass
@@ -48,9 +50,7 @@ class Job:
     def checkpoint(
         self, graph: Graph, namespace: Namespace, parent: Checkpoint | None, values: Any, plan: Plan, source: str
     ) -> Checkpoint:
-        metadata = {**self.metadata, "source": source, "step": parent.metadata["step"] + 1 if parent else -1}
-        tasks = [Task(node) for node in dict.fromkeys(plan[0])] if plan else []
-        checkpoint = Checkpoint(graph, namespace, parent, metadata, values, tasks, plan[1:])
+        checkpoint = new_checkpoint(graph, namespace, parent, values, plan, {**self.metadata, "source": source})
         if not namespace:
             self.history.append(checkpoint)
         return checkpoint
@@ -77,26 +77,24 @@ def on_the_wire(interrupts: Sequence[Json]) -> list[Json]:
     return [{**interrupt, "response_schema": None} for interrupt in interrupts]
 
 
-@dataclass
-class Context:
-    """What a node can see and do."""
-
-    job: Job
-    namespace: Namespace
-    task: Task
-    state: Any
-    _asked: int = 0
-    _entered_subgraph: bool = False
+class _TaskContext(Context):
+    def __init__(self, job: Job, namespace: Namespace, task: Task, values: Any) -> None:
+        self.job, self.namespace, self.task = job, namespace, task
+        self.node, self.state = task.node, task.node.sent or values
+        self.kwargs, self.on_thread_protocol = job.kwargs, job.on_thread_protocol
+        self._asked = 0
+        self._entered_subgraph = False
 
     @property
     def segment(self) -> str:
         return f"{self.task.node.name}:{self.task.id}"
 
-    def emit(self, kind: str, data: Any) -> None:
-        self.job.emit(Step(kind, self.namespace, data, self.segment))
+    def emit(self, kind: str, data: Any, *, model: str | None = None) -> None:
+        if kind == "chunk":
+            self.job.seen_messages.add(data["id"])
+        self.job.emit(Step(kind, self.namespace, data, self.segment, model=model))
 
     def ask(self, value: Any) -> Any:
-        """Pause the run. The next one starts this node again, and then this returns the answer."""
         position, self._asked = self._asked, self._asked + 1
         if position == len(self.task.answers):
             interrupt_id = uuid5(UUID(self.task.id), str(position)).hex
@@ -106,16 +104,18 @@ class Context:
             self.task.answers.append(self.job.answers.pop(key))
         return self.task.answers[position]
 
+    def then(self, plan: Plan) -> None:
+        self.task.then = plan
+
     async def enter(self, graph: Graph, given: Any, **started: Any) -> Any:
-        """Run a subgraph from where it last stopped, and return its state."""
         namespace, resumed = (*self.namespace, self.segment), self.task.child is not None
         self.task.child = self.task.child or _begin(self.job, graph, namespace, None, given)
         self._entered_subgraph = True
         self.job.emit(Step("values", namespace, self.task.child.values))
-        self._report_subgraph("started", **{"graph_name": self.task.node.name, **started}, trigger_call_id=self.task.id)
+        self.report_subgraph("started", **{"graph_name": self.task.node.name, **started}, trigger_call_id=self.task.id)
         return await _advance(self.job, self.task.child, resumed, self.task)
 
-    def _report_subgraph(self, event: str, **fields: Any) -> None:
+    def report_subgraph(self, event: str, **fields: Any) -> None:
         if self._entered_subgraph:
             self.emit("lifecycle", {"event": event, "namespace": [*self.namespace, self.segment], **fields})
 
@@ -131,8 +131,7 @@ async def play(graph: Graph, job: Job) -> None:
         raise EmptyInputError("Received no input for __start__")
     else:
         if start is not head and "resume" not in command:
-            plan = (tuple(task.node for task in start.tasks), *start.rest)
-            start = job.checkpoint(graph, (), start, start.values, plan, "fork")
+            start = job.checkpoint(graph, (), start, start.values, start.plan, "fork")
         _obey(job, start, command)
     job.emit(Step("values", (), start.values))
     try:
@@ -209,9 +208,7 @@ def _is_at_breakpoint(job: Job, checkpoint: Checkpoint) -> bool:
 
 
 async def _run_stage(job: Job, checkpoint: Checkpoint) -> None:
-    contexts = [
-        Context(job, checkpoint.namespace, task, task.node.sent or checkpoint.values) for task in checkpoint.tasks
-    ]
+    contexts = [_TaskContext(job, checkpoint.namespace, task, checkpoint.values) for task in checkpoint.tasks]
     job.seen_messages.update(message["id"] for message in _messages_in(checkpoint.values))
     for context in contexts:
         task = context.task
@@ -231,7 +228,7 @@ async def _run_stage(job: Job, checkpoint: Checkpoint) -> None:
         raise failures.exceptions[0] from None
 
 
-async def _run_task(context: Context, checkpoint: Checkpoint) -> None:
+async def _run_task(context: _TaskContext, checkpoint: Checkpoint) -> None:
     job, task, work = context.job, context.task, context.task.node.work
 
     def report_end(**outcome: Any) -> None:
@@ -245,24 +242,23 @@ async def _run_task(context: Context, checkpoint: Checkpoint) -> None:
         task.interrupts = pause.interrupts
         job.emit(Step("values", context.namespace, checkpoint.values, interrupts=pause.interrupts))
         report_end(interrupts=on_the_wire(pause.interrupts))
-        context._report_subgraph("interrupted")
+        context.report_subgraph("interrupted")
     except asyncio.CancelledError:
         task.error = "CancelledError()"
         raise
     except Exception as error:
         task.error = repr(error)
         report_end(error=public_error(error))
-        context._report_subgraph("failed", error=str(error))
+        context.report_subgraph("failed", error=str(error))
         raise
     else:
         task.done, task.result, task.interrupts = True, result, []
         for message in _messages_in(result):
             if message["id"] not in job.seen_messages:
-                job.seen_messages.add(message["id"])
                 context.emit("chunk", message)
         context.emit("updates", {task.node.name: result})
         report_end(result={"__root__": result} if isinstance(result, list) else result or {})
-        context._report_subgraph("completed")
+        context.report_subgraph("completed")
 
 
 def _messages_in(state: Any) -> list[Json]:

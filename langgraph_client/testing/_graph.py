@@ -1,19 +1,15 @@
-"""What an agent is made of, and the checkpoints that remember how far it got."""
+"""What an agent is made of: nodes, in stages."""
 
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import reduce
 from itertools import pairwise, product, zip_longest
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 from uuid import uuid4
 
-from ._messages import Json, add_messages, garbled
-
-if TYPE_CHECKING:
-    from ._engine import Context
+from ._messages import Json, add_messages
 
 Namespace: TypeAlias = tuple[str, ...]
 Work: TypeAlias = Callable[["Context"], Awaitable[Any]]
@@ -32,6 +28,26 @@ def now() -> str:
 def side_by_side(*plans: Plan) -> Plan:
     """One plan that advances all of these in step."""
     return tuple(sum(stages, ()) for stages in zip_longest(*plans, fillvalue=()))
+
+
+class Context(Protocol):
+    """What a node can see and do."""
+
+    node: Node
+    state: Any
+    kwargs: Json  # as in the run's record
+    on_thread_protocol: bool
+
+    def emit(self, kind: str, data: Any, *, model: str | None = None) -> None: ...
+
+    def ask(self, value: Any) -> Any:
+        """Pause the run. The next one starts this node again, and then this returns the answer."""
+
+    def then(self, plan: Plan) -> None:
+        """Run these stages next, before the rest of the graph."""
+
+    async def enter(self, graph: Graph, given: Any, **started: Any) -> Any:
+        """Run a subgraph from where it last stopped, and return its state."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,79 +112,3 @@ class Graph:
 
 class InvalidUpdateError(ValueError):
     """Named as LangGraph names it, since the name goes on the wire."""
-
-
-@dataclass(eq=False)
-class Task:
-    """One turn of a node. It outlives a run that pauses or fails, and the next run picks it up."""
-
-    node: Node
-    id: str = field(default_factory=new_id)
-    answers: list[Any] = field(default_factory=list)
-    interrupts: list[Json] = field(default_factory=list)
-    error: str | None = None
-    done: bool = False
-    result: Any = None
-    then: Plan = ()  # what it chose to run next
-    child: Checkpoint | None = None  # how far its subgraph got
-
-
-@dataclass(eq=False)
-class Checkpoint:
-    graph: Graph
-    namespace: Namespace
-    parent: Checkpoint | None
-    metadata: Json
-    values: Any
-    tasks: list[Task]
-    rest: Plan = ()
-    id: str = field(default_factory=new_id)
-    created_at: str = field(default_factory=now)
-
-    @property
-    def unfinished(self) -> list[Task]:
-        return [task for task in self.tasks if not task.done]
-
-    @property
-    def interrupts(self) -> list[Json]:
-        return [interrupt for task in self.tasks for interrupt in task.interrupts]
-
-    def values_so_far(self) -> Any:
-        return reduce(self.graph.apply, (task.result for task in self.tasks if task.done), self.values)
-
-    def state(self, thread_id: str, *, latest: bool, subgraphs: bool = False) -> Json:
-        """Its record. Only the latest state counts what the finished tasks of an unfinished step wrote."""
-        values = self.values_so_far() if latest else self.values
-        if latest and any(task.done and "messages" in (task.result or ()) for task in self.tasks):
-            values = {**values, "messages": list(map(garbled, values["messages"]))}
-        return {
-            "values": values,
-            "next": [task.node.name for task in (self.unfinished if latest else self.tasks)],
-            "tasks": [self._task_record(task, thread_id, subgraphs) for task in self.tasks],
-            "metadata": self.metadata,
-            "created_at": self.created_at,
-            "checkpoint": self._address(thread_id),
-            "parent_checkpoint": self.parent and self.parent._address(thread_id),
-            "interrupts": self.interrupts,
-            "checkpoint_id": self.id,
-            "parent_checkpoint_id": self.parent and self.parent.id,
-        }
-
-    def _address(self, thread_id: str) -> Json:
-        return {"checkpoint_id": self.id, "thread_id": thread_id, "checkpoint_ns": "|".join(self.namespace)}
-
-    def _task_record(self, task: Task, thread_id: str, subgraphs: bool) -> Json:
-        name, is_subgraph = task.node.name, isinstance(task.node.work, Graph)
-        child = {"thread_id": thread_id, "checkpoint_ns": "|".join((*self.namespace, f"{name}:{task.id}"))}
-        return {
-            "id": task.id,
-            "name": name,
-            "path": ["__pregel_push", self.tasks.index(task), False] if task.node.sent else ["__pregel_pull", name],
-            "error": task.error,
-            "interrupts": task.interrupts,
-            "checkpoint": child if is_subgraph and not subgraphs else None,
-            "state": task.child.state(thread_id, latest=True, subgraphs=True)
-            if is_subgraph and subgraphs and task.child
-            else None,
-            "result": task.result,
-        }

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Coroutine, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
 
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import Response, StreamingResponse
+from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from ._commands import Command
 from ._messages import Json
-from ._threads import Refusal, Threads
+from ._registry import Registry
+from ._requests import Refusal
+from ._threads import Thread
+
+Handler: TypeAlias = Callable[[Request], Awaitable[Response]]
 
 HEARTBEAT_INTERVAL = 5
 RACE_WINDOW = 0.001  # the real server's replay and its live feed are about this far apart
@@ -22,14 +27,42 @@ RACE_WINDOW = 0.001  # the real server's replay and its live feed are about this
 
 @dataclass
 class Backend:
-    threads: Threads
+    threads: Registry
     commands: list[Command]
     races: bool
 
 
 def backend_of(connection: HTTPConnection) -> Backend:
+    """The server as the sender of this request sees it."""
     backend: Backend = connection.app.state.backend
-    return backend
+    return replace(backend, threads=replace(backend.threads, user=connection.user))
+
+
+def thread_of(request: Request) -> Thread:
+    return backend_of(request).threads.get(request.path_params["thread_id"])
+
+
+def note(connection: HTTPConnection, command: Command) -> None:
+    backend_of(connection).commands.append(replace(command, headers=dict(connection.headers), user=connection.user))
+
+
+class Routes(list[Route]):
+    def __call__(self, method: str, path: str) -> Callable[[Handler], Handler]:
+        def register(handler: Handler) -> Handler:
+            self.append(Route(path, handler, methods=[method]))
+            return handler
+
+        return register
+
+
+def flag(request: Request, name: str) -> bool:
+    return request.query_params.get(name, "").lower() not in ("", "0", "false")
+
+
+def whole_number(value: Any, name: str) -> int:
+    if not str(value).isdecimal():
+        raise Refusal(422, f"{name} must be a whole number")
+    return int(value)
 
 
 def encode(value: Any) -> bytes:

@@ -5,20 +5,24 @@ from __future__ import annotations
 import asyncio
 import socket
 import threading
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, TypeVar
 
 import uvicorn
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
-from . import _protocol_routes, _rest_routes
+from . import _protocol_routes, _run_routes, _thread_routes
 from ._faults import Faults
 from ._http import Backend, reply, until_disconnected
-from ._threads import Refusal
+from ._requests import Refusal
+
+T = TypeVar("T")
+_OPEN_TO_ALL = ("/ok", "/info")
 
 
 async def _explain(request: Request, error: Exception) -> Response:
@@ -30,12 +34,20 @@ async def _explain(request: Request, error: Exception) -> Response:
 
 
 class Listener(uvicorn.Server):
-    def __init__(self, backend: Backend, faults: Faults, *, thread_protocol: bool, port: int) -> None:
-        routes = [*_rest_routes.ROUTES, *(_protocol_routes.ROUTES if thread_protocol else ())]
+    def __init__(
+        self,
+        backend: Backend,
+        faults: Faults,
+        *,
+        auth: Callable[[Mapping[str, str]], str | None] | None,
+        thread_protocol: bool,
+        port: int,
+    ) -> None:
+        routes = [*_thread_routes.route, *_run_routes.route, *(_protocol_routes.ROUTES if thread_protocol else ())]
         handlers: Any = dict.fromkeys((Refusal, HTTPException, ClientDisconnect), _explain)
         self._routes = Starlette(routes=routes, exception_handlers=handlers)
         self._routes.state.backend = backend
-        self._faults = faults
+        self._backend, self._faults, self._auth = backend, faults, auth
         super().__init__(
             uvicorn.Config(
                 self._handle,
@@ -64,6 +76,14 @@ class Listener(uvicorn.Server):
         self._ready.result().call_soon_threadsafe(self._stopping.set)
         self._thread.join()
 
+    def call(self, action: Callable[[Backend], T]) -> T:
+        """Act on the server's memory, which only its own thread may touch."""
+
+        async def act() -> T:
+            return action(self._backend)
+
+        return asyncio.run_coroutine_threadsafe(act(), self._ready.result()).result()
+
     def _run(self) -> None:
         with self._socket:
             try:
@@ -85,7 +105,7 @@ class Listener(uvicorn.Server):
         for connection in list(self.server_state.connections):
             connection.transport.abort()
         if self.server_state.tasks:
-            for thread in self._routes.state.backend.threads.by_id.values():
+            for thread in self._backend.threads.all_threads.values():
                 for run in thread.unfinished:
                     thread.cancel(run, "interrupt")  # releases the commands that wait for it
             await asyncio.wait(self.server_state.tasks, timeout=1)
@@ -94,6 +114,12 @@ class Listener(uvicorn.Server):
         if refusal := self._faults.refusal_for(scope["path"]):
             await reply({"detail": "Refused by the test."}, refusal.status, refusal.headers)(scope, receive, send)
             return
+        scope["user"] = None
+        if self._auth and scope["path"] not in _OPEN_TO_ALL:
+            scope["user"] = self._auth(HTTPConnection(scope).headers)
+            if not scope["user"]:
+                await reply({"detail": "Unauthorized"}, 401 if scope["type"] == "http" else 403)(scope, receive, send)
+                return
         broken = False
 
         async def send_or_break(message: Message) -> None:

@@ -13,6 +13,7 @@ _AI_FIELDS: Json = {"tool_calls": [], "invalid_tool_calls": [], "usage_metadata"
 _FIELDS_OF_TYPE: dict[str, Json] = {
     "human": {},
     "system": {},
+    "remove": {},
     "ai": _AI_FIELDS,
     "AIMessageChunk": {**_AI_FIELDS, "tool_call_chunks": [], "chunk_position": None},
     "tool": {"artifact": None, "status": "success"},
@@ -34,9 +35,21 @@ def text_of(entry: Json) -> str:
 
 
 def add_messages(earlier: list[Json], given: Any) -> list[Json]:
-    """Append messages in any form that LangChain takes. One with a known id replaces its namesake."""
-    added = map(_parse, given if isinstance(given, list) else [given])
-    return list({entry["id"]: entry for entry in (*earlier, *added)}.values())
+    """Append messages. One with a known id replaces its namesake, or removes it if its type is `remove`."""
+    merged = {entry["id"]: entry for entry in earlier}
+    for entry in parse_messages(given):
+        if entry["type"] != "remove":
+            merged[entry["id"]] = entry
+        elif entry["id"] == "__remove_all__":
+            merged.clear()
+        elif not merged.pop(entry["id"], None):
+            raise ValueError(f"Attempting to delete a message with an ID that doesn't exist ({entry['id']!r})")
+    return list(merged.values())
+
+
+def parse_messages(given: Any) -> list[Json]:
+    """One message or a list of them, in any form that LangChain takes."""
+    return [_parse(entry) for entry in (given if isinstance(given, list) else [given])]
 
 
 def _parse(given: Any) -> Json:

@@ -7,8 +7,7 @@ import json
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeAlias
 
-from ._engine import Context
-from ._graph import Node, new_id
+from ._graph import Context, Node, new_id
 from ._messages import Json, as_text, chunk, last_chunk, message
 
 Tool: TypeAlias = Callable[[Context, Json], Awaitable[Any]]  # takes the call, returns its result
@@ -43,7 +42,6 @@ async def stream_message(
 ) -> Json:
     """Stream these pieces as one AI message and return the state's update, or raise `error` before it finishes."""
     message_id = f"lc_run--{new_id()}"
-    context.job.seen_messages.add(message_id)
     as_blocks = any(piece["type"] == "reasoning" for piece in script)
     started: dict[int, list[Json]] = {}
 
@@ -83,9 +81,9 @@ async def stream_message(
 
     calls = [block for block in blocks.values() if block["type"] == "tool_call"]
     content: Any = [block if block in calls else {**block, "index": index} for index, block in blocks.items()]
-    if not (context.job.on_thread_protocol or as_blocks):
+    if not (context.on_thread_protocol or as_blocks):
         content = "".join(block.get("text", "") for block in content)
-    version = {"output_version": "v1"} if context.job.on_thread_protocol else {}
+    version = {"output_version": "v1"} if context.on_thread_protocol else {}
     fields = {"id": message_id, "name": name, "tool_calls": calls, "usage_metadata": usage}
     return {"messages": [message("ai", content, response_metadata=version, **fields)]}
 

@@ -13,8 +13,9 @@ from typing import Any, TypeAlias
 
 from ._graph import Namespace
 from ._messages import Json, as_text, trimmed
+from ._requests import Refusal
 from ._run_stream import milliseconds
-from ._threads import END, Frame, Refusal, Run
+from ._threads import END, Frame, Run
 
 CHANNELS = ("values", "updates", "messages", "tools", "custom", "lifecycle", "input", "tasks", "checkpoints")
 Events: TypeAlias = Iterator[Json]

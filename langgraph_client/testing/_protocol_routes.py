@@ -16,10 +16,11 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from . import _commands
 from ._commands import Rejection
 from ._graph import new_id
-from ._http import RACE_WINDOW, EventStream, backend_of, body_of, encode, race, reply, sse_frame
+from ._http import RACE_WINDOW, EventStream, backend_of, body_of, encode, note, race, reply, sse_frame
 from ._messages import Json
 from ._protocol import Connection, Subscription
-from ._threads import Frame, Refusal, is_uuid
+from ._requests import Refusal, is_uuid
+from ._threads import Frame
 
 _NO_RUN = ("no_such_run", "No active run is bound to this thread.")
 _MALFORMED = ("invalid_argument", "Protocol commands must include an integer id and string method.")
@@ -33,6 +34,8 @@ async def post_command(request: Request) -> Response:
 async def post_events(request: Request) -> Response:
     body, backend, thread_id = await body_of(request), backend_of(request), request.path_params["thread_id"]
     subscription, since, connection = Subscription.parse(body), body.get("since") or 0, Connection()
+    if backend.threads.hides(thread_id):
+        raise Refusal(404, "Thread not found")
     log = backend.threads.logs[thread_id]
     replayed, position = log.replay(), len(log.frames)
     if backend.races and replayed and replayed[0].run is not (latest := replayed[-1].run) and latest.active:
@@ -61,7 +64,9 @@ async def post_events(request: Request) -> Response:
 
 async def socket_events(socket: WebSocket) -> None:
     await socket.accept()
-    if is_uuid(socket.path_params["thread_id"]):
+    if backend_of(socket).threads.hides(thread_id := socket.path_params["thread_id"]):
+        await socket.close(4404)
+    elif is_uuid(thread_id):
         await _Socket(socket).serve()
     else:
         await socket.close(1011, "thread stream ended")
@@ -71,11 +76,7 @@ class _Commands:
     """Answers commands as they are answered over HTTP, where no run is bound to the request."""
 
     def __init__(self, request: HTTPConnection) -> None:
-        self.backend, self.thread_id, self.headers = (
-            backend_of(request),
-            request.path_params["thread_id"],
-            request.headers,
-        )
+        self.request, self.backend, self.thread_id = request, backend_of(request), request.path_params["thread_id"]
         self.connection = Connection()
 
     async def answer(self, command: Any) -> Json:
@@ -94,7 +95,7 @@ class _Commands:
             raise Rejection(*_NO_RUN)
         if method not in ("run.start", "input.respond"):
             raise Rejection("unknown_command", f"Unknown protocol command: {method}")
-        self.backend.commands.append(_commands.describe(self.thread_id, params, self.headers))
+        note(self.request, _commands.describe(self.thread_id, params))
         if method == "input.respond":
             return await _commands.respond(self.backend.threads, self.thread_id, params)
         cancelled = self.connection.run is not None and self.connection.run.run.record["status"] == "interrupted"

@@ -8,8 +8,9 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
+from ._checkpoints import Task
 from ._engine import Job, Step
-from ._graph import Graph, Namespace, Node, Task, new_id
+from ._graph import Graph, Namespace, Node, new_id
 from ._messages import Json, chunk, last_chunk, message
 from ._recording import METHODS, RecordingError, read_events
 from ._threads import Agent

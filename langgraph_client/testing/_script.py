@@ -9,9 +9,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ._engine import Context
-from ._graph import Graph, Node, Plan, Work, new_id, side_by_side
-from ._messages import Json, add_messages, as_text, text_of
+from ._graph import Context, Graph, Node, Plan, Work, new_id, side_by_side
+from ._messages import Json, as_text, parse_messages, text_of
 from ._nodes import ask_client, call_pieces, caused_by, pieces, report_tool, stream_message, tool_node, usage_of
 
 
@@ -73,7 +72,7 @@ class Script:
             error: Fail the tool, and so the run, with this text.
         """
         output = _tokens(deltas)
-        outcome = result if isinstance(result, Script) else _as_json(result)
+        outcome = result if isinstance(result, Script) else as_json(result)
 
         async def run(context: Context, call: Json) -> Any:
             for delta in output:
@@ -100,12 +99,12 @@ class Script:
 
     def ask(self, value: Any, *, then: Callable[[Any], Script | None] | None = None, node: str = "ask") -> Script:
         """Pause with an interrupt. `then` takes the answer, and may return steps to run before the rest."""
-        question = _as_json(value)
+        question = as_json(value)
 
         async def work(context: Context) -> None:
             answer = context.ask(question)
             if then and (branch := then(answer)) is not None:
-                context.task.then = graph_of(branch).plan
+                context.then(graph_of(branch).plan)
 
         return self._add(node, work)
 
@@ -119,7 +118,7 @@ class Script:
 
     def emit(self, name: str, payload: Any) -> Script:
         """Send `{"name": name, "payload": payload}` on the channel `custom:<name>`."""
-        event = _as_json({"name": name, "payload": payload})
+        event = as_json({"name": name, "payload": payload})
 
         async def work(context: Context) -> None:
             context.emit("custom", event)
@@ -128,11 +127,11 @@ class Script:
 
     def update(self, **values: Any) -> Script:
         """Write these keys of the state. `messages` are appended whole, without being streamed."""
-        update = _as_json(values)
-        add_messages([], update.get("messages", []))  # refuses a malformed one here, not in the middle of a run
+        update = as_json(values)
+        parse_messages(update.get("messages", []))  # refuses a malformed one here, not in the middle of a run
 
         async def work(context: Context) -> Any:
-            return {key: add_messages([], value) if key == "messages" else value for key, value in update.items()}
+            return {key: parse_messages(value) if key == "messages" else value for key, value in update.items()}
 
         return self._add("update", work)
 
@@ -155,11 +154,11 @@ class Script:
         return self._extend(side_by_side(*plans))
 
     def _call(self, name: str, args: Json | None, run: Callable[[Context, Json], Any]) -> Script:
-        arguments = _as_json(args or {})
+        arguments = as_json(args or {})
 
         async def work(context: Context) -> Json:
             update = await stream_message(context, call_pieces(f"call-{new_id()[:8]}", name, arguments))
-            context.task.then = ((tool_node(update["messages"][0]["tool_calls"][0], run),),)
+            context.then(((tool_node(update["messages"][0]["tool_calls"][0], run),),))
             return update
 
         return self._add("model", work)
@@ -193,6 +192,6 @@ def _tokens(text: str | Sequence[str]) -> list[str]:
     return list(text)
 
 
-def _as_json(value: Any) -> Any:
+def as_json(value: Any) -> Any:
     """A private copy, which raises `TypeError` now if the value could not be sent later."""
     return json.loads(json.dumps(value))

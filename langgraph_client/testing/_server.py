@@ -2,20 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from os import PathLike
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from ._commands import Command
 from ._engine import play
 from ._faults import Break, Faults, Refuse
+from ._registry import Registry
 from ._replay import load
-from ._script import Script, graph_of
-from ._threads import Agent, Threads
+from ._requests import Refusal
+from ._script import Script, as_json, graph_of
+from ._threads import Agent
 
 if TYPE_CHECKING:
     from ._listener import Listener
+
+_STREAM_EVERYTHING = {
+    "stream_mode": ["values", "updates", "messages-tuple", "tasks", "custom"],
+    "stream_subgraphs": True,
+    "stream_resumable": True,
+    "if_not_exists": "create",
+}
 
 
 class FakeServer:
@@ -23,6 +32,8 @@ class FakeServer:
 
     Args:
         agents: The script of each assistant, by name.
+        auth: Takes a request's headers, and gives the user's name, or `None` for a 401. A thread belongs to the user
+            who made it, and is a 404 to every other.
         thread_protocol: `False` leaves only the run routes, as on an older server.
         races: Lose or repeat events when a client connects in the middle of a fast run, as the real server can.
         port: The default is any free one.
@@ -35,6 +46,7 @@ class FakeServer:
         self,
         agents: Mapping[str, Script] | None = None,
         *,
+        auth: Callable[[Mapping[str, str]], str | None] | None = None,
         thread_protocol: bool = True,
         races: bool = False,
         port: int = 0,
@@ -43,7 +55,10 @@ class FakeServer:
         self._agents: dict[str, Agent] = {}
         self._faults = Faults()
         self._thread_protocol, self._races, self._port = thread_protocol, races, port
+        self._auth = auth
         self._listener: Listener | None = None
+        if not (auth is None or callable(auth)):
+            raise TypeError("auth must be a function from a request's headers to its user's name, or None")
         if not isinstance(agents, Mapping | None):
             raise TypeError('FakeServer takes scripts by name: FakeServer({"agent": script})')
         for name, script in (agents or {}).items():
@@ -52,9 +67,7 @@ class FakeServer:
     @property
     def url(self) -> str:
         """Where it listens."""
-        if self._listener is None:
-            raise RuntimeError("The server is not listening: use it in a `with` block.")
-        return self._listener.url
+        return self._listening().url
 
     def add(self, assistant_id: str, script: Script) -> None:
         """Play `script` for each run of this assistant."""
@@ -68,6 +81,26 @@ class FakeServer:
             RecordingError: The file is damaged.
         """
         self._agents[assistant_id] = load(assistant_id, path)
+
+    def start_run(self, thread_id: str, assistant_id: str, input: Any = None, **options: Any) -> str:
+        """Start a run as someone else would, such as another tab or a cron job, and return its id at once.
+
+        It creates a missing thread, passes any `auth`, and is not listed in `commands`.
+
+        Args:
+            thread_id: The thread.
+            assistant_id: The agent.
+            input: The run's input.
+            **options: More of the request's body, such as `command`, `multitask_strategy` or `after_seconds`.
+
+        Raises:
+            ValueError: The server refuses the request.
+        """
+        request = as_json({**_STREAM_EVERYTHING, "assistant_id": assistant_id, "input": input, **options})
+        try:
+            return self._listening().call(lambda backend: backend.threads.start_run(thread_id, request).id)
+        except Refusal as refusal:
+            raise ValueError(f"The run was refused with {refusal}") from None
 
     def cut(self, *, after: int = 0) -> None:
         """Send `after` more events, then drop the connection that carries the next one. The run goes on."""
@@ -84,6 +117,11 @@ class FakeServer:
         headers = {} if retry_after is None else {"Retry-After": str(retry_after)}
         self._faults.refusals.append(Refuse(status, path, headers, times))
 
+    def _listening(self) -> Listener:
+        if self._listener is None:
+            raise RuntimeError("The server is not listening: use it in a `with` block.")
+        return self._listener
+
     def __enter__(self) -> Self:
         try:
             from ._http import Backend
@@ -92,8 +130,10 @@ class FakeServer:
             raise ImportError(f"FakeServer needs {error.name}: pip install 'langgraph-client[testing]'") from error
         if self._listener:
             raise RuntimeError("The server is already listening.")
-        backend = Backend(Threads(self._agents), self.commands, self._races)
-        listener = Listener(backend, self._faults, thread_protocol=self._thread_protocol, port=self._port)
+        backend = Backend(Registry(self._agents), self.commands, self._races)
+        listener = Listener(
+            backend, self._faults, auth=self._auth, thread_protocol=self._thread_protocol, port=self._port
+        )
         listener.start()
         self._listener = listener
         return self

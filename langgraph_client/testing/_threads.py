@@ -1,37 +1,22 @@
-"""The server's memory: threads, their queues of runs, and the frames that those runs published."""
+"""A thread: its checkpoints, its queue of runs, and the frames that those runs published."""
 
 from __future__ import annotations
 
 import asyncio
-from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
-from uuid import NAMESPACE_URL, UUID, uuid5
+from uuid import NAMESPACE_URL, uuid5
 
+from ._checkpoints import Checkpoint, updated
 from ._engine import Job, Step, public_error
-from ._graph import Checkpoint, Graph, new_id, now
+from ._graph import Graph, now
 from ._messages import Json
+from ._requests import Refusal, run_record
 from ._run_stream import EnvelopeFrames, PlainFrames, milliseconds
 
-STRATEGIES = ("enqueue", "reject", "interrupt", "rollback")
 END = "end of run"  # a frame that is never sent
 _FRAMES_PER_ID = 3  # ids are milliseconds, and about this many frames share one on a real server
-
-
-class Refusal(Exception):
-    """A request that gets an HTTP error."""
-
-    def __init__(self, status: int, detail: str) -> None:
-        super().__init__(f"{status}: {detail}")
-        self.status, self.detail = status, detail
-
-
-def is_uuid(text: object) -> bool:
-    try:
-        return isinstance(text, str) and bool(UUID(text))
-    except ValueError:
-        return False
 
 
 @dataclass(frozen=True)
@@ -103,6 +88,7 @@ class Thread:
     def __init__(self, thread_id: str, metadata: Json, log: Log) -> None:
         self.id, self.log = thread_id, log
         self.runs: list[Run] = []
+        self._queue: list[Run] = []  # in the order in which they fell due
         self.history: list[Checkpoint] = []
         times = dict.fromkeys(("created_at", "updated_at", "state_updated_at"), now())
         self.record: Json = {"thread_id": thread_id, **times, "metadata": metadata}
@@ -112,17 +98,34 @@ class Thread:
     def unfinished(self) -> list[Run]:
         return [run for run in self.runs if not run.task.done()]
 
+    def checkpoint(self, checkpoint_id: str | None) -> Checkpoint | None:
+        """The one with this id, or the latest."""
+        return next((found for found in reversed(self.history) if checkpoint_id in (None, found.id)), None)
+
     def state(self, checkpoint_id: str | None = None, *, subgraphs: bool = False) -> Json:
-        for checkpoint in reversed(self.history):
-            if checkpoint_id in (None, checkpoint.id):
-                return checkpoint.state(self.id, latest=checkpoint_id is None, subgraphs=subgraphs)
+        if checkpoint := self.checkpoint(checkpoint_id):
+            return checkpoint.state(self.id, latest=checkpoint_id is None, subgraphs=subgraphs)
         nothing = dict.fromkeys(("metadata", "created_at", "checkpoint", "parent_checkpoint", "parent_checkpoint_id"))
+        if checkpoint_id:  # an unknown one is no error, and is echoed
+            nothing["checkpoint"] = {"checkpoint_id": checkpoint_id, "thread_id": self.id}
         return {"values": {}, "next": [], "tasks": [], "interrupts": [], "checkpoint_id": checkpoint_id, **nothing}
 
-    def submit(self, agent: Agent, request: Json) -> Run:
+    def update_state(self, agent: Agent, update: Any, as_node: str | None, checkpoint_id: str | None) -> Checkpoint:
+        if in_flight := [run.id for run in self.runs if run.active]:
+            raise Refusal(409, f"Thread {self.id} has in-flight runs: {in_flight}")
+        metadata = {"graph_id": agent.name, "thread_id": self.id}
+        try:
+            head = updated(agent.graph, self.checkpoint(checkpoint_id), update, as_node, metadata)
+        except (TypeError, ValueError) as error:
+            raise Refusal(400, str(error)) from None
+        self.history.append(head)
+        self.record |= {"values": head.values, "interrupts": {}, "status": "interrupted" if head.tasks else "idle"}
+        self.record |= {"updated_at": now(), "state_updated_at": now()}
+        return head
+
+    def submit(self, agent: Agent, request: Json, user: str | None) -> Run:
         strategy = request.get("multitask_strategy") or "enqueue"
-        ahead = self.unfinished
-        for other in filter(lambda other: other.active, ahead):
+        for other in filter(lambda other: other.active, self.runs):
             if strategy == "reject":
                 raise Refusal(409, "Thread is already running a task.")
             if strategy != "enqueue":
@@ -134,8 +137,8 @@ class Thread:
             "assistant_id": agent.assistant_id,
         }
         self.record["config"] = {**self.record["config"], **(request.get("config") or {}), "configurable": {}}
-        run = Run(self, agent, self._run_record(agent, request, strategy))
-        run.task = asyncio.create_task(self._execute(run, ahead))
+        run = Run(self, agent, run_record(request, self.record, user))
+        run.task = asyncio.create_task(self._execute(run))
         run.task.add_done_callback(lambda _: self._finish(run))
         self.runs.append(run)
         return run
@@ -144,34 +147,13 @@ class Thread:
         run.record["status"], run.deleted = "interrupted", action == "rollback"
         run.task.cancel()
 
-    def _run_record(self, agent: Agent, request: Json, strategy: str) -> Json:
-        config = request.get("config") or {}
-        settings = config.get("configurable") or request.get("context") or {}
-        ids = {"run_id": new_id(), "thread_id": self.id, "assistant_id": agent.assistant_id}
-        configurable = {**settings, **ids, "graph_id": agent.name, "user_id": settings.get("user_id", "")}
-        configurable |= {"langgraph_auth_user": None, "langgraph_request_id": new_id(), "__after_seconds__": 0}
-        if checkpoint_id := request.get("checkpoint_id") or (request.get("checkpoint") or {}).get("checkpoint_id"):
-            configurable["checkpoint_id"] = checkpoint_id
-        metadata = {"created_by": "system", **self.record["metadata"], **given_metadata(request)}
-        modes = request.get("stream_mode") or "values"
-        kwargs = {
-            **{key: request.get(key) for key in ("input", "command", "interrupt_before", "interrupt_after")},
-            **{key: request.get(key) for key in ("webhook", "feedback_keys")},
-            "config": {**config, "configurable": configurable, "metadata": metadata},
-            "context": settings,
-            "stream_mode": [modes] if isinstance(modes, str) else modes,
-            "subgraphs": bool(request.get("stream_subgraphs")),
-            "resumable": bool(request.get("stream_resumable")),
-            "temporary": False,
-            "checkpoint_during": True,
-            "durability": request.get("durability") or "async",
-        }
-        record = {"metadata": metadata, "status": "pending", "kwargs": kwargs, "multitask_strategy": strategy}
-        return {**ids, **record, "created_at": now(), "updated_at": now(), "langsmith_session_name": None}
-
-    async def _execute(self, run: Run, ahead: list[Run]) -> None:
+    async def _execute(self, run: Run) -> None:
+        if delay := run.record["kwargs"]["config"]["configurable"]["__after_seconds__"]:
+            await asyncio.sleep(delay)  # later runs go past it
+        ahead = [other.task for other in self._queue if other.ended_at is None]
+        self._queue.append(run)
         if ahead:
-            await asyncio.wait([other.task for other in ahead])
+            await asyncio.wait(ahead)
 
         def emit(step: Step) -> None:
             for event, data in encode(step):
@@ -203,7 +185,7 @@ class Thread:
         run.record |= {"status": status, "updated_at": now()}
         if run.deleted:
             self.runs.remove(run)
-            self.history[:] = [checkpoint for checkpoint in self.history if checkpoint.metadata["run_id"] != run.id]
+            self.history[:] = [checkpoint for checkpoint in self.history if checkpoint.metadata.get("run_id") != run.id]
 
         waits = False
         if run.job:
@@ -219,73 +201,3 @@ class Thread:
         self.record["status"] = "busy" if self.unfinished else at_rest
         run.ended_at = len(self.log.frames)
         self.log.publish(run, END, None)
-
-
-def given_metadata(request: Json) -> Json:
-    return {**((request.get("config") or {}).get("metadata") or {}), **(request.get("metadata") or {})}
-
-
-class Threads:
-    """Every thread, and the agents that run on them."""
-
-    def __init__(self, agents: dict[str, Agent]) -> None:
-        self.agents = agents
-        self.by_id: dict[str, Thread] = {}
-        self.logs: defaultdict[str, Log] = defaultdict(Log)  # one can be followed before its thread exists
-
-    def agent(self, name: object) -> Agent:
-        for agent in list(self.agents.values()):
-            if name in (agent.name, agent.assistant_id):
-                return agent
-        if is_uuid(name):
-            raise Refusal(404, "Thread or assistant not found.")
-        raise Refusal(422, f"Invalid assistant: {name!r}. This server has: {', '.join(self.agents) or 'none'}")
-
-    def get(self, thread_id: str) -> Thread:
-        if not is_uuid(thread_id):
-            raise Refusal(422, "Invalid thread ID: must be a UUID")
-        if thread_id not in self.by_id:
-            raise Refusal(404, f"Thread with ID {thread_id} not found")
-        return self.by_id[thread_id]
-
-    def create(self, thread_id: str, metadata: Json) -> Thread:
-        if not is_uuid(thread_id):
-            raise Refusal(422, "Invalid thread ID: must be a UUID")
-        if thread_id in self.by_id:
-            raise Refusal(409, f"Thread with ID {thread_id} already exists")
-        return self.by_id.setdefault(thread_id, Thread(thread_id, metadata, self.logs[thread_id]))
-
-    def copy(self, original: Thread) -> Thread:
-        """A thread with the same checkpoints, but no runs, no events and no interrupts in its record."""
-        twin = self.create(new_id(), original.record["metadata"])
-        twin.history = list(map(_detached, original.history))
-        return twin
-
-    def delete(self, thread: Thread) -> None:
-        for run in self.by_id.pop(thread.id).runs:
-            thread.cancel(run, "rollback")
-
-    def start_run(self, thread_id: str, request: Json) -> Run:
-        if not is_uuid(thread_id):
-            raise Refusal(422, "Invalid thread ID")
-        agent = self.agent(request.get("assistant_id"))
-        for key in ("config", "context", "metadata", "command", "checkpoint"):
-            if not isinstance(request.get(key), dict | None):
-                raise Refusal(422, f"{key} must be an object")
-        if request.get("multitask_strategy") not in (None, *STRATEGIES):
-            raise Refusal(422, f"multitask_strategy must be one of {', '.join(STRATEGIES)}")
-        if request.get("context") and (request.get("config") or {}).get("configurable"):
-            raise Refusal(400, "Cannot specify both configurable and context.")
-        if thread_id not in self.by_id:
-            if request.get("if_not_exists") != "create":
-                raise Refusal(404, "Thread or assistant not found.")
-            self.create(thread_id, given_metadata(request))
-        return self.by_id[thread_id].submit(agent, request)
-
-
-def _detached(checkpoint: Checkpoint) -> Checkpoint:
-    """A copy whose tasks can go on without changing the original's."""
-    tasks = [
-        replace(task, answers=[*task.answers], child=task.child and _detached(task.child)) for task in checkpoint.tasks
-    ]
-    return replace(checkpoint, tasks=tasks)

@@ -45,10 +45,11 @@ async def until_end(events):
 class Bare(httpx.AsyncClient):
     """One thread. Paths are relative to it."""
 
-    def __init__(self, url, thread_id=None):
+    def __init__(self, url, thread_id=None, user=None):
         self.thread_id = thread_id or str(uuid.uuid4())
         self.address = f"{url}/threads/{self.thread_id}"
-        super().__init__(base_url=self.address, trust_env=False, timeout=20, verify=False)
+        self.credentials = {"Authorization": f"Bearer {user}"} if user else {}
+        super().__init__(base_url=self.address, headers=self.credentials, trust_env=False, timeout=20, verify=False)
 
     async def read(self, path, **params):
         return (await self.get(path or self.address, params=params)).raise_for_status().json()
@@ -94,7 +95,10 @@ class Bare(httpx.AsyncClient):
     @asynccontextmanager
     async def socket(self, method="subscription.subscribe", **params):
         async with connect(
-            f"ws{self.address.removeprefix('http')}/stream/events", proxy=None, close_timeout=0
+            f"ws{self.address.removeprefix('http')}/stream/events",
+            additional_headers=self.credentials,
+            proxy=None,
+            close_timeout=0,
         ) as socket:
             await socket.send(json.dumps({"id": 1, "method": method, "params": CHANNELS | params}))
             yield socket

@@ -1,52 +1,45 @@
-"""The routes that every server has: threads, their state, and runs with their streams."""
+"""The routes of runs and their streams."""
 
 from __future__ import annotations
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Any, TypeAlias
+from collections.abc import AsyncIterator
 
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
 
 from ._commands import Command, describe
-from ._graph import new_id
-from ._http import RACE_WINDOW, EventStream, KeptAlive, backend_of, body_of, encode, reply, sse_frame
+from ._http import (
+    RACE_WINDOW,
+    EventStream,
+    KeptAlive,
+    Routes,
+    backend_of,
+    body_of,
+    encode,
+    flag,
+    note,
+    reply,
+    sse_frame,
+    thread_of,
+    whole_number,
+)
 from ._messages import Json
-from ._threads import END, Frame, Refusal, Run, Thread, is_uuid
+from ._requests import Refusal, check_stream_modes, is_uuid
+from ._threads import END, Frame, Run
 
-Handler: TypeAlias = Callable[[Request], Awaitable[Response]]
-ROUTES: list[Route] = []
-
-
-def route(method: str, path: str) -> Callable[[Handler], Handler]:
-    def register(handler: Handler) -> Handler:
-        ROUTES.append(Route(path, handler, methods=[method]))
-        return handler
-
-    return register
-
-
-def _flag(request: Request, name: str) -> bool:
-    return request.query_params.get(name, "").lower() not in ("", "0", "false")
-
-
-def _count(value: Any, name: str) -> int:
-    if not str(value).isdecimal():
-        raise Refusal(422, f"{name} must be a whole number")
-    return int(value)
-
-
-def _thread(request: Request) -> Thread:
-    return backend_of(request).threads.get(request.path_params["thread_id"])
+route = Routes()
+_COLUMNS = frozenset(
+    {"run_id", "thread_id", "assistant_id", "created_at", "updated_at", "status", "metadata", "kwargs"}
+    | {"multitask_strategy", "langsmith_session_name", "cancel_reason"}
+)
 
 
 def _find_run(request: Request) -> Run | None:
     if not is_uuid(run_id := request.path_params["run_id"]):
         raise Refusal(422, "Invalid run ID: must be a UUID")
-    return next((run for run in _thread(request).runs if run.id == run_id), None)
+    return next((run for run in thread_of(request).runs if run.id == run_id), None)
 
 
 def _run(request: Request) -> Run:
@@ -55,83 +48,14 @@ def _run(request: Request) -> Run:
     raise Refusal(404, "Not Found")
 
 
-@route("GET", "/ok")
-async def ok(request: Request) -> Response:
-    return reply({"ok": True, "services": {}})
-
-
-@route("GET", "/assistants/{assistant_id}/graph")
-async def get_graph(request: Request) -> Response:
-    agent = backend_of(request).threads.agent(request.path_params["assistant_id"])
-    return reply(agent.graph.drawing(xray=_flag(request, "xray")))
-
-
-# Threads
-
-
-@route("POST", "/threads")
-async def create_thread(request: Request) -> Response:
-    body, threads = await body_of(request), backend_of(request).threads
-    thread_id = str(body.get("thread_id") or new_id())
-    if thread_id in threads.by_id and body.get("if_exists") == "do_nothing":
-        return reply(threads.by_id[thread_id].record)
-    return reply(threads.create(thread_id, body.get("metadata") or {}).record)
-
-
-@route("GET", "/threads/{thread_id}")
-async def get_thread(request: Request) -> Response:
-    return reply(_thread(request).record)
-
-
-@route("DELETE", "/threads/{thread_id}")
-async def delete_thread(request: Request) -> Response:
-    backend_of(request).threads.delete(_thread(request))
-    return Response(status_code=204)
-
-
-@route("POST", "/threads/{thread_id}/copy")
-async def copy_thread(request: Request) -> Response:
-    return reply(backend_of(request).threads.copy(_thread(request)).record)
-
-
-@route("GET", "/threads/{thread_id}/state")
-@route("GET", "/threads/{thread_id}/state/{checkpoint_id}")
-async def get_state(request: Request) -> Response:
-    checkpoint_id = request.path_params.get("checkpoint_id")
-    return reply(_thread(request).state(checkpoint_id, subgraphs=_flag(request, "subgraphs")))
-
-
-@route("POST", "/threads/{thread_id}/state/checkpoint")
-async def post_state_at_checkpoint(request: Request) -> Response:
-    body = await body_of(request)
-    checkpoint_id = (body.get("checkpoint") or {}).get("checkpoint_id")
-    return reply(_thread(request).state(checkpoint_id, subgraphs=bool(body.get("subgraphs"))))
-
-
-@route("GET", "/threads/{thread_id}/history")
-@route("POST", "/threads/{thread_id}/history")
-async def get_history(request: Request) -> Response:
-    thread, options = _thread(request), {**request.query_params, **await body_of(request)}
-    before, wanted = options.get("before"), options.get("metadata") or {}
-    if isinstance(before, dict):
-        before = before.get("configurable", before).get("checkpoint_id")
-    ids = [checkpoint.id for checkpoint in thread.history]
-    earlier = thread.history[: ids.index(before) if before in ids else None]
-    found = [checkpoint for checkpoint in reversed(earlier) if wanted.items() <= checkpoint.metadata.items()]
-    limit = _count(options.get("limit", 1), "limit")
-    return reply([checkpoint.state(thread.id, latest=False) for checkpoint in found[:limit]])
-
-
-# Runs
-
-
 @route("GET", "/threads/{thread_id}/runs")
 async def list_runs(request: Request) -> Response:
     query = request.query_params
-    records = [
-        run.record for run in reversed(_thread(request).runs) if query.get("status") in (None, run.record["status"])
-    ]
-    page = records[_count(query.get("offset", 0), "offset") :][: _count(query.get("limit", 10), "limit")]
+    if unknown := set(query.getlist("select")) - _COLUMNS:
+        raise Refusal(422, f"Invalid select columns: {sorted(unknown)}")
+    records = [run.record for run in thread_of(request).runs if query.get("status") in (None, run.record["status"])]
+    records.sort(key=lambda record: record["created_at"], reverse=True)
+    page = records[whole_number(query.get("offset", 0), "offset") :][: whole_number(query.get("limit", 10), "limit")]
     return reply([{key: record.get(key) for key in query.getlist("select") or record} for record in page])
 
 
@@ -168,15 +92,16 @@ async def join_run(request: Request) -> Response:
 
 @route("GET", "/threads/{thread_id}/runs/{run_id}/stream")
 async def join_run_stream(request: Request) -> Response:
-    published = (frame.run for frame in _thread(request).log.frames)  # frames outlive a run that was rolled back
+    if backend_of(request).threads.hides(request.path_params["thread_id"]):
+        return _not_found("Thread")
+    published = (frame.run for frame in thread_of(request).log.frames)  # frames outlive a run that was rolled back
     if not (
         run := _find_run(request) or next((run for run in published if run.id == request.path_params["run_id"]), None)
     ):
-        gone = sse_frame("error", {"error": "HTTPException", "message": "404: Run not found"})
-        return Response(gone, media_type=EventStream.media_type)
+        return _not_found("Run")
     last_id, asked = request.headers.get("last-event-id"), request.query_params.get("stream_mode", "")
     modes = [mode.removesuffix("-tuple") for mode in (json.loads(asked) if asked.startswith("[") else asked.split())]
-    live = _live(run, len(run.thread.log.frames), cancel_if_left=_flag(request, "cancel_on_disconnect"))
+    live = _live(run, len(run.thread.log.frames), cancel_if_left=flag(request, "cancel_on_disconnect"))
     replayed = []
     if last_id:
         if backend_of(request).races and run.active:
@@ -204,19 +129,26 @@ async def join_run_stream(request: Request) -> Response:
 async def cancel_run(request: Request) -> Response:
     thread_id, action = request.path_params["thread_id"], request.query_params.get("action", "interrupt")
     body = {"run_id": request.path_params["run_id"], "action": action}
-    backend_of(request).commands.append(Command("cancel", thread_id, body=body, headers=dict(request.headers)))
+    note(request, Command("cancel", thread_id, body=body))
     if not (run := _find_run(request)) or not run.active:
         raise Refusal(404, "No matching runs to cancel.")
     run.thread.cancel(run, action)
-    if _flag(request, "wait"):
+    if flag(request, "wait"):
         return KeptAlive(_result(run, _live(run, len(run.thread.log.frames))), _locations(run, "join"))
     return Response(status_code=202)
 
 
 async def _start(request: Request) -> tuple[Run, Json]:
     body, backend, thread_id = await body_of(request), backend_of(request), request.path_params["thread_id"]
-    backend.commands.append(describe(thread_id, body, request.headers))
+    note(request, describe(thread_id, body))
+    check_stream_modes(body)
     return backend.threads.start_run(thread_id, body), body
+
+
+def _not_found(what: str) -> Response:
+    """A stream has answered 200 before it looks."""
+    frame = sse_frame("error", {"error": "HTTPException", "message": f"404: {what} not found"})
+    return Response(frame, media_type=EventStream.media_type)
 
 
 def _locations(run: Run, rejoin_at: str | None = None) -> dict[str, str]:
