@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from types import EllipsisType
-from typing import Self, TypeAlias
+from typing import Self
 
 import httpx
 
-from langgraph_client._async.http import DEFAULT_TIMEOUT, Http
+from langgraph_client._async.bodies import MAX_REPLY_BYTES
+from langgraph_client._async.http import Http
 from langgraph_client._async.native.concurrency import run_to_end
 from langgraph_client._async.resources.assistants import AssistantsClient
 from langgraph_client._async.resources.crons import CronClient
@@ -16,14 +17,11 @@ from langgraph_client._async.resources.custom_routes import HttpClient
 from langgraph_client._async.resources.runs import RunsClient
 from langgraph_client._async.resources.store import StoreClient
 from langgraph_client._async.resources.threads import ThreadsClient
-from langgraph_client._core.options import RetryPolicy
-from langgraph_client._core.rest.requests import checked_headers, key_from_environment, server_url
-from langgraph_client.errors import InvalidInputError
-
-_Seconds: TypeAlias = float | None
-_Timeout: TypeAlias = (
-    httpx.Timeout | _Seconds | tuple[_Seconds, _Seconds] | tuple[_Seconds, _Seconds, _Seconds, _Seconds]
-)
+from langgraph_client._async.server import Server
+from langgraph_client._core.options import RetryPolicy, require_number
+from langgraph_client._core.rest.client_options import ClientOptions, Timeout, wrong_class
+from langgraph_client._core.rest.requests import key_from_environment, server_url
+from langgraph_client._host.detection import IN_PROCESS_URL, is_own_server_meant
 
 
 class LangGraphClient:
@@ -38,13 +36,31 @@ class LangGraphClient:
         self.store = StoreClient(self._http)
         self.http = HttpClient(self._http)
 
+    def with_options(
+        self,
+        *,
+        headers: Mapping[str, str] | None = None,
+        api_key: str | EllipsisType | None = ...,
+        auth: httpx.Auth | EllipsisType | None = ...,
+        timeout: Timeout = None,
+        retry: RetryPolicy | None = None,
+    ) -> Self:
+        """A client for one user or one call, on this one's connections. What is not given stays as it is here.
+
+        It is cheap to make, and needs no closing. Closing it closes only the thread streams that it opened.
+
+        Args:
+            headers: Added to this client's. An `authorization` header takes the place of this client's `auth`.
+            api_key: `None` sends no key.
+            auth: `None` applies none.
+            timeout: As httpx takes it.
+            retry: How failed requests and broken streams are tried again.
+        """
+        return type(self)(self._http.derive(self._http.options.changed(headers, api_key, auth, timeout, retry)))
+
     async def aclose(self) -> None:
         """Close the open thread streams, and the connections. An `http_client` that was passed in stays open."""
-        await run_to_end(self._close)
-
-    async def _close(self) -> None:
-        await self.threads._close_streams()
-        await self._http.aclose()
+        await run_to_end(self._http.aclose)
 
     async def __aenter__(self) -> Self:
         return self
@@ -53,7 +69,7 @@ class LangGraphClient:
         await self.aclose()
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} {self._http.url.copy_with(query=None)}>"
+        return f"<{type(self).__name__} {self._http.server.url.copy_with(query=None)}>"
 
 
 def get_client(
@@ -61,15 +77,17 @@ def get_client(
     url: str | None = None,
     api_key: str | EllipsisType | None = ...,
     headers: Mapping[str, str] | None = None,
-    timeout: _Timeout = None,
+    timeout: Timeout = None,
     auth: httpx.Auth | None = None,
     http_client: httpx.AsyncClient | None = None,
     retry: RetryPolicy = RetryPolicy(),  # noqa: B008 (it is frozen)
+    max_reply_bytes: int = MAX_REPLY_BYTES,
 ) -> LangGraphClient:
     """Make a client. Nothing is sent until it is used.
 
     Args:
-        url: The server, with its base path if it has one. By default, `LANGGRAPH_API_URL`.
+        url: The server, with its base path if it has one. By default, `LANGGRAPH_API_URL`, or the server that
+            this code runs in.
         api_key: Sent as `x-api-key`. By default the first of `LANGGRAPH_API_KEY`, `LANGSMITH_API_KEY` and
             `LANGCHAIN_API_KEY` that is set. `None` sends no key.
         headers: Sent with every request.
@@ -77,16 +95,20 @@ def get_client(
         auth: Applied afresh to every request, reconnect and WebSocket handshake.
         http_client: Your own httpx client, for its TLS, proxy or transport settings. It is never closed.
         retry: How failed requests and broken streams are tried again.
+        max_reply_bytes: The largest answer to a request that is read, 256 MiB by default.
     """
     if http_client is not None and not isinstance(http_client, httpx.AsyncClient):
-        raise InvalidInputError("http_client must be an httpx.AsyncClient.")
-    all_headers = {"user-agent": "langgraph-client", **checked_headers(headers)}
-    if "x-api-key" in all_headers:
-        raise InvalidInputError("Pass the key as api_key=..., not in headers.")
-    if key := key_from_environment() if api_key is ... else api_key:
-        all_headers |= checked_headers({"x-api-key": key})
-    if timeout is None:
-        has_own = http_client and http_client.timeout != httpx.Timeout(5)  # httpx's default is too short for a run
-        timeout = http_client.timeout if http_client and has_own else DEFAULT_TIMEOUT
-    url = url or (str(http_client.base_url) if http_client else None)
-    return LangGraphClient(Http(server_url(url), all_headers, httpx.Timeout(timeout), auth, http_client, retry))  # type: ignore[arg-type]
+        raise wrong_class("http_client", http_client, f"httpx.{httpx.AsyncClient.__name__}")
+    require_number("max_reply_bytes", max_reply_bytes, above=0)
+    if http_client:
+        url = url or str(http_client.base_url)
+        if timeout is None and http_client.timeout != httpx.Timeout(5):  # httpx's default is too short for a run
+            timeout = http_client.timeout
+    is_this_process = not url and not http_client and is_own_server_meant()
+    address = IN_PROCESS_URL if is_this_process else server_url(url)
+    if not auth and address.userinfo:
+        auth = httpx.BasicAuth(address.username, address.password)
+    key = key_from_environment() if api_key is ... else api_key
+    options = ClientOptions().changed(headers, key, auth, timeout, retry)
+    server = Server(address, http_client, max_reply_bytes, is_this_process=is_this_process)
+    return LangGraphClient(Http(server, options))

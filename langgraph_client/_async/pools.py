@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import ssl
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import httpx
 
 from langgraph_client._async.native.concurrency import Monitor
-from langgraph_client._async.native.network import new_http_client
 
 POOL_SIZE = 20  # httpcore spends time quadratic in a pool's connections, so there are many small ones
 WARM_POOLS = 5  # the others serve bursts, and keep no idle connection
@@ -22,8 +21,8 @@ class Pool:
 
 
 class Pools:
-    def __init__(self, tls: ssl.SSLContext) -> None:
-        self._tls = tls
+    def __init__(self, new_transport: Callable[[httpx.Limits], httpx.AsyncBaseTransport]) -> None:
+        self._new_transport = new_transport
         self._pools: list[Pool] = []
         self._lock = Monitor()
 
@@ -37,10 +36,6 @@ class Pools:
         with self._lock:
             pool.busy -= 1
 
-    def warm_up(self) -> None:
-        """The first pool imports the HTTP stack, which is too slow to leave to the first request."""
-        self.release(self.lease())
-
     async def aclose(self) -> None:
         for pool in self._pools:
             await pool.client.aclose()
@@ -48,5 +43,5 @@ class Pools:
     def _add(self) -> Pool:
         idle = POOL_SIZE if len(self._pools) < WARM_POOLS else 0
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=idle, keepalive_expiry=KEEP_ALIVE)
-        self._pools.append(Pool(new_http_client(self._tls, limits)))
+        self._pools.append(Pool(httpx.AsyncClient(transport=self._new_transport(limits))))
         return self._pools[-1]

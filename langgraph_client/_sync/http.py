@@ -3,60 +3,67 @@
 
 from __future__ import annotations
 
-import ssl
 import time
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeAlias, TypeVar, cast
+from collections.abc import Callable, Mapping
+from copy import copy
+from typing import Any, TypeVar, cast
 
 import httpx
 
 from langgraph_client._core.codec import dumps
 from langgraph_client._core.options import RetryPolicy
+from langgraph_client._core.rest.client_options import ClientOptions
 from langgraph_client._core.rest.requests import checked_headers, describe
 from langgraph_client._core.rest.responses import connection_error, json_body, status_error, unexpected_content
 from langgraph_client._core.rest.retry import Backoff, never_sent
-from langgraph_client._core.wire.sse import Frame, SseParser
-from langgraph_client._sync.native.concurrency import Monitor
+from langgraph_client._sync.bodies import NETWORK_ERRORS, Release, bound, close_response, read_body, read_error_body
+from langgraph_client._sync.bodies import EventStream as EventStream
+from langgraph_client._sync.native.in_process import require_free_server
+from langgraph_client._sync.native.local import Local
 from langgraph_client._sync.native.network import send
-from langgraph_client._sync.pools import Pools
+from langgraph_client._sync.native.pace import wait_for_turn, wait_to_open, watching_lag
+from langgraph_client._sync.server import Connections, Server, Stream
 from langgraph_client.errors import APIError, InvalidInputError, LangGraphError, StreamClosedError
 
-DEFAULT_TIMEOUT = httpx.Timeout(300, connect=5, pool=5)
 FIRST_CONTACT = 1.0  # seconds to retry a server that has never answered: most likely its URL is wrong
+BUSY_LOOP_EXCUSES = 3  # connects that may time out through our own fault, before it counts as a failed attempt
 
 T = TypeVar("T")
 
-_NETWORK_ERRORS = (httpx.RequestError, OSError)
-_Release: TypeAlias = Callable[[], None]
-
 
 class Http:
-    def __init__(
-        self,
-        url: httpx.URL,
-        headers: dict[str, str],
-        timeout: httpx.Timeout,
-        auth: httpx.Auth | None,
-        users_client: httpx.Client | None,
-        retry: RetryPolicy,
-    ) -> None:
-        self.url = url.copy_with(userinfo=b"")  # httpx logs its URLs
-        self.auth = auth or (httpx.BasicAuth(url.username, url.password) if url.userinfo else None)
-        self.users_client = users_client
-        self.retry = retry
-        self.closed = False
-        self.has_answered = False
+    """One client's requests. Those that `derive` makes from it share its server and its connections."""
+
+    def __init__(self, server: Server, options: ClientOptions) -> None:
+        self.server, self.options = server, options
         self.has_thread_protocol = True  # until the server says otherwise
-        # Loading the certificates takes longer than a local run does. Without them, nothing verifies.
-        needs_tls = not users_client and (url.scheme == "https" or auth)
-        self.tls = httpx.create_ssl_context() if needs_tls else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        self._closing = Monitor()
-        self._headers = headers
-        self._timeout = timeout
+        self._connections = Local(lambda: Connections(server))
         self._cookies = httpx.Cookies()  # shared by the pools, for load balancers that pin a client by cookie
-        self._request_pools, self._stream_pools = Pools(self.tls), Pools(self.tls)
-        if not users_client:
-            self._request_pools.warm_up()
+        self._is_closed = self._is_another_user = False
+        self._ancestors: tuple[Http, ...] = ()
+
+    def derive(self, options: ClientOptions) -> Http:
+        derived = copy(self)
+        derived.options, derived._ancestors = options, (self, *self._ancestors)
+        if (options.headers, options.auth) != (self.options.headers, self.options.auth):
+            derived._cookies, derived._is_another_user = httpx.Cookies(), True  # a cookie may be a session
+        return derived
+
+    @property
+    def auth(self) -> httpx.Auth | None:
+        return self.options.auth
+
+    @property
+    def retry(self) -> RetryPolicy:
+        return self.options.retry
+
+    @property
+    def has_answered(self) -> bool:
+        return self.server.has_answered
+
+    @property
+    def closed(self) -> bool:
+        return self._is_closed or any(ancestor._is_closed for ancestor in self._ancestors)
 
     def build(
         self,
@@ -69,26 +76,29 @@ class Http:
         patience: float | None = None,
     ) -> httpx.Request:
         """A request for `path`, which `route` has quoted. `patience` shortens the read timeout."""
-        base, _, base_query = self.url.raw_path.decode().partition("?")
+        base, _, base_query = self.server.url.raw_path.decode().partition("?")
         path, _, query = path.partition("?")
         if base_query or params:
             query = str(httpx.QueryParams(query).merge(base_query).merge(params))
         # Each copy of a URL parses it again, which is among a request's larger costs.
-        url = self.url.copy_with(raw_path=f"{base.rstrip('/')}{path}?{query}".removesuffix("?").encode())
+        url = self.server.url.copy_with(raw_path=f"{base.rstrip('/')}{path}?{query}".removesuffix("?").encode())
         content = None if json is None else dumps(json)
-        all_headers = {**self._headers, **({"content-type": "application/json"} if content else {})}
+        all_headers = {**self.options.headers, **({"content-type": "application/json"} if content else {})}
         all_headers |= checked_headers(headers)
-        timeout = self._timeout.as_dict()
+        timeout = self.options.timeout.as_dict()
         if patience is not None:
             timeout["read"] = min(patience, timeout["read"] or patience)
-        extensions = {"timeout": timeout}
-        if self.users_client:
-            return self.users_client.build_request(
-                method, url, content=content, headers=all_headers, extensions=extensions
-            )
-        return httpx.Request(
-            method, url, content=content, headers=all_headers, extensions=extensions, cookies=self._cookies
-        )
+        parts: dict[str, Any] = {"content": content, "headers": all_headers, "extensions": {"timeout": timeout}}
+        if not self.server.users_client:
+            request = httpx.Request(method, url, **parts, cookies=self._cookies)
+        else:
+            request = self.server.users_client.build_request(method, url, **parts)
+            if self._is_another_user and "cookie" not in all_headers:  # that client's jar has every user's
+                request.headers.pop("cookie", None)
+                self._cookies.set_cookie_header(request)
+        if request.headers.get("accept-encoding", "identity") != "identity":
+            request.headers["accept-encoding"] = "gzip"  # no other is read
+        return request
 
     def call(
         self,
@@ -114,22 +124,22 @@ class Http:
 
     def call_once(self, request: httpx.Request, on_response: Callable[[httpx.Response], None] | None = None) -> Any:
         """The JSON answer. `on_response` sees a successful response before its body is read."""
-        response, release = self._open(request, self._request_pools)
+        response, release = self._open(request)
         try:
             if on_response:
                 on_response(response)
-            _read(response)
+            read_body(response)
             return json_body(response)
         finally:
-            _close(response, release)
+            close_response(response, release)
 
     def open_events(self, request: httpx.Request, idle_timeout: float | None, max_bytes: int) -> EventStream:
         """Send `request` once, and give its events. The caller closes the stream."""
         request.headers.update(
             {"accept": "text/event-stream", "accept-encoding": "identity", "cache-control": "no-store"}
         )
-        request.extensions["timeout"] = {**request.extensions["timeout"], "read": idle_timeout}
-        response, release = self._open(request, self._stream_pools)
+        request.extensions.update(events=True, timeout={**request.extensions["timeout"], "read": idle_timeout})
+        response, release = self._open(request)
         stream = EventStream(response, release, max_bytes)
         if "text/event-stream" not in response.headers.get("content-type", "").lower():
             stream.close()
@@ -145,94 +155,99 @@ class Http:
 
     def pause(self, seconds: float) -> None:
         """Wait before another attempt, but no longer than the client is open."""
-        self._closing.wait(lambda: self.closed, seconds)
+        if not self.closed:
+            self._connections.get().closing.wait(lambda: self.closed, seconds)
+
+    def admit(self) -> None:
+        """Wait until the process can take on another thread stream. Raises if the client is closed."""
+        wait_to_open()
+        self._require_usable()
+
+    def attach(self, stream: Stream) -> None:
+        """Close `stream` when this client is closed."""
+        self._connections.get().streams[stream] = self
+
+    def detach(self, stream: Stream) -> None:
+        for connections in self._connections.values():
+            connections.streams.pop(stream, None)
 
     def close(self) -> None:
-        with self._closing:
-            self.closed = True
-        self._request_pools.close()
-        self._stream_pools.close()
+        def close_streams(connections: Connections) -> None:
+            for stream, opener in connections.streams.copy().items():
+                if opener is self or self in cast(Http, opener)._ancestors:
+                    stream.close()
+
+        def end_pauses(connections: Connections) -> None:
+            with connections.closing:
+                pass
+
+        self._connections.each(close_streams)  # first, since one may have a run to cancel
+        self._is_closed = True
+        self._connections.each(close_streams)  # those that were opened meanwhile
+        self._connections.each(end_pauses)
+        if not self._ancestors:
+            self._connections.close()
 
     def send(self, request: httpx.Request, auth: httpx.Auth | None) -> httpx.Response:
         """A whole response of any status, for the steps of an auth flow."""
-        response, release = self._send(request, self._request_pools, auth)
+        response, release = self._send(request, auth)
         try:
-            _read(response)
+            read_body(response)
             return response
         finally:
-            _close(response, release)
+            close_response(response, release)
 
-    def _open(self, request: httpx.Request, pools: Pools) -> tuple[httpx.Response, _Release]:
-        response, release = self._send(request, pools, self.auth)
+    def _open(self, request: httpx.Request) -> tuple[httpx.Response, Release]:
+        response, release = self._send(request, self.auth)
         if response.is_success:
             return response, release
-        content = b""
         try:
-            content = _read(response)
-        except APIError:
-            pass  # the status says enough
+            content = read_error_body(response)
         finally:
-            _close(response, release)
+            close_response(response, release)
         raise status_error(response, content)
 
-    def _send(self, request: httpx.Request, pools: Pools, auth: httpx.Auth | None) -> tuple[httpx.Response, _Release]:
-        if self.closed or (self.users_client and self.users_client.is_closed):
-            raise StreamClosedError("The client is closed.")
-        client, release = self._lease(pools)
+    def _send(self, request: httpx.Request, auth: httpx.Auth | None) -> tuple[httpx.Response, Release]:
         try:
-            response = send(client, request, auth)
-        except BaseException as error:
-            release()
-            if isinstance(error, httpx.InvalidURL | httpx.LocalProtocolError):  # its text may quote a credential
-                raise InvalidInputError(f"{describe(request)} has an illegal URL or header.") from None
-            if isinstance(error, _NETWORK_ERRORS):
-                raise connection_error(error, request) from error
-            raise
-        self.has_answered = True
+            response, release = self._send_in_turn(request, auth)
+        except (httpx.InvalidURL, httpx.LocalProtocolError):  # its text may quote a credential
+            raise InvalidInputError(f"{describe(request)} has an illegal URL or header.") from None
+        except NETWORK_ERRORS as error:
+            raise connection_error(error, request) from error
+        self.server.has_answered = True
         if "set-cookie" in response.headers:
             self._cookies.extract_cookies(response)
+        if self.server.users_client:  # our own transports have done it
+            bound(response, request, self.server.max_reply_bytes)
         return response, release
 
-    def _lease(self, pools: Pools) -> tuple[httpx.Client, _Release]:
-        if self.users_client:
-            return self.users_client, lambda: None
+    def _send_in_turn(self, request: httpx.Request, auth: httpx.Auth | None) -> tuple[httpx.Response, Release]:
+        excuses = BUSY_LOOP_EXCUSES
+        while True:
+            wait_for_turn()
+            self._require_usable()
+            client, release = self._lease(request)
+            began = time.monotonic()
+            with watching_lag() as lag:
+                try:
+                    return send(client, request, auth), release
+                except BaseException as error:
+                    release()
+                    was_busy = lag() > (time.monotonic() - began) / 2
+                    if not (isinstance(error, httpx.ConnectTimeout) and was_busy and excuses):
+                        raise
+            excuses -= 1
+
+    def _require_usable(self) -> None:
+        if self.closed or (self.server.users_client and self.server.users_client.is_closed):
+            raise StreamClosedError("The client is closed.")
+        if self.server.is_this_process:
+            require_free_server()
+
+    def _lease(self, request: httpx.Request) -> tuple[httpx.Client, Release]:
+        if self.server.users_client:
+            return self.server.users_client, lambda: None
+        connections = self._connections.get()
+        pools = connections.stream_pools if request.extensions.get("events") else connections.request_pools
         pool = pools.lease()
         return pool.client, lambda: pools.release(pool)
-
-
-def _read(response: httpx.Response) -> bytes:
-    try:
-        return response.read()
-    except _NETWORK_ERRORS as error:
-        raise connection_error(error, response.request) from error
-
-
-def _close(response: httpx.Response, release: _Release) -> None:
-    release()
-    response.close()
-    response.stream = httpx.ByteStream(b"")  # httpx's points back, which would keep the body until a collection
-
-
-class EventStream:
-    """An open `text/event-stream` response."""
-
-    def __init__(self, response: httpx.Response, release: _Release, max_event_bytes: int) -> None:
-        self.response = response
-        self._release: _Release | None = release
-        self._parser = SseParser(max_event_bytes)
-        # httpx's own iterators add two generators to every token, and are needed only to decompress.
-        raw = cast(httpx.SyncByteStream, response.stream)
-        self._chunks: Iterator[bytes] = response.iter_bytes() if "content-encoding" in response.headers else iter(raw)
-
-    def read(self) -> list[Frame] | None:
-        """The frames that the next chunk completes, which may be none. `None` at the end."""
-        try:
-            chunk = next(self._chunks, None)
-        except _NETWORK_ERRORS as error:
-            raise connection_error(error, self.response.request) from error
-        return None if chunk is None else self._parser.feed(chunk)
-
-    def close(self) -> None:
-        release, self._release = self._release, None
-        if release:
-            _close(self.response, release)

@@ -3,13 +3,12 @@
 
 from __future__ import annotations
 
-import ssl
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import httpx
 
 from langgraph_client._sync.native.concurrency import Monitor
-from langgraph_client._sync.native.network import new_http_client
 
 POOL_SIZE = 20  # httpcore spends time quadratic in a pool's connections, so there are many small ones
 WARM_POOLS = 5  # the others serve bursts, and keep no idle connection
@@ -23,8 +22,8 @@ class Pool:
 
 
 class Pools:
-    def __init__(self, tls: ssl.SSLContext) -> None:
-        self._tls = tls
+    def __init__(self, new_transport: Callable[[httpx.Limits], httpx.BaseTransport]) -> None:
+        self._new_transport = new_transport
         self._pools: list[Pool] = []
         self._lock = Monitor()
 
@@ -38,10 +37,6 @@ class Pools:
         with self._lock:
             pool.busy -= 1
 
-    def warm_up(self) -> None:
-        """The first pool imports the HTTP stack, which is too slow to leave to the first request."""
-        self.release(self.lease())
-
     def close(self) -> None:
         for pool in self._pools:
             pool.client.close()
@@ -49,5 +44,5 @@ class Pools:
     def _add(self) -> Pool:
         idle = POOL_SIZE if len(self._pools) < WARM_POOLS else 0
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=idle, keepalive_expiry=KEEP_ALIVE)
-        self._pools.append(Pool(new_http_client(self._tls, limits)))
+        self._pools.append(Pool(httpx.Client(transport=self._new_transport(limits))))
         return self._pools[-1]

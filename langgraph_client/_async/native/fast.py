@@ -1,4 +1,7 @@
-"""The `fast` extra: aiohttp moves the bytes, at a third of httpcore's CPU. All else stays with httpx."""
+"""The `fast` extra: aiohttp moves the bytes, at a third of httpcore's CPU. All else stays with httpx.
+
+Each name of aiohttp's is imported here at the top, so that a release that lacks one is passed over.
+"""
 
 from __future__ import annotations
 
@@ -6,26 +9,45 @@ import asyncio
 import ssl
 import weakref
 from collections.abc import AsyncIterator, Callable
+from functools import cached_property
 from types import FunctionType
 from typing import Any
 
-import aiohttp
 import httpcore
 import httpx
+from aiohttp import (
+    ClientConnectorError,
+    ClientError,
+    ClientHandlerType,
+    ClientPayloadError,
+    ClientRequest,
+    ClientResponse,
+    ClientResponseError,
+    ClientSession,
+    ClientTimeout,
+    ConnectionTimeoutError,
+    DummyCookieJar,
+    Payload,
+    ServerDisconnectedError,
+    SocketTimeoutError,
+    TCPConnector,
+    ThreadedResolver,
+)
 from aiohttp.abc import AbstractStreamWriter
 from aiohttp.http import HttpProcessingError
 from yarl import URL
 
+from langgraph_client._core.rest.internals import shrink_tls_buffer, withheld_by
+
 _LONGEST_HEADER = 100 * 1024  # as in httpcore
-_TLS_BUFFER = 16 * 1024
-_FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError, RuntimeError, ValueError)
+_FAILURES = (ClientError, HttpProcessingError, OSError, RuntimeError, ValueError)
 _IN_HTTPX: dict[type[Exception], type[httpx.TransportError]] = {  # the first that fits
-    aiohttp.ConnectionTimeoutError: httpx.ConnectTimeout,
-    aiohttp.ClientConnectorError: httpx.ConnectError,
-    aiohttp.SocketTimeoutError: httpx.ReadTimeout,
-    aiohttp.ServerDisconnectedError: httpx.RemoteProtocolError,
-    aiohttp.ClientPayloadError: httpx.RemoteProtocolError,
-    aiohttp.ClientResponseError: httpx.RemoteProtocolError,
+    ConnectionTimeoutError: httpx.ConnectTimeout,
+    ClientConnectorError: httpx.ConnectError,
+    SocketTimeoutError: httpx.ReadTimeout,
+    ServerDisconnectedError: httpx.RemoteProtocolError,
+    ClientPayloadError: httpx.RemoteProtocolError,
+    ClientResponseError: httpx.RemoteProtocolError,
     HttpProcessingError: httpx.RemoteProtocolError,
     TimeoutError: httpx.WriteTimeout,
     ValueError: httpx.LocalProtocolError,
@@ -35,33 +57,26 @@ _IN_HTTPX: dict[type[Exception], type[httpx.TransportError]] = {  # the first th
 _Aborts = set[Callable[[], None]]
 
 
-class FastClient(httpx.AsyncClient):
-    def _init_transport(self, *_: Any, **options: Any) -> httpx.AsyncBaseTransport:
-        # Given `transport=`, httpx would ignore the proxy variables. This way it keeps the proxied requests.
-        return _Transport(options["verify"], options["limits"])
-
-
-class _Transport(httpx.AsyncHTTPTransport):
+class FastTransport(httpx.AsyncHTTPTransport):
     def __init__(self, tls: ssl.SSLContext, limits: httpx.Limits) -> None:
         super().__init__(verify=tls, limits=limits)
         self._tls, self._limits = tls, limits
-        self._sessions: dict[asyncio.AbstractEventLoop, aiohttp.ClientSession] = {}
         self._aborts: _Aborts = set()  # aiohttp's own close would leave readers waiting, and wait for writers
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         if _httpx_is_patched():
             return await super().handle_async_request(request)
         timeout, content = request.extensions.get("timeout", {}), await request.aread()
-        response = await self._session().request(
+        response = await self._session.request(
             request.method,
             URL(str(request.url), encoded=True),
             headers=[(name.decode(), value.decode(request.headers.encoding)) for name, value in request.headers.raw],
             data=_Upload(content, timeout.get("write"), self._aborts) if content else None,
-            timeout=aiohttp.ClientTimeout(connect=timeout.get("connect"), sock_read=timeout.get("read")),
+            timeout=ClientTimeout(connect=timeout.get("connect"), sock_read=timeout.get("read")),
             allow_redirects=False,
         )
         if response.connection:
-            _shrink_tls_buffer(response.connection.transport)
+            shrink_tls_buffer(response.connection.transport)
         return httpx.Response(
             response.status,
             headers=response.raw_headers,
@@ -72,38 +87,33 @@ class _Transport(httpx.AsyncHTTPTransport):
     async def aclose(self) -> None:
         for abort in list(self._aborts):
             abort()
-        if session := self._sessions.pop(asyncio.get_running_loop(), None):
-            await session.close()
+        if "_session" in vars(self):
+            await self._session.close()
         await super().aclose()
 
-    def _session(self) -> aiohttp.ClientSession:
-        """A session belongs to one event loop, and a client can be made outside any."""
-        loop = asyncio.get_running_loop()
-        if loop not in self._sessions:
-            self._sessions = {other: session for other, session in self._sessions.items() if not other.is_closed()}
-            keeps_alive = self._limits.max_keepalive_connections != 0
-            reuse: Any = {"keepalive_timeout": self._limits.keepalive_expiry} if keeps_alive else {"force_close": True}
-            session = self._sessions[loop] = aiohttp.ClientSession(
-                connector=_Connector(
-                    ssl=self._tls, limit=0, resolver=aiohttp.ThreadedResolver(), use_dns_cache=False, **reuse
-                ),
-                middlewares=[_send_once],
-                cookie_jar=aiohttp.DummyCookieJar(),
-                skip_auto_headers=["accept", "accept-encoding", "content-type", "user-agent"],
-                auto_decompress=False,
-                max_line_size=_LONGEST_HEADER,
-                max_field_size=_LONGEST_HEADER,
-            )
-            weakref.finalize(self, session.detach)  # a client that is never closed goes quietly, as httpx's does
-        return self._sessions[loop]
+    @cached_property
+    def _session(self) -> ClientSession:
+        keeps_alive = self._limits.max_keepalive_connections != 0
+        reuse: Any = {"keepalive_timeout": self._limits.keepalive_expiry} if keeps_alive else {"force_close": True}
+        session = ClientSession(
+            connector=_Connector(ssl=self._tls, limit=0, resolver=ThreadedResolver(), use_dns_cache=False, **reuse),
+            middlewares=[_send_once],
+            cookie_jar=DummyCookieJar(),
+            skip_auto_headers=["accept", "accept-encoding", "content-type", "user-agent"],
+            auto_decompress=False,
+            max_line_size=_LONGEST_HEADER,
+            max_field_size=_LONGEST_HEADER,
+        )
+        weakref.finalize(self, session.detach)  # a client that is never closed goes quietly, as httpx's does
+        return session
 
 
-class _Connector(aiohttp.TCPConnector):
+class _Connector(TCPConnector):
     def __del__(self, *_: Any) -> None:
         """Say nothing of idle connections."""
 
 
-class _Upload(aiohttp.Payload):
+class _Upload(Payload):
     """A request's body, with the write timeout that aiohttp lacks."""
 
     def __init__(self, content: bytes, timeout: float | None, aborts: _Aborts) -> None:
@@ -127,7 +137,7 @@ class _Upload(aiohttp.Payload):
 
 
 class _Download(httpx.AsyncByteStream):
-    def __init__(self, response: aiohttp.ClientResponse, aborts: _Aborts) -> None:
+    def __init__(self, response: ClientResponse, aborts: _Aborts) -> None:
         self._response, self._aborts = response, aborts
         aborts.add(self._abort)
         protocol = response.connection.protocol if response.connection else None
@@ -143,7 +153,7 @@ class _Download(httpx.AsyncByteStream):
             while chunk := await content.readany():
                 yield chunk
         except _FAILURES as error:
-            yield b"".join(getattr(content, "_buffer", ()))  # aiohttp withholds what came before a failure
+            yield withheld_by(content)
             raise _in_httpx(error) from None
 
     async def aclose(self) -> None:
@@ -164,15 +174,7 @@ class _Download(httpx.AsyncByteStream):
         """After a malformed chunk, aiohttp closes the connection and leaves the reader waiting."""
         content = self._response.content
         if not (content.is_eof() or content.exception()):
-            content.set_exception(aiohttp.ClientPayloadError("the response's body is malformed"))
-
-
-def _shrink_tls_buffer(transport: asyncio.Transport | None) -> None:
-    """asyncio keeps 256 KB for each TLS connection, which is four times all else that an idle stream holds."""
-    tls: Any = getattr(transport, "_ssl_protocol", None)
-    if len(getattr(tls, "_ssl_buffer", b"")) > _TLS_BUFFER:
-        tls.max_size, tls._ssl_buffer = _TLS_BUFFER, bytearray(_TLS_BUFFER)
-        tls._ssl_buffer_view = memoryview(tls._ssl_buffer)
+            content.set_exception(ClientPayloadError("the response's body is malformed"))
 
 
 def _ignore_error(closed: asyncio.Future[None]) -> None:
@@ -180,7 +182,7 @@ def _ignore_error(closed: asyncio.Future[None]) -> None:
         closed.exception()
 
 
-async def _send_once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+async def _send_once(request: ClientRequest, send: ClientHandlerType) -> ClientResponse:
     """aiohttp resends some requests when it sees one of its own errors. Here it sees none."""
     try:
         return await send(request)

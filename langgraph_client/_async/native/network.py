@@ -4,29 +4,32 @@ from __future__ import annotations
 
 import os
 import ssl
+from collections.abc import Callable
 from functools import cache
 
 import httpx
 
-OLDEST_AIOHTTP = (3, 13)
+OLDEST_AIOHTTP, NEXT_AIOHTTP = (3, 13), (4, 0)
 
 
-def new_http_client(tls: ssl.SSLContext, limits: httpx.Limits) -> httpx.AsyncClient:
-    kind = httpx.AsyncClient if os.environ.get("LANGGRAPH_CLIENT_FAST") == "0" else _fastest_client()
-    return kind(verify=tls, limits=limits)
+def new_transport(tls: ssl.SSLContext, limits: httpx.Limits, proxy: str | None) -> httpx.AsyncBaseTransport:
+    if not proxy and os.environ.get("LANGGRAPH_CLIENT_FAST") != "0" and (fast := _fast_transport()):
+        return fast(tls, limits)
+    return httpx.AsyncHTTPTransport(verify=tls, limits=limits, proxy=proxy)
 
 
 @cache
-def _fastest_client() -> type[httpx.AsyncClient]:
+def _fast_transport() -> Callable[[ssl.SSLContext, httpx.Limits], httpx.AsyncBaseTransport] | None:
+    """`None` unless the aiohttp that is installed, perhaps by something else, is one that we can use."""
     try:
-        import aiohttp
-    except ImportError:
-        return httpx.AsyncClient
-    if tuple(map(int, aiohttp.__version__.split(".")[:2])) < OLDEST_AIOHTTP:  # something else installed it
-        return httpx.AsyncClient
-    from langgraph_client._async.native.fast import FastClient
+        from aiohttp import __version__
 
-    return FastClient
+        if not OLDEST_AIOHTTP <= tuple(map(int, __version__.split(".")[:2])) < NEXT_AIOHTTP:
+            return None
+        from langgraph_client._async.native.fast import FastTransport
+    except ImportError:
+        return None
+    return FastTransport
 
 
 async def send(client: httpx.AsyncClient, request: httpx.Request, auth: httpx.Auth | None) -> httpx.Response:

@@ -43,7 +43,9 @@ async def run_result(
             result = await http.call_once(request, note)
             if responses[0].content.strip():
                 break
-        except ProtocolError:
+        except ProtocolError as error:
+            if isinstance(error.__cause__, httpx.DecodingError):  # there is no content to look at
+                raise
             content = responses[0].content.lstrip()
             if content == unreadable or not content.startswith((b"{", b"[")):  # so it was not merely cut short
                 raise

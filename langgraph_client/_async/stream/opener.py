@@ -26,7 +26,6 @@ from langgraph_client.errors import InvalidInputError
 class StreamOpener:
     def __init__(self, http: Http) -> None:
         self._http = http
-        self._open_streams: set[AsyncThreadStream] = set()
 
     def stream(
         self,
@@ -95,8 +94,4 @@ class StreamOpener:
             after_tool=after_tool,
             messages_key=messages_key,
         )
-        return AsyncThreadStream(self._http, options, self._open_streams)
-
-    async def _close_streams(self) -> None:
-        for stream in list(self._open_streams):
-            await stream.close()
+        return AsyncThreadStream(self._http, options)

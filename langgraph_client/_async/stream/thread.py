@@ -51,11 +51,11 @@ class AsyncThreadStream(RunView):
         agent: The assistant.
     """
 
-    def __init__(self, http: Http, options: StreamOptions, open_streams: set[AsyncThreadStream]) -> None:
+    def __init__(self, http: Http, options: StreamOptions) -> None:
         self._session = Session(http, options)
         self.run = RunCommands(self._session)
         self.agent = Agent(self._session)
-        self._open_streams = open_streams
+        self._http = http
 
     @property
     def stats(self) -> Stats:
@@ -67,11 +67,10 @@ class AsyncThreadStream(RunView):
         await run_to_end(self._close)
 
     async def __aenter__(self) -> Self:
-        if self._session.api.http.closed:
-            raise StreamClosedError("The client is closed.")
+        await self._http.admit()
         if self._session.phase != "new":
             raise StreamClosedError("A thread stream can be opened only once. Call `threads.stream` for another.")
-        self._open_streams.add(self)
+        self._http.attach(self)
         try:
             await self._session.open()
         except BaseException:
@@ -119,4 +118,4 @@ class AsyncThreadStream(RunView):
 
     async def _close(self) -> None:
         await self._session.aclose()
-        self._open_streams.discard(self)
+        self._http.detach(self)

@@ -1,27 +1,23 @@
-"""The settings of an HTTP request, as the websockets library takes them."""
+"""A WebSocket's handshake: a request's settings as the websockets library takes them, and what a refusal means."""
 
 from __future__ import annotations
 
 import ssl
 from typing import Any
-from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
+from langgraph_client._core.rest.responses import status_error, unexpected_content, with_advice
+from langgraph_client.errors import LangGraphError
+
+NOT_FORWARDED = 'A proxy may not be forwarding WebSockets: let it pass the Upgrade header, or use transport="runs".'
+
 _SET_BY_THE_HANDSHAKE = ("host", "connection", "accept-encoding", "content-length", "user-agent")
+_ANSWERS_TO_A_PLAIN_GET = (400, 404, 405, 426, 501)
 
 
-def handshake_options(request: httpx.Request, tls: ssl.SSLContext, users_client: object) -> dict[str, Any]:
+def handshake_options(request: httpx.Request, tls: ssl.SSLContext, proxy: str | None) -> dict[str, Any]:
     is_secure = request.url.scheme == "https"
-    proxy = _proxy_from_environment(request.url)
-    if users_client:
-        # httpx offers no public way to ask a client for its TLS and proxy settings.
-        transport = getattr(users_client, "_transport_for_url", lambda _: None)(request.url)
-        pool = getattr(transport, "_pool", None)
-        if pool:
-            tls, proxy = getattr(pool, "_ssl_context", tls), _proxy_of(pool)
-        elif is_secure:
-            tls = httpx.create_ssl_context()
     return {
         "uri": str(request.url.copy_with(scheme="wss" if is_secure else "ws")),
         "additional_headers": [item for item in request.headers.multi_items() if item[0] not in _SET_BY_THE_HANDSHAKE],
@@ -34,24 +30,8 @@ def handshake_options(request: httpx.Request, tls: ssl.SSLContext, users_client:
     }
 
 
-def _proxy_from_environment(url: httpx.URL) -> str | None:
-    """The one that requests go through. Left to itself, websockets would choose by other variables."""
-    proxies = getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    if not proxy or proxy_bypass(url.netloc.decode()):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
-
-
-def _proxy_of(pool: object) -> str | None:
-    url = getattr(pool, "_proxy_url", None)
-    if url is None:
-        return None
-    proxy = httpx.URL(bytes(url).decode()).copy_with(path="")
-    for name, value in getattr(pool, "_proxy_headers", ()):
-        if name.lower() == b"proxy-authorization":
-            from base64 import b64decode
-
-            username, _, password = b64decode(value.split()[-1]).decode().partition(":")
-            proxy = proxy.copy_with(username=username, password=password)
-    return str(proxy)
+def handshake_error(response: httpx.Response, content: bytes | None) -> LangGraphError:
+    """The error for an answer other than 101."""
+    error = unexpected_content(response, "a WebSocket") if response.is_success else status_error(response, content)
+    is_plain_http = response.is_success or response.status_code in _ANSWERS_TO_A_PLAIN_GET
+    return with_advice(error, NOT_FORWARDED) if is_plain_http else error

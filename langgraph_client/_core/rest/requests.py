@@ -17,8 +17,18 @@ _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[\t -~]*")
 
 
-def server_url(url: str | None) -> httpx.URL:
-    text = url or os.environ.get("LANGGRAPH_API_URL")
+def trimmed(text: str) -> str:
+    """A key or a URL without what a file or a shell leaves round it: spaces, line ends, a BOM, quotes."""
+    return text.removeprefix("\ufeff").strip().strip("\"'").strip()
+
+
+def url_from_environment() -> str:
+    return trimmed(os.environ.get("LANGGRAPH_API_URL", ""))
+
+
+def server_url(url: object) -> httpx.URL:
+    """`url` is text, or an object that prints as one."""
+    text = trimmed(str(url)) if url else url_from_environment()
     if not text:
         raise InvalidInputError("There is no server to talk to. Pass url=..., or set LANGGRAPH_API_URL.")
     try:
@@ -32,7 +42,7 @@ def server_url(url: str | None) -> httpx.URL:
 
 
 def key_from_environment() -> str | None:
-    keys = (os.environ.get(variable, "").strip().strip("\"'") for variable in _KEY_VARIABLES)
+    keys = (trimmed(os.environ.get(variable, "")) for variable in _KEY_VARIABLES)
     return next(filter(None, keys), None)
 
 
@@ -42,7 +52,7 @@ def checked_headers(headers: Mapping[str, str] | None) -> dict[str, str]:
     for name, value in (headers or {}).items():
         if not isinstance(name, str) or not _HEADER_NAME.fullmatch(name):
             raise InvalidInputError("A header's name may hold only letters, digits and marks such as '-'.")
-        if not isinstance(value, str) or not _HEADER_VALUE.fullmatch(value):
+        if not isinstance(value, str) or not _HEADER_VALUE.fullmatch(value.strip()):
             raise InvalidInputError(f"The value of header {name!r} must be one line of printable ASCII.")
         checked[name.lower()] = value.strip()
     return checked

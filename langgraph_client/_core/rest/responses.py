@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import httpx
 
@@ -23,9 +23,15 @@ _BY_STATUS: dict[int, type[errors.APIStatusError]] = {
 }
 _SECRET_HEADER = re.compile("auth|key|token|secret|cookie|password")
 _LONGEST_QUOTE = 1000
+_Error = TypeVar("_Error", bound=errors.LangGraphError)
 
 
-def status_error(response: httpx.Response, content: bytes) -> errors.APIStatusError:
+def status_error(response: httpx.Response, content: bytes | None) -> errors.APIStatusError:
+    """`content` is `None` for a body that was too large. No passing fault sends one, so it is not asked for again."""
+    if content is None:
+        error = with_advice(status_error(response, b""), "Its body is too large to read.")
+        error.retryable = False
+        return error
     body: object = content.decode(errors="replace") or None
     with suppress(errors.ProtocolError):
         body = loads(content)
@@ -50,6 +56,13 @@ def connection_error(cause: Exception, request: httpx.Request) -> errors.APIConn
         return errors.APITimeoutError(request, message=message)
     error = errors.APIConnectionError(message=message, request=request)
     error.retryable = "CERTIFICATE_VERIFY_FAILED" not in message
+    return error
+
+
+def with_advice(error: _Error, advice: str) -> _Error:
+    error.args = (f"{str(error).rstrip('.')}. {advice}",)
+    if isinstance(error, errors.APIError):
+        error.message = str(error)
     return error
 
 

@@ -10,6 +10,7 @@ Frame: TypeAlias = tuple[bytes, bytes, bytes]
 """Event name, data and id. Each is empty if the frame left it out."""
 
 _BOM = b"\xef\xbb\xbf"
+_LINE_COST = 128  # bytes that it takes to hold and join a further line of an event, even an empty one
 
 
 class SseParser:
@@ -39,8 +40,8 @@ class SseParser:
                 continue
             field, _, value = line.partition(b":")
             if field == b"data":
+                self._size += len(value) + _LINE_COST if data else len(value)
                 data.append(value.removeprefix(b" "))
-                self._size += len(value)
             elif field == b"event":
                 self._event = value.removeprefix(b" ")
             elif field == b"id":

@@ -12,8 +12,8 @@ import httpx
 from langgraph_client._sync.native.concurrency import on_cancel
 
 
-def new_http_client(tls: ssl.SSLContext, limits: httpx.Limits) -> httpx.Client:
-    return httpx.Client(verify=tls, limits=limits)
+def new_transport(tls: ssl.SSLContext, limits: httpx.Limits, proxy: str | None) -> httpx.BaseTransport:
+    return httpx.HTTPTransport(verify=tls, limits=limits, proxy=proxy)
 
 
 def send(client: httpx.Client, request: httpx.Request, auth: httpx.Auth | None) -> httpx.Response:
@@ -36,7 +36,8 @@ def _trace(step: str, details: dict[str, Any]) -> None:
 
 
 def _make_abortable(stream: Any) -> None:
-    sock = stream and "read" not in vars(stream) and stream.get_extra_info("socket")
+    """Wrap the public methods of httpcore's stream. One that takes no attributes is left to its read timeout."""
+    sock = hasattr(stream, "__dict__") and "read" not in vars(stream) and stream.get_extra_info("socket")
     if not sock:
         return
     read, close = stream.read, stream.close

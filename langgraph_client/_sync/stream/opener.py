@@ -27,7 +27,6 @@ from langgraph_client.errors import InvalidInputError
 class StreamOpener:
     def __init__(self, http: Http) -> None:
         self._http = http
-        self._open_streams: set[ThreadStream] = set()
 
     def stream(
         self,
@@ -96,8 +95,4 @@ class StreamOpener:
             after_tool=after_tool,
             messages_key=messages_key,
         )
-        return ThreadStream(self._http, options, self._open_streams)
-
-    def _close_streams(self) -> None:
-        for stream in list(self._open_streams):
-            stream.close()
+        return ThreadStream(self._http, options)

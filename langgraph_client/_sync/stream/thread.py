@@ -52,11 +52,11 @@ class ThreadStream(RunView):
         agent: The assistant.
     """
 
-    def __init__(self, http: Http, options: StreamOptions, open_streams: set[ThreadStream]) -> None:
+    def __init__(self, http: Http, options: StreamOptions) -> None:
         self._session = Session(http, options)
         self.run = SyncRunCommands(self._session)
         self.agent = SyncAgent(self._session)
-        self._open_streams = open_streams
+        self._http = http
 
     @property
     def stats(self) -> Stats:
@@ -68,11 +68,10 @@ class ThreadStream(RunView):
         run_to_end(self._close)
 
     def __enter__(self) -> Self:
-        if self._session.api.http.closed:
-            raise StreamClosedError("The client is closed.")
+        self._http.admit()
         if self._session.phase != "new":
             raise StreamClosedError("A thread stream can be opened only once. Call `threads.stream` for another.")
-        self._open_streams.add(self)
+        self._http.attach(self)
         try:
             self._session.open()
         except BaseException:
@@ -120,4 +119,4 @@ class ThreadStream(RunView):
 
     def _close(self) -> None:
         self._session.close()
-        self._open_streams.discard(self)
+        self._http.detach(self)

@@ -1,0 +1,46 @@
+"""Every private name of another library that we touch. Each does without, if a release renames what it looks for."""
+
+from __future__ import annotations
+
+from base64 import b64decode
+from contextlib import suppress
+from ssl import SSLContext
+from typing import Any
+
+import httpx
+
+_TLS_BUFFER = 16 * 1024  # the largest TLS record
+
+
+def tls_and_proxy_of(client: Any, url: httpx.URL) -> tuple[SSLContext | None, str | None] | None:
+    """The settings with which an httpx client reaches `url`. `None` if they cannot be told."""
+    try:
+        pool = client._transport_for_url(url)._pool
+        tls, proxy_url = pool._ssl_context, getattr(pool, "_proxy_url", None)
+    except AttributeError:
+        return None
+    if proxy_url is None:
+        return tls, None
+    proxy = httpx.URL(bytes(proxy_url).decode()).copy_with(path="")
+    for name, value in getattr(pool, "_proxy_headers", ()):
+        if name.lower() == b"proxy-authorization" and value.startswith(b"Basic "):
+            username, _, password = b64decode(value.split()[-1]).decode().partition(":")
+            proxy = proxy.copy_with(username=username, password=password)
+    return tls, str(proxy)
+
+
+def withheld_by(reader: Any) -> bytes:
+    """What reached an aiohttp reader before it failed. Without it, a resumable stream asks for those bytes again."""
+    try:
+        return b"".join(reader._buffer)
+    except (AttributeError, TypeError):
+        return b""
+
+
+def shrink_tls_buffer(transport: Any) -> None:
+    """asyncio keeps 256 KB for each TLS connection, which is four times all else that an idle stream holds."""
+    with suppress(AttributeError):
+        tls = transport._ssl_protocol
+        if min(tls.max_size, len(tls._ssl_buffer), len(tls._ssl_buffer_view)) > _TLS_BUFFER:
+            tls.max_size, tls._ssl_buffer = _TLS_BUFFER, bytearray(_TLS_BUFFER)
+            tls._ssl_buffer_view = memoryview(tls._ssl_buffer)
