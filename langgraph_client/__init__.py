@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from langgraph_client._async.stream.thread import AsyncThreadStream
     from langgraph_client._async.stream.views import SubgraphHandle
     from langgraph_client._async.transports.base import AsyncTransport, EventSink
+    from langgraph_client._core.chat.approvals import Approval, Decision
     from langgraph_client._core.chat.thread_ids import thread_id_for
     from langgraph_client._core.folds.message import Message, Usage
     from langgraph_client._core.options import ClientTool, Limits, RetryPolicy
@@ -25,9 +26,11 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "Approval",
     "AsyncThreadStream",
     "AsyncTransport",
     "ClientTool",
+    "Decision",
     "EventSink",
     "LangGraphClient",
     "Limits",
@@ -61,6 +64,7 @@ _HOMES = {
     "._async.stream.thread": ("AsyncThreadStream",),
     "._async.stream.views": ("SubgraphHandle",),
     "._async.transports.base": ("AsyncTransport", "EventSink"),
+    "._core.chat.approvals": ("Approval", "Decision"),
     "._core.chat.thread_ids": ("thread_id_for",),
     "._core.folds.message": ("Message", "Usage"),
     "._core.options": ("ClientTool", "Limits", "RetryPolicy"),

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import Any, Literal, cast
 
 from langgraph_client._async.stream.command import Command
+from langgraph_client._async.stream.conversation import ConversationCommands, ConversationView
 from langgraph_client._async.stream.session import Session
 from langgraph_client._async.stream.stopping import cancel, stop_run
-from langgraph_client._async.stream.views import View
 from langgraph_client._core.codec import plain
 from langgraph_client._core.folds.message import Usage
 from langgraph_client._core.folds.scopes import Scope
@@ -21,7 +21,7 @@ from langgraph_client._core.thread.tool_requests import call_in
 from langgraph_client.errors import InterruptError, InvalidInputError, RunCancelledError
 
 
-class RunView(View):
+class RunView(ConversationView):
     """The state of a run, which a thread stream has too: that of its current run."""
 
     @property
@@ -113,7 +113,7 @@ class Run(RunView):
         return self._own_state, self._own_state.projections.scopes.root
 
 
-class RunCommands:
+class RunCommands(ConversationCommands[Run]):
     """`thread.run`. Commands take turns under one lock, except for `cancel`."""
 
     def __init__(self, session: Session) -> None:

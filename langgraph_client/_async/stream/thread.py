@@ -11,6 +11,7 @@ from langgraph_client._async.native.concurrency import let_others_start, run_to_
 from langgraph_client._async.stream.cursor import raise_if, wait_or_time_out
 from langgraph_client._async.stream.run import RunCommands, RunView
 from langgraph_client._async.stream.session import Session
+from langgraph_client._core.folds.message import Message
 from langgraph_client._core.folds.scopes import Scope
 from langgraph_client._core.rest.requests import route
 from langgraph_client._core.thread.run_state import RunState, Stats
@@ -61,6 +62,12 @@ class AsyncThreadStream(RunView):
     def stats(self) -> Stats:
         """Those of the current run, or of a later command that started none."""
         return self._session.thread.stats
+
+    async def transcript(self) -> list[Message]:
+        """The stored conversation, the same whichever wire or provider stored it. Empty if there is no thread yet."""
+        session = self._session
+        session.require_open()
+        return self.transcript_of((await session.tasks.start(session.api.state).result() or {}).get("values"))
 
     async def close(self) -> None:
         """Release every reader and free the connection. What had finished stays readable."""

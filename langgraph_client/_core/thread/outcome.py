@@ -40,12 +40,12 @@ class Outcome:
 
     @property
     def error(self) -> str | None:
-        return next((str(task["error"]) for task, _ in _tasks(self.state) if task.get("error")), None)
+        return next((str(task["error"]) for task, _ in tasks_in(self.state) if task.get("error")), None)
 
     @property
     def has_silent_task(self) -> bool:
         """Whether a node finished beside the paused ones without a trace in the state."""
-        return any(not (task.get("interrupts") or task.get("result")) for task, _ in _tasks(self.state))
+        return any(not (task.get("interrupts") or task.get("result")) for task, _ in tasks_in(self.state))
 
 
 def is_unfinished(record: Json) -> bool:
@@ -80,7 +80,7 @@ def outcome_of(record: Json, state: Json | None, asked: Sequence[PendingInterrup
 def _pending(state: Json, places: dict[str, list[str]]) -> Iterator[PendingInterrupt]:
     values, answered = {}, set()
     depths = {}
-    for task, namespace in _tasks(state):
+    for task, namespace in tasks_in(state):
         for interrupt in dicts_in(task.get("interrupts")):
             interrupt_id = str(interrupt.get("id"))
             values[interrupt_id], depths[interrupt_id] = interrupt.get("value"), namespace
@@ -92,8 +92,8 @@ def _pending(state: Json, places: dict[str, list[str]]) -> Iterator[PendingInter
             yield PendingInterrupt(interrupt_id=interrupt_id, value=value, namespace=namespace)
 
 
-def _tasks(state: Json | None, namespace: Sequence[str] = ()) -> Iterator[tuple[Json, list[str]]]:
+def tasks_in(state: Json | None, namespace: Sequence[str] = ()) -> Iterator[tuple[Json, list[str]]]:
     """The tasks of a state and of its subgraphs, each before its children."""
     for task in dicts_in(as_dict(state).get("tasks")):
         yield task, list(namespace)
-        yield from _tasks(task.get("state"), [*namespace, f"{task.get('name')}:{task.get('id')}"])
+        yield from tasks_in(task.get("state"), [*namespace, f"{task.get('name')}:{task.get('id')}"])

@@ -16,13 +16,13 @@ from langgraph_client._core.thread.run_state import RunState, Stats
 from langgraph_client._core.thread.settings import Settings
 from langgraph_client._core.thread.tool_requests import call_in
 from langgraph_client._sync.stream.command import Command
+from langgraph_client._sync.stream.conversation import ConversationCommands, ConversationView
 from langgraph_client._sync.stream.session import Session
 from langgraph_client._sync.stream.stopping import cancel, stop_run
-from langgraph_client._sync.stream.views import View
 from langgraph_client.errors import InterruptError, InvalidInputError, RunCancelledError
 
 
-class RunView(View):
+class RunView(ConversationView):
     """The state of a run, which a thread stream has too: that of its current run."""
 
     @property
@@ -114,7 +114,7 @@ class SyncRun(RunView):
         return self._own_state, self._own_state.projections.scopes.root
 
 
-class SyncRunCommands:
+class SyncRunCommands(ConversationCommands[SyncRun]):
     """`thread.run`. Commands take turns under one lock, except for `cancel`."""
 
     def __init__(self, session: Session) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from time import monotonic
 from typing import Any, Self
 
+from langgraph_client._core.folds.message import Message
 from langgraph_client._core.folds.scopes import Scope
 from langgraph_client._core.rest.requests import route
 from langgraph_client._core.thread.run_state import RunState, Stats
@@ -62,6 +63,12 @@ class ThreadStream(RunView):
     def stats(self) -> Stats:
         """Those of the current run, or of a later command that started none."""
         return self._session.thread.stats
+
+    def transcript(self) -> list[Message]:
+        """The stored conversation, the same whichever wire or provider stored it. Empty if there is no thread yet."""
+        session = self._session
+        session.require_open()
+        return self.transcript_of((session.tasks.start(session.api.state).result() or {}).get("values"))
 
     def close(self) -> None:
         """Release every reader and free the connection. What had finished stays readable."""
