@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
-from langgraph_client.testing import FakeServer
+from langgraph_client.testing import FakeServer, demo_assistant
 from langgraph_client.testing._demo import demo
 from langgraph_client.testing._script import script_of
 
@@ -21,6 +21,7 @@ def fake_server(
     auth: Callable[[Mapping[str, str]], str | None] | None = None,
 ) -> Iterator[str]:
     """Start a server on a loopback port, by default a free one, and give its URL."""
-    agents = {name: script_of(graph) for name, graph in TWINS.items()} | {"demo": demo()}
+    agents = {name: script_of(graph) for name, graph in TWINS.items()}
+    agents |= {"demo": demo(), "assistant": demo_assistant()}
     with FakeServer(agents, auth=auth, thread_protocol=thread_protocol, races=races, port=port) as server:
         yield server.url

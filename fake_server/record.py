@@ -1,4 +1,4 @@
-"""Records all that the real server says as it plays each reference graph: `python -m fake_server.record`.
+"""Records what real servers say for each reference graph and each scene: `python -m fake_server.record`.
 
 The fidelity test makes the same observations of the fake, and compares.
 """
@@ -10,26 +10,19 @@ import gzip
 import json
 import re
 import uuid
-from collections.abc import AsyncIterable, AsyncIterator
+from collections.abc import AsyncIterable
 from pathlib import Path
 from typing import Any
 
 import httpx
 from websockets.asyncio.client import connect
 
+from . import scenes
 from .twins import TWINS
-
-Json = dict[str, Any]
+from .wire import CHANNELS, RUN_OPTIONS, STARTERS, Json, collect, frames, start
 
 RECORDINGS = Path(__file__).with_name("recordings.jsonl.gz")
 GRAPHS = list(TWINS)
-STARTERS = ("commands", "run routes")
-CHANNELS = {"channels": ["values", "updates", "messages", "tools", "custom", "lifecycle", "input", "tasks"]}
-RUN_OPTIONS = {
-    "stream_mode": ["values", "updates", "messages-tuple", "tasks", "custom"],
-    "stream_subgraphs": True,
-    "stream_resumable": True,
-}
 GREETING = [{"role": "user", "content": "hi"}]
 CONFIG = {"configurable": {"user": "u1", "model": "m1"}, "recursion_limit": 40}
 
@@ -40,17 +33,6 @@ KEPT = {
     "configurable": ["user", "model", "run_id", "thread_id", "graph_id", "__event_streaming_v2"],
 }
 DROPPED = {"timestamp", "created_at", "updated_at", "state_updated_at", "checkpoint_map"}
-
-
-async def frames(response: httpx.Response) -> AsyncIterator[Json]:
-    """The SSE frames of a response, each with its `event`, `data` and, if it has one, `id`."""
-    unread = b""
-    async for chunk in response.raise_for_status().aiter_bytes():
-        *blocks, unread = (unread + chunk).split(b"\r\n\r\n")
-        for block in blocks:
-            fields = dict(line.split(": ", 1) for line in block.decode().split("\r\n"))
-            if "data" in fields:
-                yield {**fields, "data": json.loads(fields["data"])}
 
 
 async def observe(url: str, graph: str, starter: str) -> Json:
@@ -69,11 +51,11 @@ async def observe(url: str, graph: str, starter: str) -> Json:
         first = GREETING if graph == "list_state" else {"messages": GREETING, "tokens": 2, "size": 3}
         request: Json | None = {"input": first, "config": CONFIG, "metadata": {"ticket": "t1"}}
         while request:
-            streamed = asyncio.create_task(_collect(await _start(http, starter, {"assistant_id": graph, **request})))
+            streamed = asyncio.create_task(collect(await start(http, starter, {"assistant_id": graph, **request})))
             run = await _latest_run_once_over(http, path, stalls=graph == "tool_stall")
             seen["run stream"] += await streamed
             async with http.stream("GET", f"/runs/{run['run_id']}/stream", headers={"Last-Event-ID": "-1"}) as again:
-                seen["run stream, replayed"] += await _collect(again)
+                seen["run stream, replayed"] += await collect(again)
             state = (await http.get("/state", params={"subgraphs": True})).json()
             seen["records"] += [run, state, _gist_of_thread((await http.get(path)).json())]
             request = _next_request(state) if run["status"] == "success" else None
@@ -90,19 +72,6 @@ async def observe(url: str, graph: str, starter: str) -> Json:
         async with http.stream("POST", "/stream/events", json=CHANNELS) as late:
             seen["sse, replayed"] = await _until(marker, (frame["data"] async for frame in frames(late)))
     return {"graph": graph, "starter": starter, **_without_ids(_without_noise(seen))}
-
-
-async def _start(http: httpx.AsyncClient, starter: str, request: Json) -> httpx.Response | None:
-    if starter == "run routes":
-        return await http.send(http.build_request("POST", "/runs/stream", json=request | RUN_OPTIONS), stream=True)
-    method = "run.start"
-    if "command" in request:
-        [(interrupt_id, response)] = request["command"]["resume"].items()
-        method, request = "input.respond", {"interrupt_id": interrupt_id, "response": response}
-    reply = (await http.post("/commands", json={"id": 1, "method": method, "params": request})).json()
-    if reply["type"] != "success":
-        raise RuntimeError(f"{method} was refused: {reply}")
-    return None
 
 
 def _next_request(state: Json) -> Json | None:
@@ -123,10 +92,6 @@ async def _latest_run_once_over(http: httpx.AsyncClient, path: str, *, stalls: b
             await asyncio.sleep(0.3)  # nothing in the state tells that the tool has started
             await http.post(f"/runs/{run['run_id']}/cancel", params={"wait": True})
         await asyncio.sleep(0.02)
-
-
-async def _collect(response: httpx.Response | None) -> list[Json]:
-    return [frame async for frame in frames(response)] if response else []
 
 
 async def _until(run_id: str, events: AsyncIterable[Json]) -> list[Json]:
@@ -181,8 +146,19 @@ async def record(url: str) -> None:
     RECORDINGS.write_bytes(gzip.compress("".join(lines).encode(), mtime=0))
 
 
+async def record_scenes(url: str) -> None:
+    gists = {
+        name: {starter: await scenes.observe(url, scene, starter) for starter in STARTERS}
+        for name, scene in scenes.SCENES.items()
+    }
+    lines = (f"{json.dumps(name)}: {json.dumps(gist)}" for name, gist in gists.items())
+    scenes.GISTS.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
 if __name__ == "__main__":
     from servers import real_server
 
     with real_server() as address:
         asyncio.run(record(address))
+    with real_server("field") as address:
+        asyncio.run(record_scenes(address))

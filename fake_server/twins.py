@@ -9,18 +9,8 @@ from typing import Any
 
 from langgraph_client.testing._graph import Context, Graph, Node, Stage, Work
 from langgraph_client.testing._messages import Json, message, text_of
-from langgraph_client.testing._nodes import (
-    Tool,
-    ask_client,
-    call_pieces,
-    caused_by,
-    pieces,
-    report_tool,
-    stream_message,
-    tool_message,
-    tool_node,
-    usage_of,
-)
+from langgraph_client.testing._model import call_pieces, pieces, stream_message, usage_of
+from langgraph_client.testing._tools import Tool, ask_client, caused_by, report_tool, tool_message, tool_node
 
 BARE = Graph(
     initial={"messages": [], "log": []},

@@ -4,8 +4,9 @@
 """
 
 from ._commands import Command
+from ._demo import demo_assistant
 from ._recording import Recorder, RecordingError
 from ._script import Script
 from ._server import FakeServer
 
-__all__ = ["Command", "FakeServer", "Recorder", "RecordingError", "Script"]
+__all__ = ["Command", "FakeServer", "Recorder", "RecordingError", "Script", "demo_assistant"]

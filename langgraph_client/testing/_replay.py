@@ -12,6 +12,7 @@ from ._checkpoints import Task
 from ._engine import Job, Step
 from ._graph import Graph, Namespace, Node, new_id
 from ._messages import Json, chunk, last_chunk, message
+from ._model import STREAMED
 from ._recording import METHODS, RecordingError, read_events
 from ._threads import Agent
 
@@ -50,12 +51,21 @@ def load(name: str, path: str | os.PathLike[str]) -> Agent:
     return Agent(name, Graph(has_transformers=any(run.has_transformers for run in runs)), play)
 
 
+def _not_streamed(block: Json) -> Json | None:
+    """What a finished block has that none of its deltas had."""
+    kind = block["type"]
+    if kind in STREAMED:
+        return {**block, kind: ""} if block.keys() - {"type", kind, "index"} else None
+    return None if kind in ("tool_call", "invalid_tool_call") else block
+
+
 @dataclass
 class _OpenMessage:
     id: str
     task: str
     calls: dict[int, Json] = field(default_factory=dict)  # the id and name that a call's first fragment will carry
     as_blocks: bool = False
+    model: str | None = None
 
 
 class _RecordedRun:
@@ -113,8 +123,9 @@ class _RecordedRun:
         if event == "message-start":
             if data.get("role") == "tool":  # the server will mirror the tool's result again
                 return
-            node = (data.get("metadata") or {}).get("langgraph_node", "model")
-            streaming.append(_OpenMessage(data["id"], f"{node}:{new_id()}"))
+            about = data.get("metadata") or {}
+            task = f"{about.get('langgraph_node', 'model')}:{new_id()}"
+            streaming.append(_OpenMessage(data["id"], task, model=about.get("model")))
         if not streaming:
             return
         self._steps.append(Step("messages", namespace, data))
@@ -122,10 +133,18 @@ class _RecordedRun:
         match data:
             case {"event": "message-finish"}:
                 piece = last_chunk(streaming.pop().id, as_blocks=current.as_blocks, usage=data.get("usage"))
+                piece["response_metadata"] = data.get("metadata") or {}
+            case {"event": "content-block-finish", "content": block} if rest := _not_streamed(block):
+                current.as_blocks = True
+                piece = chunk(current.id, {**rest, "index": data["index"]}, as_blocks=True)
             case {"event": "content-block-start", "content": {"type": "tool_call_chunk", **call}}:
                 current.calls[data["index"]] = {"id": call.get("id"), "name": call.get("name")}
-            case {"event": "content-block-delta", "delta": {"type": "tool-call-delta"} as delta}:
-                names = current.calls.pop(data["index"], {"id": None, "name": None})
+            case {
+                "event": "content-block-delta",
+                "index": int(index),
+                "delta": {"type": "tool-call-delta"} as delta,
+            } if index in current.calls:  # not a call that the provider runs itself
+                names, current.calls[index] = current.calls[index], {"id": None, "name": None}
                 block = {"type": "tool_call_chunk", "index": data["index"], "args": delta["args"], **names}
                 piece = chunk(current.id, block, as_blocks=False)
             case {"event": "content-block-delta", "delta": {"type": "text-delta" | "reasoning-delta"} as delta}:
@@ -134,7 +153,7 @@ class _RecordedRun:
                 block = {"type": kind, kind: delta[kind], "index": data["index"]}
                 piece = chunk(current.id, block, as_blocks=current.as_blocks)
         if piece:
-            self._steps.append(Step("chunk", namespace, piece, current.task))
+            self._steps.append(Step("chunk", namespace, piece, current.task, model=current.model))
 
     def _take_tool(self, namespace: Namespace, data: Json) -> None:
         call_id = data["tool_call_id"]

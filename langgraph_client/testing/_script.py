@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import asyncio
-import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
-from ._graph import Context, Graph, Node, Plan, Work, new_id, side_by_side
+from ._arguments import as_decisions, as_json, as_pieces, as_tokens, as_usage
+from ._calls import Call, Calls
+from ._graph import Context, Graph, Node, Plan, Work, side_by_side
 from ._messages import Json, as_text, parse_messages, text_of
-from ._nodes import ask_client, call_pieces, caused_by, pieces, report_tool, stream_message, tool_node, usage_of
+from ._model import stream_message, usage_of
+from ._tools import ask_client, caused_by, report_tool
 
 
 class Script:
@@ -25,29 +28,39 @@ class Script:
 
     def say(
         self,
-        text: str | Sequence[str],
+        text: str | Sequence[str] | Sequence[Mapping[str, Any]],
         *,
         reasoning: str | Sequence[str] = (),
         delay: float = 0,
         error: str | None = None,
         node: str = "model",
+        usage: Mapping[str, Any] | None = None,
+        model: str | None = None,
+        failed_attempt: str | Sequence[str] | None = None,
     ) -> Script:
-        """Stream an AI message. Its usage counts a token for each earlier message and each one sent.
+        """Stream an AI message.
 
         Args:
-            text: A string is sent a word at a time; a list gives the exact tokens.
+            text: A string is sent a word at a time. A list gives the exact tokens, or LangChain content blocks.
             reasoning: Sent before the text.
             delay: Seconds before each token.
             error: Fail the run with this text after the last token, and leave the message unfinished.
             node: The node's name.
+            usage: Its `input_tokens`, `output_tokens` and any details; `{}` reports none. The default counts a token
+                for each earlier message and each one sent.
+            model: The model's name.
+            failed_attempt: Text that streams first and breaks off, so that the message is a retry.
         """
-        thoughts = pieces("reasoning", _tokens(reasoning))
-        tokens = thoughts + pieces("text", _tokens(text) or [""], index=1 if thoughts else 0)
+        script, stated = as_pieces(text, reasoning), as_usage(usage)
+        abandoned = [] if failed_attempt is None else as_pieces(failed_attempt)
 
         async def work(context: Context) -> Json:
-            usage = usage_of(len(context.state["messages"]), len(tokens))
+            if abandoned:
+                with suppress(ConnectionError):
+                    await stream_message(context, abandoned, delay=delay, model=model, error=ConnectionError())
+            counts = usage_of(len(context.state["messages"]), len(script)) if usage is None else stated
             failure = None if error is None else RuntimeError(error)
-            return await stream_message(context, tokens, delay=delay, usage=usage, error=failure)
+            return await stream_message(context, script, delay=delay, usage=counts, model=model, error=failure)
 
         return self._add(node, work)
 
@@ -60,19 +73,28 @@ class Script:
         deltas: Sequence[str] = (),
         delay: float = 0,
         error: str | None = None,
+        approval: bool | Sequence[Literal["approve", "edit", "reject", "respond"]] = False,
+        same_message: bool = False,
+        usage: Mapping[str, Any] | None = None,
+        model: str | None = None,
     ) -> Script:
         """Stream an AI message that calls a tool, then run the tool.
 
         Args:
             name: The tool's name.
             args: Its arguments.
-            result: What it returns. A `Script` runs as a subagent, whose last message is the result.
+            result: What it returns, or a function from its arguments to that. A `Script` runs as a subagent, whose
+                last message is the result.
             deltas: Output that it streams first.
             delay: Seconds before each delta, and before its end.
             error: Fail the tool, and so the run, with this text.
+            approval: Pause first as `HumanInTheLoopMiddleware` does, and allow these decisions. `True` allows all.
+            same_message: Add the call to the message of the step before, which must be a call too.
+            usage: The message's `input_tokens`, `output_tokens` and any details. By default it reports none.
+            model: The model's name.
         """
-        output = _tokens(deltas)
-        outcome = result if isinstance(result, Script) else as_json(result)
+        output = as_tokens(deltas)
+        outcome = result if isinstance(result, Script) or callable(result) else as_json(result)
 
         async def run(context: Context, call: Json) -> Any:
             for delta in output:
@@ -81,13 +103,15 @@ class Script:
             await asyncio.sleep(delay)
             if error is not None:
                 raise RuntimeError(error)
-            if not isinstance(outcome, Script):
-                return outcome
+            returned = outcome(as_json(call["args"])) if callable(outcome) else outcome
+            if not isinstance(returned, Script):
+                return returned
             task = {"messages": [as_text(call["args"])]}
-            state = await context.enter(outcome._graph, task, graph_name=name, cause=caused_by(call))
+            state = await context.enter(returned._graph, task, graph_name=name, cause=caused_by(call))
             return text_of(state["messages"][-1])
 
-        return self._call(name, args, run)
+        calls = Calls((Call(name, as_json(args or {}), run, as_decisions(approval)),), as_usage(usage), model)
+        return self._join(calls) if same_message else self._add("model", calls)
 
     def client_tool(self, name: str, args: dict[str, Any] | None = None) -> Script:
         """Call a tool that the client runs: pause, and take the client's answer as the result."""
@@ -95,7 +119,18 @@ class Script:
         async def run(context: Context, call: Json) -> Any:
             return ask_client(context, call)
 
-        return self._call(name, args, run)
+        return self._add("model", Calls((Call(name, as_json(args or {}), run),)))
+
+    def choose(self, steps: Callable[[dict[str, Any]], Script | None]) -> Script:
+        """Decide during the run: `steps` takes the state, and may return steps to run before the rest."""
+        if not callable(steps):
+            raise TypeError(f"Expected a function from the state to a Script, not {steps!r}")
+
+        async def work(context: Context) -> None:
+            if (branch := steps(as_json(context.state))) is not None:
+                context.then(graph_of(branch).plan)
+
+        return self._add("choose", work)
 
     def ask(self, value: Any, *, then: Callable[[Any], Script | None] | None = None, node: str = "ask") -> Script:
         """Pause with an interrupt. `then` takes the answer, and may return steps to run before the rest."""
@@ -126,7 +161,7 @@ class Script:
         return self._add("emit", work)
 
     def update(self, **values: Any) -> Script:
-        """Write these keys of the state. `messages` are appended whole, without being streamed."""
+        """Write these keys of the state. `messages` are added whole, and one with a known id replaces its namesake."""
         update = as_json(values)
         parse_messages(update.get("messages", []))  # refuses a malformed one here, not in the middle of a run
 
@@ -153,15 +188,12 @@ class Script:
         plans = (tuple(tuple(map(replace, stage)) for stage in graph_of(script).plan) for script in scripts)
         return self._extend(side_by_side(*plans))
 
-    def _call(self, name: str, args: Json | None, run: Callable[[Context, Json], Any]) -> Script:
-        arguments = as_json(args or {})
-
-        async def work(context: Context) -> Json:
-            update = await stream_message(context, call_pieces(f"call-{new_id()[:8]}", name, arguments))
-            context.then(((tool_node(update["messages"][0]["tool_calls"][0], run),),))
-            return update
-
-        return self._add("model", work)
+    def _join(self, later: Calls) -> Script:
+        match self._graph.plan:
+            case (*before, (Node(work=Calls() as earlier),)):
+                both = Calls(earlier.calls + later.calls, later.usage or earlier.usage, later.model or earlier.model)
+                return script_of(replace(self._graph, plan=tuple(before)))._add("model", both)
+        raise ValueError("same_message needs a `tool` or a `client_tool` as the step before.")
 
     def _add(self, name: str, work: Work | Graph) -> Script:
         if not re.fullmatch(r"[^:|\r\n]+", name):
@@ -182,16 +214,3 @@ def script_of(graph: Graph) -> Script:
     script = Script()
     script._graph = graph
     return script
-
-
-def _tokens(text: str | Sequence[str]) -> list[str]:
-    if isinstance(text, str):
-        return re.findall(r"\S+\s*|\s+", text)
-    if not isinstance(text, Sequence) or not all(isinstance(token, str) for token in text):
-        raise TypeError(f"Expected a string or a list of strings, not {text!r}")
-    return list(text)
-
-
-def as_json(value: Any) -> Any:
-    """A private copy, which raises `TypeError` now if the value could not be sent later."""
-    return json.loads(json.dumps(value))

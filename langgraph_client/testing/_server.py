@@ -7,13 +7,14 @@ from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
+from ._arguments import as_json
 from ._commands import Command
 from ._engine import play
 from ._faults import Break, Faults, Refuse
 from ._registry import Registry
 from ._replay import load
 from ._requests import Refusal
-from ._script import Script, as_json, graph_of
+from ._script import Script, graph_of
 from ._threads import Agent
 
 if TYPE_CHECKING:

@@ -7,7 +7,8 @@ from contextlib import asynccontextmanager
 import httpx
 from websockets.asyncio.client import connect
 
-from fake_server.record import CHANNELS, GREETING, RUN_OPTIONS, frames
+from fake_server.record import GREETING
+from fake_server.wire import CHANNELS, RUN_OPTIONS, frames
 
 HI = {"messages": GREETING}
 
@@ -67,7 +68,7 @@ class Bare(httpx.AsyncClient):
         return run_id
 
     async def create(self, assistant_id="agent", route="", **body):
-        body = {"assistant_id": assistant_id, "if_not_exists": "create", **RUN_OPTIONS, **body}
+        body = {"assistant_id": assistant_id, **RUN_OPTIONS, **body}
         return await self.post(f"/runs{route}", json=body)
 
     async def wait(self, assistant_id="agent", **body):

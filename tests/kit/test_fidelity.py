@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from fake_server import record
+from fake_server import record, scenes
 
 RECORDED = {(observation["graph"], observation["starter"]): observation for observation in record.load()}
 STREAMS = ("sse", "sse, replayed", "websocket", "run stream", "run stream, replayed")
@@ -36,3 +36,12 @@ async def test_a_twin_matches_its_recording_on_every_wire(fake_url, graph, start
             assert in_any_order(fake[wire]) == in_any_order(real[wire]), wire
         else:
             assert fake[wire] == real[wire], wire
+
+
+@pytest.mark.parametrize("starter", record.STARTERS)
+@pytest.mark.parametrize("name", scenes.SCENES)
+async def test_a_script_matches_the_real_agent_that_it_imitates(kit, name, starter):
+    scene, real = scenes.SCENES[name], scenes.load()[name][starter]
+    kit.add(scene.graph, scene.script)
+    assert all(run["streamed"] for run in real)
+    assert await scenes.observe(kit.url, scene, starter) == real

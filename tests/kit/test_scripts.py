@@ -107,6 +107,13 @@ async def test_extending_a_script_leaves_it_as_it_was(kit, bare):
         (lambda: Script().ask({1, 2}), TypeError, "not JSON serializable"),
         (lambda: Script().update(messages=[{"text": "x"}]), ValueError, "Not a message"),
         (lambda: Script().subgraph("child", "text"), TypeError, "Expected a Script"),
+        (lambda: Script().say([{"text": "x"}]), TypeError, "a content block"),
+        (lambda: Script().say([{"type": "tool_call"}]), ValueError, "with `tool`"),
+        (lambda: Script().say("x", usage={"tokens": 1}), TypeError, "input_tokens"),
+        (lambda: Script().tool("t", approval=["accept"]), ValueError, "approve, edit, reject, respond"),
+        (lambda: Script().say("x").tool("t", same_message=True), ValueError, "the step before"),
+        (lambda: Script().choose(Script()), TypeError, "a function"),
+        (lambda: FakeServer(auth={"token": "ana"}), TypeError, "must be a function"),
         (lambda: FakeServer(Script()), TypeError, "by name"),
         (lambda: FakeServer().refuse(200), ValueError, "400 to 599"),
         (lambda: FakeServer().url, RuntimeError, "not listening"),
@@ -115,3 +122,20 @@ async def test_extending_a_script_leaves_it_as_it_was(kit, bare):
 def test_a_mistake_is_refused_where_it_is_made(mistake, error, says):
     with pytest.raises(error, match=says):
         mistake()
+
+
+async def test_a_step_can_choose_from_the_state_and_rewrite_the_reply(kit, bare):
+    def withhold(state):
+        return Script().update(messages=[{"role": "ai", "content": "[withheld]", "id": state["messages"][-1]["id"]}])
+
+    kit.add("agent", Script().say("a secret").choose(withhold).choose(lambda state: None).say("bye"))
+    assert texts(await bare.wait(input=HI)) == ["hi", "[withheld]", "bye"]
+
+
+async def test_a_call_that_needs_no_approval_waits_for_the_review_of_its_message(kit, bare):
+    kit.add("agent", Script().tool("look", result="seen").tool("send", approval=["reject"], same_message=True))
+    paused = await bare.wait(input=HI)
+    assert [request["name"] for request in paused["__interrupt__"][0]["value"]["action_requests"]] == ["send"]
+    assert len(paused["messages"]) == 2
+    _, _, rejected, seen = (await bare.wait(command={"resume": {"decisions": [{"type": "reject"}]}}))["messages"]
+    assert (rejected["name"], rejected["status"], seen["content"]) == ("send", "error", "seen")

@@ -77,6 +77,24 @@ async def test_commands_read_the_same_from_either_wire(kit, bare):
     assert "sesame" not in repr(kit.commands)
 
 
+async def test_someone_else_s_run_streams_and_is_no_command(kit, bare):
+    kit.add("agent", COUNTING)
+    run_id = kit.start_run(bare.thread_id, "agent", HI, metadata={"from": "cron"})
+    chunks = [frame["data"][0]["content"] for frame in await bare.join(run_id) if frame["event"] == "messages"]
+    assert "".join(chunks) == "1 2 3 4"
+    assert (await bare.read(f"/runs/{run_id}"))["metadata"]["from"] == "cron"
+    assert kit.commands == []
+    with pytest.raises(ValueError, match="422: Invalid assistant: 'nope'"):
+        kit.start_run(bare.thread_id, "nope")
+
+
+async def test_a_command_names_its_user():
+    with FakeServer({"agent": COUNTING}, auth=lambda headers: headers["authorization"].split()[1]) as server:
+        async with Bare(server.url, user="ana") as bare:
+            await bare.play()
+    assert [command.user for command in server.commands] == ["ana"]
+
+
 async def test_a_cut_drops_one_stream_mid_frame_and_the_run_goes_on(kit, bare):
     kit.add("agent", COUNTING)
     kit.cut(after=5)

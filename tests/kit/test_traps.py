@@ -7,7 +7,7 @@ import uuid
 import pytest
 
 from fake_server import fake_server
-from fake_server.record import frames
+from fake_server.wire import frames
 
 from .bare import HI, Bare, data, is_end, texts, tokens, until_end
 
