@@ -2,6 +2,7 @@ import gc
 import os
 import shutil
 import signal
+import sys
 
 import pytest
 
@@ -17,6 +18,9 @@ def pytest_configure(config):
     config.pluginmanager.register(SharedServers(config), "shared_servers")
     # A shell's background job ignores Ctrl-C, and so would the programs that the tests start.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Containers often set this. Every worker, server and program that a test starts would then compile its imports.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
 
 
 @pytest.hookimpl(tryfirst=True)
