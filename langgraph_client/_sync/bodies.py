@@ -20,7 +20,7 @@ MAX_REPLY_BYTES = 256 << 20  # well above any real state
 MAX_ERROR_BYTES = 8 << 20  # an error is kept, and quoted
 
 # A stream has no total size, so what is bounded is how far a gateway's gzip may expand. Real events reach about 50.
-_MAX_EXPANSION, _FREE_EXPANSION = 200, 8 << 20
+_MAX_EXPANSION, _FREE_EXPANSION = 200, 4 << 20
 
 Release: TypeAlias = Callable[[], None]
 """Gives a response's place in its pool back."""
@@ -121,12 +121,9 @@ class _WholeBody(_Body):
 class _ExpandedEvents(_Body):
     def __iter__(self) -> Iterator[bytes]:
         expander = Expander(self._compressions, self._request) if self._compressions else None
-        allowance = _FREE_EXPANSION
         for chunk in self._raw:
-            allowance += _MAX_EXPANSION * len(chunk)
             for piece in expander.expand(chunk) if expander else (chunk,):
-                allowance -= len(piece)
-                if allowance < 0:
+                if expander and expander.produced > _FREE_EXPANSION + _MAX_EXPANSION * expander.consumed:
                     raise LimitExceededError(
                         f"The events of {describe(self._request)} came compressed, which was not asked for, "
                         f"and expand more than {_MAX_EXPANSION} times."

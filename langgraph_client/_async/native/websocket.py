@@ -20,6 +20,13 @@ class _Connect(connect):
         return exc  # following it would take the key along
 
 
+class _Connection(ClientConnection):
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        if self.protocol.handshake_exc:  # websockets would read a refused answer to its end, and it may have none
+            self.transport.abort()
+
+
 class Socket:
     def __init__(self, connection: ClientConnection) -> None:
         self._connection = connection
@@ -50,4 +57,4 @@ class Socket:
 
 
 async def open_socket(**options: Any) -> Socket:
-    return Socket(await _Connect(**options, logger=_SILENT, close_timeout=0.1))
+    return Socket(await _Connect(**options, logger=_SILENT, close_timeout=0.1, create_connection=_Connection))

@@ -29,6 +29,7 @@ class Expander:
                 f"The answer to {describe(request)} is compressed with {', '.join(compressions[:3])}, "
                 "which was not asked for. Only gzip is read: check any gateway in front of the server."
             ) from httpx.DecodingError("unsupported content encoding")
+        self.consumed = self.produced = 0
         self._member = zlib.decompressobj(_GZIP_OR_ZLIB)
 
     def expand(self, data: bytes) -> Iterator[bytes]:
@@ -40,5 +41,8 @@ class Expander:
                 piece = self._member.decompress(data, _PIECE)
             except zlib.error as error:
                 raise httpx.DecodingError(str(error)) from error
-            data = self._member.unused_data if self._member.eof else self._member.unconsumed_tail
+            rest = self._member.unused_data if self._member.eof else self._member.unconsumed_tail
+            self.consumed += len(data) - len(rest)
+            self.produced += len(piece)
+            data = rest
             yield piece

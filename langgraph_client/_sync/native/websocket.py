@@ -21,6 +21,14 @@ _SILENT = logging.Logger("langgraph_client.websocket", logging.CRITICAL)
 
 class _Connection(ClientConnection):
     def handshake(self, *args: Any, **kwargs: Any) -> None:
+        receive_data = self.protocol.receive_data
+
+        def receive_until_refused(data: bytes | bytearray) -> None:
+            receive_data(data)
+            if self.protocol.handshake_exc:  # websockets would read a refused answer to its end, and it may have none
+                abort(self.socket)
+
+        self.protocol.receive_data = receive_until_refused  # type: ignore[method-assign]
         try:
             with on_cancel(lambda: abort(self.socket)):
                 super().handshake(*args, **kwargs)
@@ -30,6 +38,8 @@ class _Connection(ClientConnection):
             if isinstance(error, InvalidStatus) and "location" in error.response.headers:
                 del error.response.headers["location"]  # newer releases would follow it, and take the key along
             raise
+        finally:
+            del self.protocol.receive_data
 
 
 class Socket:
