@@ -5,13 +5,14 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from decimal import Decimal
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar, cast
 
 import msgspec
 
 from langgraph_client.errors import InvalidInputError, ProtocolError
 
 Json: TypeAlias = dict[str, Any]
+T = TypeVar("T")
 
 
 def _simplify(value: object) -> object:
@@ -80,10 +81,15 @@ def without_none(**fields: Any) -> Json:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def redump(value: object) -> bytes | str:
+def copy_of(value: T) -> T:
+    """A deep copy of decoded JSON. Its strings are shared."""
+    return cast(T, msgspec.to_builtins(value))
+
+
+def text_of(value: object) -> str:
     """JSON for what a server sent, which may hold a lone surrogate, or an integer too long for `str`."""
     try:
-        return _encode(value)
+        return _encode(value).decode()
     except ValueError:
         return _spelled_out(value)
 

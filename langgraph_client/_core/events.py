@@ -1,34 +1,26 @@
-"""Protocol events, their channels, and filters over them."""
+"""The events that both wires decode to, and that the folds read.
+
+A decoder checks every field that has a type here, so a fold needs no guards. `wire/rendering.py` gives an event the
+protocol's shape again, for the few readers who ask for that.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from typing import TypeAlias
+from collections.abc import Iterable
+from typing import Any, ClassVar, Literal, TypeAlias
 
-from langgraph_client._core.codec import Json, as_dict, loads
-from langgraph_client._core.options import require_number
+from msgspec import Struct
+
+from langgraph_client._core.codec import Json
+from langgraph_client._core.snapshots import Snapshot
 from langgraph_client.errors import InvalidInputError
 
 Namespace: TypeAlias = tuple[str, ...]
-Stored: TypeAlias = Json | bytes | str
-"""An event as a run keeps it. A token stays as the JSON it came in, at a fifth of the size of its dicts."""
+DeltaField: TypeAlias = Literal["text", "reasoning", "args"]
 
 CHANNELS = frozenset({"values", "updates", "messages", "tools", "custom", "lifecycle", "input", "tasks", "checkpoints"})
 # `lifecycle` and `input` say how a run ends. `custom` cannot be added later, because it is not all replayed.
 _ALWAYS = frozenset({"lifecycle", "input", "custom"})
-
-
-def restore(event: Stored) -> Json:
-    return event if isinstance(event, dict) else as_dict(loads(event))
-
-
-def channel_of(event: Json) -> str:
-    method = str(event.get("method"))
-    return "input" if method == "input.requested" else method
-
-
-def namespace_of(event: Json) -> Namespace:
-    return tuple(as_dict(event.get("params")).get("namespace") or ())
 
 
 def channels_for(names: Iterable[str]) -> frozenset[str]:
@@ -45,31 +37,150 @@ def channels_for(names: Iterable[str]) -> frozenset[str]:
     return _ALWAYS | channels
 
 
-class EventFilter:
-    """A subscription, matched here and not by the server, so that all of them share one connection."""
+def is_within(namespace: Namespace, prefix: Namespace) -> bool:
+    return namespace[: len(prefix)] == prefix
 
-    def __init__(self, channels: Sequence[str], namespaces: Sequence[Sequence[str]] | None, depth: int | None) -> None:
-        if any(isinstance(prefix, str) for prefix in namespaces or ()):
-            raise InvalidInputError("Each namespace is a list of segments: namespaces=[['child']].")
-        if depth is not None:
-            require_number("depth", depth)
-        self.needs = channels_for(channels)
-        self._channels = set(channels)
-        self._prefixes = namespaces or [()]
-        self._depth = depth
 
-    def matches(self, event: Json, below: Namespace) -> bool:
-        """`below` is the scope that the prefixes and the depth count from."""
-        channel = channel_of(event)
-        name = as_dict(event["params"].get("data")).get("name") if channel == "custom" else None
-        if channel not in self._channels and not (name and f"custom:{name}" in self._channels):
-            return False
-        namespace = namespace_of(event)[len(below) :]
-        return any(self._is_under(prefix, namespace) for prefix in self._prefixes)
+class Stamp(Struct, gc=False):
+    """Stands for the envelope of an event that came without one."""
 
-    def _is_under(self, prefix: Sequence[str], namespace: Namespace) -> bool:
-        depth = len(namespace) - len(prefix)
-        if depth < 0 or (self._depth is not None and depth > self._depth):
-            return False
-        # A segment is `node:task id`, and the node's name alone matches any of its tasks.
-        return all(want in (have, have.partition(":")[0]) for want, have in zip(prefix, namespace, strict=False))
+    run_id: str
+    seq: int
+    time: bytes  # begins with the milliseconds, as a frame's id does
+
+
+Origin: TypeAlias = bytes | str | Snapshot | Stamp
+"""The envelope that an event came in. A token keeps the JSON text, at a fifth of the size of its dicts."""
+
+Head: TypeAlias = tuple[Origin, int, Namespace]
+"""The fields that every event begins with."""
+
+UNSTAMPED = Stamp("", 0, b"0")
+"""For the events that a fold makes out of a stored message."""
+
+
+class Event(Struct, gc=False):
+    channel: ClassVar[str]
+
+    origin: Origin
+    size: int
+    """About how many bytes it takes to keep, beyond what it shares with earlier events."""
+    namespace: Namespace
+
+
+class MessageEvent(Event):
+    """Used as it is for a kind of step that the folds have no use for."""
+
+    channel = "messages"
+
+    message_id: str | None
+    """The thread protocol gives it only at a message's start."""
+    node: str | None
+
+
+class MessageStarted(MessageEvent):
+    role: str
+    metadata: Json
+
+
+class BlockStarted(MessageEvent):
+    index: int
+    block: Json
+
+
+class BlockDelta(MessageEvent):
+    index: int
+    field: DeltaField
+    piece: str
+
+
+class BlockFinished(MessageEvent):
+    index: int
+    block: Json
+
+
+class MessageFinished(MessageEvent):
+    usage: Json | None
+    metadata: Json
+    additional_kwargs: Json
+
+
+class ToolEvent(Event):
+    """Used as it is for a kind of step that the folds have no use for."""
+
+    channel = "tools"
+
+    call_id: str
+
+
+class ToolStarted(ToolEvent):
+    name: str
+    input: Any
+
+
+class ToolOutput(ToolEvent):
+    delta: Any
+
+
+class ToolFinished(ToolEvent):
+    output: Any
+
+
+class ToolFailed(ToolEvent):
+    reason: str
+
+
+class Lifecycle(Event):
+    """The root graph or a subgraph has started or ended."""
+
+    channel = "lifecycle"
+
+    status: str
+    error: str | None = None
+    graph_name: str | None = None
+    task_id: str | None = None
+    tool_call_id: str | None = None
+
+
+class InterruptRaised(Event):
+    channel = "input"
+
+    interrupt_id: str
+    value: Any
+
+
+class Payload(Event):
+    """An event whose data the graph shapes."""
+
+    data: Snapshot
+
+
+class State(Payload):
+    channel = "values"
+
+
+class Update(Payload):
+    channel = "updates"
+
+
+class Task(Payload):
+    channel = "tasks"
+
+
+class Checkpoint(Payload):
+    channel = "checkpoints"
+
+
+class Custom(Payload):
+    channel = "custom"
+
+
+class Unknown(Payload):
+    """Of a channel that this client does not know. It is passed on to `events`."""
+
+    channel = "unknown"
+
+    method: str
+
+
+PAYLOADS: dict[str, type[Payload]] = {kind.channel: kind for kind in (State, Update, Task, Checkpoint, Custom)}

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from langgraph_client._core.codec import Json, as_dict, dicts_in
+from langgraph_client._core.codec import Json
 
 _KINDS = {"AIMessageChunk": "ai", "assistant": "ai", "user": "human", "ToolMessageChunk": "tool"}
 _KEPT_FIELDS = ("id", "name", "response_metadata", "tool_call_id", "status", "tool_calls", "invalid_tool_calls")
-_PROVIDER_CALL_BLOCKS = ("tool_use", "function_call", "input_json_delta", "tool_call_chunk")
 
 
 def kind_of(value: object) -> str | None:
@@ -34,42 +33,6 @@ def by_node(update: Any) -> Any:
     if isinstance(update, dict) and update.keys() == {"node", "values"} and isinstance(update["node"], str):
         return {update["node"]: update["values"]}
     return update
-
-
-def content_blocks(message: Json) -> list[Json]:
-    """A message's content in the protocol's blocks, without its tool calls."""
-    content = message.get("content")
-    blocks = []
-    if thought := as_dict(message.get("additional_kwargs")).get("reasoning_content"):
-        blocks.append({"type": "reasoning", "reasoning": thought})
-    for part in content if isinstance(content, list) else [content]:
-        if isinstance(part, str) and part:
-            blocks.append({"type": "text", "text": part})
-        elif isinstance(part, dict) and part.get("type") not in ("tool_call", *_PROVIDER_CALL_BLOCKS):
-            blocks.append(_standard_block(part))
-    return blocks
-
-
-def _standard_block(block: Json) -> Json:
-    place = {"index": block["index"]} if "index" in block else {}
-    if block.get("type") == "thinking":  # Anthropic
-        return {"type": "reasoning", "reasoning": block.get("thinking", ""), **place}
-    if block.get("type") == "reasoning" and "summary" in block:  # OpenAI
-        return {
-            "type": "reasoning",
-            "reasoning": "".join(s.get("text", "") for s in dicts_in(block["summary"])),
-            **place,
-        }
-    return block
-
-
-def all_blocks(message: Json) -> list[Json]:
-    calls = [
-        {**call, "type": kind}
-        for kind in ("tool_call", "invalid_tool_call")
-        for call in dicts_in(message.get(f"{kind}s"))
-    ]
-    return content_blocks(message) + calls
 
 
 def as_on_thread_protocol(value: Any) -> Any:

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from langgraph_client import get_client
 from langgraph_client._core.folds.projections import Projections
 from langgraph_client._core.wire.frame_cursor import FrameCursor
+from langgraph_client._core.wire.protocol_decoder import ProtocolDecoder
 from langgraph_client._core.wire.sse import SseParser
 from tests.support.reading import collect, hi
 
@@ -67,7 +68,7 @@ def test_a_token_is_never_in_the_wrong_message_however_they_interleave(messages,
     while waiting := [queue for queue in queues if queue]:
         step = waiting[data.draw(st.integers(0, len(waiting) - 1))].pop(0)
         event = {"method": "messages", "params": {"namespace": [], "data": step}}
-        projections.take(event, json.dumps(event))
+        projections.take(ProtocolDecoder().decode(json.dumps(event)))
         assert all(wanted[record.id].startswith("".join(record.text)) for record in projections.messages.records)
     state = [{"type": "ai", "id": message_id, "content": wanted[message_id]} for message_id in finished]
     projections.harvest("messages", (), {"messages": state})

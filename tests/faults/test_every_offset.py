@@ -6,14 +6,14 @@ from email.utils import formatdate
 import pytest
 
 from langgraph_client import Limits, get_sync_client
-from langgraph_client._core.codec import redump
-from langgraph_client._core.events import CHANNELS, restore
+from langgraph_client._core.events import CHANNELS
 from langgraph_client._core.folds.projections import Projections
 from langgraph_client._core.wire.demux import Demux
 from langgraph_client._core.wire.frame_cursor import FrameCursor
 from langgraph_client._core.wire.leg import Leg
+from langgraph_client._core.wire.rendering import rendered
+from langgraph_client._core.wire.run_decoder import RunDecoder
 from langgraph_client._core.wire.sse import SseParser
-from langgraph_client._core.wire.translate import Translator
 from tests.support.proxy import Proxy
 from tests.support.reading import hi
 
@@ -41,14 +41,14 @@ def read_run_stream(leg, chunks, offset):
     def milliseconds(chunk):
         return int(chunk.partition(b"\nid: ")[2].partition(b"-")[0] or 0)
 
-    cursor, translator = FrameCursor(), Translator(leg.id, "graph")
+    cursor, decoder = FrameCursor(), RunDecoder(leg.id, "graph")
     leg.rewind(CHANNELS)
     frames = cursor.admit(SseParser(ROOM).feed(b"".join(chunks)[:offset]))
     after = int(cursor.rejoin().partition("-")[0] or 0)
     cursor.note_date(formatdate(time.time() + 2))
     frames += cursor.admit(SseParser(ROOM).feed(b"".join(chunk for chunk in chunks if milliseconds(chunk) > after)))
-    for event in (event for frame in frames for event in translator.translate(frame)):
-        leg.take(event, redump(event))
+    for event in (event for frame in frames for event in decoder.decode(frame)):
+        leg.take(event)
 
 
 @pytest.mark.parametrize(("transport", "read"), [("sse", read_thread_stream), ("runs", read_run_stream)])
@@ -60,7 +60,7 @@ def test_a_cut_at_any_byte_changes_nothing(real_url, graph, transport, read):
         leg = Leg(run_id, Projections(ROOM), on_protocol=transport == "sse")
         read(leg, chunks, offset)
         return [message.text for message in leg.projections.messages.records], list(
-            map(restore, leg.projections.events)
+            map(rendered, leg.projections.events)
         )
 
     uncut = cut_at(0)

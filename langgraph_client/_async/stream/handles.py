@@ -10,9 +10,9 @@ from langgraph_client._async.native.concurrency import Monitor
 from langgraph_client._async.native.results import Eventual, Whole, WholeText, eventual
 from langgraph_client._async.stream.cursor import Cursor, Reader, Selection, Selector, raise_if, wait_or_time_out
 from langgraph_client._async.stream.reading import PartialCallsCursor
-from langgraph_client._core.events import restore
 from langgraph_client._core.folds.message import Message, MessageRecord, MessageStatus, ToolCall, ToolCallChunk
 from langgraph_client._core.folds.tool_fold import ToolRecord, ToolStatus
+from langgraph_client._core.wire.rendering import rendered
 from langgraph_client.errors import LangGraphError, ToolCallError
 
 T = TypeVar("T")
@@ -130,7 +130,7 @@ class MessageStream(Whole[Message]):
 
     async def _select_events(self) -> Selection[dict[str, Any]]:
         return Cursor(self._monitor, self._record, self._record.events), lambda event: [
-            restore(event)["params"]["data"]
+            rendered(event)["params"]["data"]
         ]
 
     def __repr__(self) -> str:

@@ -10,14 +10,13 @@ from langgraph_client._async.http import EventStream
 from langgraph_client._async.native.concurrency import Monitor
 from langgraph_client._async.run_stream import RunStream
 from langgraph_client._async.stream.thread_api import ThreadApi
-from langgraph_client._core.codec import Json, redump
-from langgraph_client._core.events import CHANNELS, restore
+from langgraph_client._core.events import CHANNELS, Event, InterruptRaised, Lifecycle, State
 from langgraph_client._core.states import same_state
 from langgraph_client._core.thread.outcome import Outcome, author_of
 from langgraph_client._core.thread.run_state import RunState
 from langgraph_client._core.wire.leg import Leg
+from langgraph_client._core.wire.run_decoder import RunDecoder
 from langgraph_client._core.wire.sse import Frame
-from langgraph_client._core.wire.translate import Translator
 from langgraph_client.errors import NotFoundError, StreamGapError
 
 EMPTY_REPLAYS = 2  # in a row, before a finished run's events count as gone
@@ -29,9 +28,8 @@ class OwnStreamReader:
         self, api: ThreadApi, monitor: Monitor, run: RunState, leg: Leg, stream: EventStream | None, was_away: bool
     ) -> None:
         self._api, self._monitor, self._run, self._leg, self._was_away = api, monitor, run, leg, was_away
-        events, options = leg.projections.events, api.options
-        last_seq = restore(events[-1]).get("seq") if events else 0
-        self._translator = Translator(leg.id, options.assistant_id, last_seq if isinstance(last_seq, int) else 0)
+        options = api.options
+        self._decoder = RunDecoder(leg.id, options.assistant_id, leg.projections.last_seq)
         self._frames = RunStream(
             api.http,
             join=lambda: api.request("GET", "runs", leg.id, "stream"),
@@ -55,7 +53,7 @@ class OwnStreamReader:
                 raise StreamGapError("The run has ended, and was not started with stream_resumable.")
             with self._monitor:
                 leg.rewind(CHANNELS)
-            self._take([self._translator.root("running")])
+            self._take([self._decoder.root("running")])
             try:
                 while not self._is_done:
                     if frames := await self._frames.read():
@@ -66,27 +64,26 @@ class OwnStreamReader:
             await self._finish(leg.outcome)
 
     async def _take_frames(self, frames: list[Frame]) -> None:
-        if not (self._leg.resumable or self._translator.has_started or frames[0][0] == b"metadata"):
+        if not (self._leg.resumable or self._decoder.has_started or frames[0][0] == b"metadata"):
             await self._take_stored_states()
-        events = (event for frame in frames for event in self._translator.translate(frame))
+        events = (event for frame in frames for event in self._decoder.decode(frame))
         self._take(events if self._stored_states is None else filter(self._adds_to_stored, events))
 
     async def _take_stored_states(self) -> None:
         if self._stored_states is None:
             self._stored_states = await self._api.states_of(self._leg.id)
-            self._take([self._translator.state(state) for state in self._stored_states])
+            self._take([self._decoder.state(state) for state in self._stored_states])
 
-    def _adds_to_stored(self, event: Json) -> bool:
+    def _adds_to_stored(self, event: Event) -> bool:
         """Half of a message would be a silent loss, so only whole states count."""
-        params = event["params"]
-        if event["method"] == "values" and not params["namespace"]:
-            return not any(same_state(params["data"], state) for state in self._stored_states or ())
-        return event["method"] == "input.requested" or (event["method"] == "lifecycle" and not params["namespace"])
+        if isinstance(event, State) and not event.namespace:
+            return not any(same_state(event.data.view(), state) for state in self._stored_states or ())
+        return isinstance(event, InterruptRaised) or (isinstance(event, Lifecycle) and not event.namespace)
 
-    def _take(self, events: Iterable[Json]) -> None:
+    def _take(self, events: Iterable[Event]) -> None:
         with self._monitor:
             for event in events:
-                self._leg.take(event, redump(event))
+                self._leg.take(event)
 
     async def _finish(self, outcome: Outcome) -> None:
         leg = self._leg
@@ -94,9 +91,9 @@ class OwnStreamReader:
             if not leg.has_state:  # its creator did not ask for `values`
                 await self._take_stored_states()
             if outcome.state and not leg.resumable and not same_state(leg.streamed_state, outcome.state.get("values")):
-                self._take([self._translator.state(outcome.state.get("values"))])
+                self._take([self._decoder.state(outcome.state.get("values"))])
         status = "interrupted" if outcome.status == "cancelled" else outcome.status
-        self._take([self._translator.root(status, outcome.error if status == "failed" else None)])
+        self._take([self._decoder.root(status, outcome.error if status == "failed" else None)])
 
     def _count_rejoin(self) -> None:
         with self._monitor:
@@ -114,9 +111,9 @@ class OwnStreamReader:
         if outcome is None:
             return False
         never_ran = outcome.status == "cancelled" and not cursor.seen and author_of(outcome.state) != leg.id
-        steps = self._translator.steps
+        steps = self._decoder.steps
         is_accounted_for = leg.matches_outcome(steps.private_keys) and not steps.is_mid_step and cursor.seen
-        if is_accounted_for or never_ran or outcome.is_erased or self._translator.has_ended or not leg.resumable:
+        if is_accounted_for or never_ran or outcome.is_erased or self._decoder.has_ended or not leg.resumable:
             self._is_done = True
         elif not had_ended or cursor.taken > self._counts[0]:
             self._stale_replays = 0

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from time import monotonic
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 from langgraph_client._async.native.results import Eventual, Whole, WholeText, eventual
 from langgraph_client._async.stream.cursor import Cursor, Reader, Selection, Selector, raise_if, wait_or_time_out
@@ -12,27 +13,51 @@ from langgraph_client._async.stream.handles import MessageStream, ToolCallHandle
 from langgraph_client._async.stream.reading import PartCursor, TextCursor, standing_text
 from langgraph_client._async.stream.session import Session
 from langgraph_client._core.codec import as_dict
-from langgraph_client._core.events import CHANNELS, EventFilter, Stored, channel_of, channels_for, namespace_of, restore
+from langgraph_client._core.event_filter import EventFilter
+from langgraph_client._core.events import CHANNELS, Event, channels_for, is_within
 from langgraph_client._core.folds.message import Usage
 from langgraph_client._core.folds.parts import Part
-from langgraph_client._core.folds.scopes import Entry, Scope, SubgraphStatus, is_within, path_of
+from langgraph_client._core.folds.scopes import Entry, Scope, SubgraphStatus, path_of
 from langgraph_client._core.reading import typed_output, usage
 from langgraph_client._core.thread.run_state import RunState
+from langgraph_client._core.wire.rendering import rendered
 from langgraph_client.errors import InvalidInputError, RunCancelledError
 
 T = TypeVar("T")
 State: TypeAlias = dict[str, Any]  # nearly always; a graph whose state is a list needs a cast
 
-_CHANNEL_OF = {"values": "values", "messages": "messages", "tool_calls": "tools", "subgraphs": "lifecycle"}
-_CHANNEL_OF |= {"all_messages": "messages", "all_tool_calls": "tools"}
-_CHANNEL_OF |= {name: name for name in ("updates", "tasks", "checkpoints")}
+
+class _Row(NamedTuple):
+    """A projection: which entries of a scope's timeline it gives, and the channel that their fold reads."""
+
+    kind: str
+    channel: str
+    handle: Callable[[Session, RunState, Any], object] | None = None
+    """Makes the handle on a record. An entry that needs none is JSON, of which each reader gets a copy."""
+    is_deep: bool = False
+
+
+_MESSAGES = _Row("messages", "messages", lambda session, _, record: MessageStream(session.monitor, record))
+_TOOL_CALLS = _Row("tool_calls", "tools", lambda session, _, record: ToolCallHandle(session.monitor, record))
+_EXTENSIONS = _Row("custom", "custom", is_deep=True)
+_PROJECTIONS = {
+    "values": _Row("values", "values"),
+    "updates": _Row("updates", "updates"),
+    "tasks": _Row("tasks", "tasks"),
+    "checkpoints": _Row("checkpoints", "checkpoints"),
+    "messages": _MESSAGES,
+    "all_messages": _MESSAGES._replace(is_deep=True),
+    "tool_calls": _TOOL_CALLS,
+    "all_tool_calls": _TOOL_CALLS._replace(is_deep=True),
+    "subgraphs": _Row("subgraphs", "lifecycle", lambda session, run, scope: SubgraphHandle(session, run, scope)),
+}
 
 
 def _kind_named(name: str) -> str:
     if name in ("tools", "lifecycle", "input", "custom"):
         raise InvalidInputError(f"{name!r} is a channel and not a projection. Its events are in subscribe([{name!r}]).")
     kind = {"subagents": "subgraphs"}.get(name, name)
-    return kind if kind in _CHANNEL_OF else f"custom:{str(name).removeprefix('custom:')}"
+    return kind if kind in _PROJECTIONS else f"custom:{str(name).removeprefix('custom:')}"
 
 
 class Projection(Reader[T]):
@@ -137,7 +162,7 @@ class _Output:
         raise_if(scope.error)
         if scope.status == "interrupted" and isinstance(run.failure, RunCancelledError):
             raise_if(run.failure)
-        return scope.states[-1] if scope.states else {}
+        return scope.states[-1].copy() if scope.states else {}
 
 
 class View:
@@ -260,33 +285,32 @@ class View:
         return Projection(lambda: self._select(labels))
 
     async def _select(self, labels: Mapping[str, str | None]) -> Selection[Any]:
-        """`labels` has the kinds of entry that are wanted. Where one has a label, its items come paired with that."""
+        """`labels` has the projections that are wanted. Where one has a label, its items come paired with that."""
         run, scope = await self._bind()
+        rows = {name: _PROJECTIONS.get(name, _EXTENSIONS) for name in labels}
 
         def select(entry: Entry) -> Iterator[Any]:
             kind, namespace, item = entry
-            if kind == "custom":
-                keys = [f"custom:{as_dict(item).get('name')}"]
-            else:
-                keys = [kind, f"all_{kind}"] if namespace == scope.namespace else [f"all_{kind}"]
-            for key in filter(labels.__contains__, keys):
-                shown = self._present(run, kind, item)
-                yield shown if labels[key] is None else (labels[key], shown)
+            for name, row in rows.items():
+                if row.kind != kind or not (row.is_deep or namespace == scope.namespace):
+                    continue
+                if row is not _EXTENSIONS or name == f"custom:{as_dict(item.view()).get('name')}":
+                    shown = self._present(run, row, item)
+                    yield shown if labels[name] is None else (labels[name], shown)
 
-        needs = channels_for(_CHANNEL_OF.get(key, key) for key in labels)
+        needs = channels_for(row.channel for row in rows.values())
         return self._cursor(run, scope, scope.timeline, needs), select
 
     async def _select_events(self, event_filter: EventFilter | None) -> Selection[dict[str, Any]]:
         run, scope = await self._bind()
 
-        def select(stored: Stored) -> Iterator[dict[str, Any]]:
-            event = restore(stored)
+        def select(event: Event) -> Iterator[dict[str, Any]]:
             if event_filter:
                 is_wanted = event_filter.matches(event, scope.namespace)
             else:
-                is_wanted = channel_of(event) in run.channels or channel_of(event) not in CHANNELS
-            if is_wanted and is_within(path_of(namespace_of(event)), scope.namespace):
-                yield event
+                is_wanted = event.channel in run.channels or event.channel not in CHANNELS
+            if is_wanted and is_within(path_of(event.namespace), scope.namespace):
+                yield rendered(event)
 
         return self._cursor(
             run, scope, run.projections.events, event_filter.needs if event_filter else frozenset()
@@ -305,15 +329,10 @@ class View:
         self._session.widen(run, channels)
         run.has_readers = True
 
-    def _present(self, run: RunState, kind: str, item: Any) -> Any:
-        monitor = self._session.monitor
-        if kind == "messages":
-            return handle_for(item, lambda: MessageStream(monitor, item), monitor)
-        if kind == "tool_calls":
-            return handle_for(item, lambda: ToolCallHandle(monitor, item), monitor)
-        if kind == "subgraphs":
-            return handle_for(item, lambda: SubgraphHandle(self._session, run, item), monitor)
-        return item
+    def _present(self, run: RunState, row: _Row, item: Any) -> Any:
+        if row.handle is None:
+            return item.copy()
+        return handle_for(item, partial(row.handle, self._session, run, item), self._session.monitor)
 
 
 class SubgraphHandle(View):
@@ -339,12 +358,12 @@ class SubgraphHandle(View):
 
     @property
     def graph_name(self) -> str | None:
-        return as_dict(self._scope.start).get("graph_name")
+        return self._scope.graph_name
 
     @property
     def trigger_call_id(self) -> str | None:
         """The id of the parent's task that runs it."""
-        return as_dict(self._scope.start).get("trigger_call_id")
+        return self._scope.task_id
 
     @property
     def tool_call_id(self) -> str | None:

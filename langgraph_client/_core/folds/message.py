@@ -4,17 +4,27 @@ from __future__ import annotations
 
 import dataclasses
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
 
-from langgraph_client._core.codec import Json, as_dict, without_none
-from langgraph_client._core.events import Namespace, Stored, restore
-from langgraph_client._core.states import all_blocks
+from langgraph_client._core.blocks import all_blocks, finished, joined
+from langgraph_client._core.codec import Json, as_dict, copy_of
+from langgraph_client._core.events import (
+    BlockDelta,
+    BlockFinished,
+    BlockStarted,
+    DeltaField,
+    Head,
+    MessageEvent,
+    MessageFinished,
+    MessageStarted,
+)
 from langgraph_client.errors import LangGraphError, StreamGapError
 
 MessageStatus = Literal["streaming", "completed", "abandoned", "failed"]
 Role = Literal["user", "assistant", "tool", "system"]
+_DELTA_FIELDS: tuple[DeltaField, ...] = ("text", "reasoning", "args")
 
 
 class ToolCall(TypedDict):
@@ -80,159 +90,128 @@ class Message:
 
 
 class MessageRecord:
-    def __init__(self, start: Json, namespace: Namespace, node: str | None, journal: list[Any]) -> None:
-        self.id: str | None = start.get("id") or start.get("message_id")
-        self.namespace = namespace
-        self.node = node or as_dict(start.get("metadata")).get("langgraph_node")
+    def __init__(self, start: MessageStarted, journal: list[Any]) -> None:
+        self.id, self.namespace, self.node = start.message_id, start.namespace, start.node
         self.status: MessageStatus = "streaming"
         self.error: LangGraphError | None = None
-        self.events: list[Stored] = []
+        self.withdrawn: Literal["retried", "rewritten", "removed"] | None = None
+        self.events: list[MessageEvent] = [start]
         self.text: list[str] = []
         self.reasoning: list[str] = []
         self.call_chunks: list[ToolCallChunk] = []
         self.started_blocks: dict[int, Json] = {}
-        self.usage: Any = None
-        self.handle: Callable[[], Any] = lambda: None  # a weak reference, once there is a handle
         self.finished_blocks: dict[int, Json] = {}
-        self.metadata: Json = {}
-        self.withdrawn: Literal["retried", "rewritten", "removed"] | None = None
+        self.usage: Any = None
+        self.metadata = start.metadata
+        self.handle: Callable[[], Any] = lambda: None  # a weak reference, once there is a handle
+        self._additional_kwargs: Json = {}
         self._journal = journal
 
     @property
     def is_streamed(self) -> bool:
         """Whether a model wrote it piece by piece."""
-        return any(restore(event)["params"]["data"].get("event") == "content-block-delta" for event in self.events)
+        return any(isinstance(event, BlockDelta) for event in self.events)
 
     @property
     def sealed(self) -> bool:
         return self.status != "streaming"
 
-    def apply(self, data: Json, event: Stored) -> None:
+    def apply(self, event: MessageEvent) -> None:
         self.events.append(event)
-        kind = data.get("event")
-        if kind == "content-block-delta":
-            delta = data.get("delta")
-            if delta and (text := delta.get("text")):
-                self.text.append(text)
-                self._journal.append(self)
-            else:
-                self._add(data.get("index", 0), delta or as_dict(data.get("content")))
-        elif kind == "content-block-start":
-            block = self.started_blocks[data.get("index", 0)] = as_dict(data.get("content"))
-            self._add(data.get("index", 0), block)
-        elif kind == "content-block-finish":
-            self.finished_blocks[data.get("index", 0)] = as_dict(data.get("content"))
-        elif kind in ("message-start", "message-finish"):
-            self.metadata |= as_dict(data.get("metadata"))
-            if kind == "message-finish":
-                self._complete(data.get("usage") or None)
+        if type(event) is BlockDelta:
+            self._add(event.index, event.field, event.piece)
+        elif isinstance(event, BlockStarted):
+            self.started_blocks[event.index] = event.block
+            for field in _DELTA_FIELDS:
+                if isinstance(piece := event.block.get(field), str) and piece:
+                    self._add(event.index, field, piece)
+        elif isinstance(event, BlockFinished):
+            self.finished_blocks[event.index] = event.block
+        elif isinstance(event, MessageFinished):
+            self.usage, self._additional_kwargs = event.usage, event.additional_kwargs
+            self.metadata = self.metadata | event.metadata
+            self._add_what_was_not_streamed()
+            self.end("completed", self.error)
 
     def end(self, status: MessageStatus, error: LangGraphError | None) -> None:
         self.status, self.error = status, error
         self._journal.append(("message_end", self))
 
     def message(self) -> Message:
-        blocks = self._blocks()
+        blocks = copy_of(self.blocks())
         calls: list[Any] = [block for block in blocks if block.get("type") == "tool_call"]
-        invalid = [block for block in blocks if block.get("type") == "invalid_tool_call"]
-        text, reasoning = joined(blocks, "text"), joined(blocks, "reasoning")
-        return Message(self.id, text, blocks, calls, invalid, self.usage, self.metadata, reasoning=reasoning)
+        return Message(
+            id=self.id,
+            text=joined(blocks, "text"),
+            content=blocks,
+            tool_calls=calls,
+            invalid_tool_calls=[block for block in blocks if block.get("type") == "invalid_tool_call"],
+            usage_metadata=copy_of(self.usage),
+            response_metadata=copy_of(self.metadata),
+            reasoning=joined(blocks, "reasoning"),
+            additional_kwargs=copy_of(self._additional_kwargs),
+        )
 
-    def _add(self, index: int, piece: Json) -> None:
-        if text := piece.get("text"):
-            self.text.append(text)
+    def blocks(self) -> list[Json]:
+        """Those that have not finished are what their deltas add up to."""
+        blocks = self.finished_blocks
+        if not blocks or self.started_blocks.keys() - blocks.keys():
+            blocks = self._blocks_so_far() | blocks
+        return [blocks[index] for index in sorted(blocks)]
+
+    def _blocks_so_far(self) -> dict[int, Json]:
+        blocks = {index: dict(block) for index, block in self.started_blocks.items()}
+        pieces: dict[tuple[int, str], list[str]] = {}
+        for event in self.events:
+            if isinstance(event, BlockDelta):
+                pieces.setdefault((event.index, event.field), []).append(event.piece)
+        for (index, field), parts in pieces.items():
+            block = blocks.setdefault(index, {"type": "tool_call_chunk" if field == "args" else field})
+            block[field] = str(block.get(field) or "") + "".join(parts)
+        return {index: finished(block) for index, block in blocks.items()}
+
+    def _add(self, index: int, field: DeltaField, piece: str) -> None:
+        if field == "text":
+            self.text.append(piece)
             self._journal.append(self)
-        elif thought := piece.get("reasoning"):
-            self.reasoning.append(thought)
+        elif field == "reasoning":
+            self.reasoning.append(piece)
             self._journal.append(("reasoning", self))
-        elif isinstance(args := piece.get("args"), str) and args:
-            self._add_chunk(index, self.started_blocks.get(index, piece), args)
+        else:
+            call = self.started_blocks.get(index) or self.finished_blocks.get(index, {})
+            if not str(call.get("type")).startswith("server_"):  # the provider runs that one, and asks nothing of us
+                chunk = ToolCallChunk(
+                    type="tool_call_chunk", index=index, id=call.get("id"), name=call.get("name"), args=piece
+                )
+                self.call_chunks.append(chunk)
+                self._journal.append(("args", self))
 
-    def _add_chunk(self, index: int, call: Json, args: str) -> None:
-        chunk = ToolCallChunk(type="tool_call_chunk", index=index, id=call.get("id"), name=call.get("name"), args=args)
-        self.call_chunks.append(chunk)
-        self._journal.append(("args", self))
-
-    def _complete(self, usage: Any) -> None:
-        """Add whatever the finished blocks hold beyond their deltas."""
-        blocks = [block for _, block in sorted(self.finished_blocks.items())]
-        for kind, deltas in (("text", self.text), ("reasoning", self.reasoning)):
-            whole, got = joined(blocks, kind), "".join(deltas)
+    def _add_what_was_not_streamed(self) -> None:
+        blocks = {index: self.finished_blocks[index] for index in sorted(self.finished_blocks)}
+        for field, deltas in zip(_DELTA_FIELDS, (self.text, self.reasoning), strict=False):
+            whole, got = joined(blocks.values(), field), "".join(deltas)
             if len(whole) > len(got) and whole.startswith(got):
-                self._add(0, {kind: whole[len(got) :]})
+                self._add(0, field, whole[len(got) :])
             elif len(whole) > len(got):
                 self.error = StreamGapError("Some of this message's tokens never arrived. Its `output` is whole.")
-        for index, block in sorted(self.finished_blocks.items()):
+        for index, block in blocks.items():
             if block.get("type") == "tool_call":
                 got = "".join(chunk["args"] for chunk in self.call_chunks if chunk["index"] == index)
                 for separators in ((", ", ": "), (",", ":")):
                     whole = json.dumps(block.get("args"), separators=separators, ensure_ascii=False)
                     if len(whole) > len(got) and whole.startswith(got):
-                        self._add_chunk(index, block, whole[len(got) :])
+                        self._add(index, "args", whole[len(got) :])
                         break
-        self.usage = usage
-        self.end("completed", self.error)
-
-    def _blocks(self) -> list[Json]:
-        blocks = dict(self.finished_blocks)
-        if not blocks or self.started_blocks.keys() - blocks.keys():
-            blocks = blocks_from(restore(event)["params"]["data"] for event in self.events) | blocks
-        return [block for _, block in sorted(blocks.items())]
 
 
-def joined(blocks: Iterable[Json], kind: str) -> str:
-    return "".join(block.get(kind) or "" for block in blocks if block.get("type") == kind)
-
-
-def blocks_from(steps: Iterable[Json]) -> dict[int, Json]:
-    """The blocks that a message's starts and deltas add up to."""
-    blocks: dict[int, Json] = {}
-    pieces: dict[tuple[int, str], list[str]] = {}
-    for data in steps:
-        index, piece = data.get("index", 0), as_dict(data.get("delta") or data.get("content"))
-        if data.get("event") == "content-block-start":
-            blocks[index] = dict(piece)
-        elif data.get("event") != "content-block-delta":
-            continue
-        for field in ("text", "reasoning", "args"):
-            if isinstance(piece.get(field), str):
-                pieces.setdefault((index, field), []).append(piece[field])
-    for (index, field), parts in pieces.items():
-        blocks.setdefault(index, {"type": "tool_call_chunk" if field == "args" else field})[field] = "".join(parts)
-    return {
-        index: _parsed(block) if block.get("type") == "tool_call_chunk" else block for index, block in blocks.items()
-    }
-
-
-def _parsed(chunk: Json) -> Json:
-    call = {"id": chunk.get("id"), "name": chunk.get("name")}
-    args = parse_arguments(chunk.get("args") or "{}")
-    if args is None:
-        return {"type": "invalid_tool_call", **call, "args": chunk.get("args"), "error": "Not a whole JSON object."}
-    return {"type": "tool_call", **call, "args": args}
-
-
-def parse_arguments(text: str) -> Json | None:
-    try:
-        args = json.loads(text, strict=False)
-    except (ValueError, RecursionError):
-        return None
-    return args if isinstance(args, dict) else None
-
-
-def opening_of(message: Json) -> Json:
-    return without_none(event="message-start", role="ai", id=message.get("id"))
-
-
-def ending_of(blocks: Iterable[tuple[int, Json]], message: Json) -> list[Json]:
-    """The steps that finish a message. `message` has its usage and metadata."""
-    finishes = [{"event": "content-block-finish", "index": index, "content": block} for index, block in blocks]
-    usage, metadata = message.get("usage_metadata"), message.get("response_metadata") or None
-    return [*finishes, without_none(event="message-finish", usage=usage, metadata=metadata)]
-
-
-def stored_ending_of(message: Json) -> list[Json]:
-    return ending_of(enumerate(all_blocks(message)), message)
+def steps_of(message: Json, node: str | None, head: Callable[[], Head]) -> Iterator[MessageEvent]:
+    """The events that start and finish a message that came whole."""
+    message_id = str(message["id"]) if message.get("id") else None
+    yield MessageStarted(*head(), message_id, node, "ai", {})
+    for index, block in enumerate(all_blocks(message)):
+        yield BlockFinished(*head(), message_id, node, index, block)
+    usage, metadata = as_dict(message.get("usage_metadata")) or None, as_dict(message.get("response_metadata"))
+    yield MessageFinished(*head(), message_id, node, usage, metadata, as_dict(message.get("additional_kwargs")))
 
 
 def add_usage(total: Any, more: Any) -> Any:

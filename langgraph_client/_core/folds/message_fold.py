@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from langgraph_client._core.codec import Json
-from langgraph_client._core.events import Namespace, Stored
-from langgraph_client._core.folds.lane import Lane
-from langgraph_client._core.folds.message import MessageRecord, MessageStatus, opening_of, stored_ending_of
-from langgraph_client._core.folds.scopes import Scopes, is_within
+from langgraph_client._core.events import UNSTAMPED, MessageEvent, MessageStarted, Namespace, is_within
+from langgraph_client._core.folds.attribution import OpenMessages
+from langgraph_client._core.folds.message import MessageRecord, MessageStatus, steps_of
+from langgraph_client._core.folds.scopes import Scopes
 from langgraph_client._core.states import messages_in
 from langgraph_client.errors import LangGraphError
 
@@ -18,37 +18,38 @@ class MessageFold:
     def __init__(self, scopes: Scopes, earlier: Iterable[object]) -> None:
         self.records: list[MessageRecord] = []
         self._scopes = scopes
-        self._lanes: dict[Namespace, Lane] = {}
+        self._open: dict[Namespace, OpenMessages] = {}
         self._earlier = set(earlier)  # the keys of messages that this run did not write
         self._published: dict[object, MessageRecord] = {}
         self._has_state: set[Namespace] = set()
 
-    def take(self, namespace: Namespace, params: Json, data: Json, event: Stored) -> None:
-        if data.get("event") != "message-start":
-            if lane := self._lanes.get(namespace):
-                lane.take(params, data, event)
+    def take(self, event: MessageEvent) -> None:
+        if type(event) is not MessageStarted:
+            if messages := self._open.get(event.namespace):
+                messages.take(event)
             return
-        message = MessageRecord(data, namespace, params.get("node"), self._scopes.journal)
-        message.apply(data, event)
-        self._lanes.setdefault(namespace, Lane()).start(message)
-        # Other roles stay in the lane, unpublished, so that their deltas go to no AI message.
-        if data.get("role") in ("ai", "assistant", None) and message.id not in self._earlier:
+        message = MessageRecord(event, self._scopes.journal)
+        self._open.setdefault(event.namespace, OpenMessages()).start(message)
+        # Other roles are followed but not published, so that their deltas go to no AI message.
+        if event.role in ("ai", "assistant") and message.id not in self._earlier:
             self._publish(message.id, message)
 
     def take_state(self, namespace: Namespace, state: Any, *, step_is_over: bool) -> None:
         stored = {key: message for key, kind, message in messages_in(state) if kind == "ai"}
-        if lane := self._lanes.get(namespace):
-            lane.match(stored)
-            for unfinished in lane.drain(stored) if step_is_over else ():
+        if messages := self._open.get(namespace):
+            messages.match(stored)
+            for unfinished in messages.drain(stored) if step_is_over else ():
                 unfinished.end("abandoned", None)
         if namespace not in self._has_state:
             self._has_state.add(namespace)
             self._earlier |= stored.keys() - self._published.keys()
         for key, message in stored.items():
             if key not in self._earlier and key not in self._published:
-                record = MessageRecord(message, namespace, None, self._scopes.journal)
-                for data in (opening_of(message), *stored_ending_of(message)):
-                    record.apply(data, {"params": {"data": data}})
+                start, *rest = steps_of(message, None, lambda: (UNSTAMPED, 0, namespace))
+                assert isinstance(start, MessageStarted)
+                record = MessageRecord(start, self._scopes.journal)
+                for step in rest:
+                    record.apply(step)
                 self._publish(key, record)
 
     def take_update(self, update: Json) -> None:
@@ -58,11 +59,11 @@ class MessageFold:
             self._published[key].node = self._published[key].node or nodes[key]
 
     def is_busy(self, under: Namespace) -> bool:
-        return any(lane.open for namespace, lane in self._lanes.items() if is_within(namespace, under))
+        return any(messages.open for namespace, messages in self._open.items() if is_within(namespace, under))
 
     def end(self, under: Namespace, status: MessageStatus, error: LangGraphError | None) -> None:
-        for namespace in [namespace for namespace in self._lanes if is_within(namespace, under)]:
-            for message in self._lanes.pop(namespace).drain({}):
+        for namespace in [namespace for namespace in self._open if is_within(namespace, under)]:
+            for message in self._open.pop(namespace).drain({}):
                 message.end(status, error)
 
     def _publish(self, key: object, message: MessageRecord) -> None:

@@ -89,11 +89,11 @@ class PartFold:
             add(parts.SubgraphStart(*_names_of(item), namespace=list(item.namespace)))
             self._take(self._early.pop(item.namespace, []))
         elif kind == "values" and path in self._subgraphs:
-            add(parts.State(item, namespace=namespace))
+            add(parts.State(item.view(), namespace=namespace))
         elif kind == "values":  # the server sends a subgraph's first state before it says that the subgraph started
             self._early.setdefault(path, []).append(entry)
         elif kind == "custom":
-            add(parts.Custom(*_name_and_payload(item), namespace=namespace))
+            add(parts.Custom(*_name_and_payload(item.copy()), namespace=namespace))
 
     def _of_message(self, change: str, record: MessageRecord) -> parts.Part:
         message = self._messages[record]
@@ -119,7 +119,7 @@ class PartFold:
 
 
 def _names_of(subgraph: Scope) -> tuple[str | None, str | None]:
-    return as_dict(subgraph.start).get("graph_name"), subgraph.tool_call_id
+    return subgraph.graph_name, subgraph.tool_call_id
 
 
 def _name_and_payload(data: Any) -> tuple[str | None, Any]:

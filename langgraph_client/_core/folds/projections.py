@@ -6,8 +6,19 @@ from functools import reduce
 from itertools import pairwise
 from typing import Any
 
-from langgraph_client._core.codec import Json, as_dict
-from langgraph_client._core.events import Namespace, Stored
+from langgraph_client._core.codec import as_dict
+from langgraph_client._core.events import (
+    Event,
+    InterruptRaised,
+    Lifecycle,
+    MessageEvent,
+    Namespace,
+    Payload,
+    State,
+    ToolEvent,
+    Unknown,
+    Update,
+)
 from langgraph_client._core.folds.message import add_usage
 from langgraph_client._core.folds.message_fold import MessageFold
 from langgraph_client._core.folds.part_fold import PartFold
@@ -15,13 +26,14 @@ from langgraph_client._core.folds.scopes import Scopes, SubgraphStatus
 from langgraph_client._core.folds.tool_fold import ToolFold
 from langgraph_client._core.options import exceeded
 from langgraph_client._core.states import by_node, messages_in
+from langgraph_client._core.wire.rendering import rendered
 from langgraph_client.errors import LangGraphError, RunFailedError, StreamClosedError
 
 
 class Projections:
     def __init__(self, max_bytes: int, paused_at: dict[Namespace, Any] | None = None) -> None:
         """`paused_at` has each scope's state at the pause. Their messages are not this run's."""
-        self.events: list[Stored] = []
+        self.events: list[Event] = []
         self.scopes = Scopes()
         earlier = [key for state in (paused_at or {}).values() for key, _, _ in messages_in(state)]
         self.messages = MessageFold(self.scopes, earlier)
@@ -36,36 +48,38 @@ class Projections:
     def usage(self) -> Any:
         return reduce(add_usage, (message.usage for message in self.messages.records), None)
 
-    def turn_to(self, run_id: str) -> list[Stored]:
+    @property
+    def last_seq(self) -> int:
+        seq = rendered(self.events[-1]).get("seq") if self.events else 0
+        return seq if isinstance(seq, int) else 0
+
+    def turn_to(self, run_id: str) -> list[Event]:
         """The events from here on are this server run's. Gives those that it has had so far."""
         self._turns.append((run_id, len(self.events)))
         spans = (slice(start, end) for (owner, start), (_, end) in pairwise(self._turns) if owner == run_id)
         return [event for span in spans for event in self.events[span]]
 
-    def take(self, event: Json, raw: bytes | str) -> None:
-        self._bytes += len(raw)
+    def take(self, event: Event) -> None:
+        self._bytes += event.size
         if self._bytes > self._max_bytes:
             raise exceeded("max_buffer_bytes", self._max_bytes)
-        method, params = event["method"], event["params"]
-        namespace, data = tuple(params.get("namespace") or ()), params.get("data")
-        if method == "messages" and isinstance(data, dict):
-            self.events.append(raw)
-            self.messages.take(namespace, params, data, raw)
-            return
         self.events.append(event)
-        if method == "tools":
-            self.tools.take(namespace, as_dict(data))
-        elif method == "lifecycle":
-            self.take_lifecycle(namespace, as_dict(data))
-        elif method == "input.requested":
+        if isinstance(event, MessageEvent):
+            self.messages.take(event)
+        elif isinstance(event, ToolEvent):
+            self.tools.take(event)
+        elif isinstance(event, Lifecycle):
+            self.take_lifecycle(event)
+        elif isinstance(event, InterruptRaised):
             self._pausing = True
-        elif method in ("values", "custom", "updates", "tasks", "checkpoints"):
-            if method == "values":
-                self.scopes[namespace].states.append(data)
-            elif method == "updates":
-                data = by_node(data)
-                self.messages.take_update(as_dict(data))
-            self.scopes.publish(method, namespace, data)
+        elif isinstance(event, Payload) and not isinstance(event, Unknown):
+            data = event.data
+            if isinstance(event, State):
+                self.scopes[event.namespace].states.append(data)
+            elif isinstance(event, Update):
+                data = data.finished_by(by_node)
+                self.messages.take_update(as_dict(by_node(data.view())))
+            self.scopes.publish(event.channel, event.namespace, data)
 
     def harvest(self, channel: str, namespace: Namespace, state: Any) -> None:
         """Let the fold of `messages` or `tools` see a state."""
@@ -73,15 +87,15 @@ class Projections:
         # A state ends a step, except that each interrupt brings one while the other nodes are still running.
         fold.take_state(namespace, state, step_is_over=not self._pausing)
 
-    def take_lifecycle(self, namespace: Namespace, data: Json) -> None:
+    def take_lifecycle(self, event: Lifecycle) -> None:
         """Safe to repeat. A child that is `interrupted` is left open, since the run may yet be carried on."""
-        status = data.get("event")
+        namespace, status = event.namespace, event.status
         if not namespace:
             return
         if status == "started":
-            self.scopes.announce(namespace, data)
+            self.scopes.announce(namespace, event)
         elif status == "failed":
-            failure = str(data.get("error") or "the server gave no reason")
+            failure = event.error or "the server gave no reason"
             self.seal("failed", RunFailedError(f"Subgraph {namespace[-1]!r} failed: {failure}"), namespace, failure)
         elif status == "completed" and not (self.messages.is_busy(namespace) or self.tools.is_busy(namespace)):
             self.seal("completed", None, namespace)  # the server also says this of children that a cancel cut short

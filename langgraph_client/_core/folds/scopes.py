@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Literal
 
-from langgraph_client._core.codec import Json, as_dict
-from langgraph_client._core.events import Namespace
+from langgraph_client._core.events import Lifecycle, Namespace, is_within
+from langgraph_client._core.snapshots import Snapshot
 from langgraph_client.errors import LangGraphError
 
 SubgraphStatus = Literal["started", "completed", "failed", "interrupted"]
-Kind = Literal["values", "messages", "tool_calls", "subgraphs", "custom", "updates", "tasks", "checkpoints"]
-Entry = tuple[Kind, Namespace, Any]
+Entry = tuple[str, Namespace, Any]
 """What happened, in which scope, and the item for it."""
 
 
@@ -21,15 +20,14 @@ class Scope:
         self.timeline: list[Entry] = []  # its own entries and those of all its descendants
         self.sealed = False  # nothing more will be added
         self.error: LangGraphError | None = None  # for its readers, after the last entry
-        self.states: list[Any] = []
-        self.start: Json | None = None  # the data of its `started` event
+        self.states: list[Snapshot] = []
+        self.is_announced = False
+        self.graph_name: str | None = None
+        self.task_id: str | None = None
+        self.tool_call_id: str | None = None
         self.status: SubgraphStatus = "started"
         self.failure: str | None = None
         self.handle: Callable[[], Any] = lambda: None  # a weak reference, once there is a handle
-
-    @property
-    def tool_call_id(self) -> str | None:
-        return as_dict(as_dict(self.start).get("cause")).get("tool_call_id")
 
 
 class Scopes:
@@ -48,26 +46,25 @@ class Scopes:
     def under(self, namespace: Namespace) -> list[Scope]:
         return [scope for path, scope in self._all.items() if is_within(path, path_of(namespace))]
 
-    def publish(self, kind: Kind, namespace: Namespace, item: Any) -> None:
+    def publish(self, kind: str, namespace: Namespace, item: Any) -> None:
         namespace = path_of(namespace)
         entry = (kind, namespace, item)
         self.journal.append((kind, entry))
         for length in range(len(namespace) + 1):
             self[namespace[:length]].timeline.append(entry)
 
-    def announce(self, namespace: Namespace, start: Json) -> None:
+    def announce(self, namespace: Namespace, start: Lifecycle | None = None) -> None:
         scope = self[namespace := path_of(namespace)]
-        if namespace and scope.start is None:
-            self.announce(namespace[:-1], {})
+        if namespace and not scope.is_announced:
+            self.announce(namespace[:-1])
             name, _, task_id = namespace[-1].partition(":")
-            scope.start = {"graph_name": name, "trigger_call_id": task_id or None, **start}
+            scope.is_announced, scope.graph_name, scope.task_id = True, name, task_id or None
+            if start:
+                scope.graph_name, scope.task_id = start.graph_name or name, start.task_id or scope.task_id
+                scope.tool_call_id = start.tool_call_id
             self.publish("subgraphs", namespace[:-1], scope)
 
 
 def path_of(namespace: Namespace) -> Namespace:
     """A node that runs a subgraph again, or is retried, adds a counter to the namespace. That is no deeper scope."""
     return tuple(segment for segment in namespace if not segment.isdigit())
-
-
-def is_within(namespace: Namespace, prefix: Namespace) -> bool:
-    return namespace[: len(prefix)] == prefix

@@ -5,11 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Literal
 
-from langgraph_client._core.codec import Json, as_dict, dicts_in
-from langgraph_client._core.events import Namespace
-from langgraph_client._core.folds.message import joined
-from langgraph_client._core.folds.scopes import Scopes, is_within
-from langgraph_client._core.states import content_blocks, kind_of, messages_in
+from langgraph_client._core.blocks import content_blocks, joined
+from langgraph_client._core.codec import Json, as_dict, copy_of, dicts_in
+from langgraph_client._core.events import (
+    Namespace,
+    ToolEvent,
+    ToolFailed,
+    ToolFinished,
+    ToolOutput,
+    ToolStarted,
+    is_within,
+)
+from langgraph_client._core.folds.scopes import Scopes
+from langgraph_client._core.states import kind_of, messages_in
 from langgraph_client.errors import LangGraphError, ToolCallError, ToolInterruptedError
 
 ToolStatus = Literal["running", "completed", "failed", "interrupted"]
@@ -17,7 +25,7 @@ ToolStatus = Literal["running", "completed", "failed", "interrupted"]
 
 class ToolRecord:
     def __init__(self, call_id: str, name: str, arguments: Any, namespace: Namespace) -> None:
-        self.id, self.name, self.input, self.namespace = call_id, name, arguments, namespace
+        self.id, self.name, self.input, self.namespace = call_id, name, copy_of(arguments), namespace
         self.status: ToolStatus = "running"
         self.deltas: list[Any] = []
         self.output: Any = None
@@ -32,7 +40,7 @@ class ToolRecord:
         # A tool that returns a `Command` has its message inside the update.
         update = as_dict(output).get("update")
         inner = (message for _, _, message in messages_in(update) if message.get("tool_call_id") == self.id)
-        self.output = next(inner, output)
+        self.output = copy_of(next(inner, output))
         if kind_of(self.output) and self.output.get("status") == "error":
             self.fail(joined(content_blocks(self.output), "text"))
         else:
@@ -53,24 +61,24 @@ class ToolFold:
             self.take_state(namespace, state, step_is_over=True)
         self._has_state.clear()
 
-    def take(self, namespace: Namespace, data: Json) -> None:
-        kind, call_id = data.get("event"), str(data.get("tool_call_id"))
+    def take(self, event: ToolEvent) -> None:
+        namespace, call_id = event.namespace, event.call_id
         call = self._calls.get((namespace, call_id))
-        if kind == "tool-started":
+        if isinstance(event, ToolStarted):
             # After a pause a call starts again, and so may its finished neighbours. Only a retry is a new call.
             is_answered = call_id in self._answered.get(namespace, (None, ()))[1]
             if (call is None and not is_answered) or (call and call.status == "failed"):
-                self._begin(namespace, call_id, data.get("tool_name"), data.get("input"))
+                self._begin(namespace, call_id, event.name, event.input)
         elif call is None or call.status != "running":
             return
-        elif kind == "tool-output-delta":
-            call.deltas.append(data.get("delta"))
+        elif isinstance(event, ToolOutput):
+            call.deltas.append(event.delta)
             self._scopes.journal.append(("tool_delta", call))
-        elif kind == "tool-finished":
-            call.finish(data.get("output"))
+        elif isinstance(event, ToolFinished):
+            call.finish(event.output)
             self._scopes.journal.append(("tool_end", call))
-        elif kind == "tool-error":
-            call.fail(data.get("message"))
+        elif isinstance(event, ToolFailed):
+            call.fail(event.reason)
             self._scopes.journal.append(("tool_end", call))
 
     def take_state(self, namespace: Namespace, state: Any, *, step_is_over: bool) -> None:

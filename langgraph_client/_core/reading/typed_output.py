@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 
 import msgspec
 
-from langgraph_client._core.codec import as_dict, redump
+from langgraph_client._core.codec import as_dict, text_of
 from langgraph_client.errors import InvalidInputError, OutputError
 
 T = TypeVar("T")
@@ -40,7 +40,7 @@ def _by_pydantic(kind: Any, raw: Any) -> Any:
     if "pydantic" not in sys.modules:
         raise NotImplementedError(f"{_name_of(kind)} is not made of dataclasses, TypedDicts, structs and JSON types.")
     # From JSON, because a strict model takes a date as a string only there.
-    return sys.modules["pydantic"].TypeAdapter(kind).validate_json(redump(raw))
+    return sys.modules["pydantic"].TypeAdapter(kind).validate_json(text_of(raw))
 
 
 def _name_of(kind: object) -> str:

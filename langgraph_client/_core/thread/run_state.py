@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
-from langgraph_client._core.codec import redump
-from langgraph_client._core.events import Namespace, restore
+from langgraph_client._core.events import Namespace
 from langgraph_client._core.folds.projections import Projections
 from langgraph_client._core.folds.scopes import SubgraphStatus
 from langgraph_client._core.thread.outcome import Outcome, PendingInterrupt, RunStatus
@@ -104,7 +103,9 @@ class RunState:
         self.projections.seal(_OPEN_CHILDREN_BECOME.get(self.status, "interrupted"), error)
 
     def last_states(self) -> dict[Namespace, Any]:
-        children = {scope.namespace: scope.states[-1] for scope in self.projections.scopes.under(()) if scope.states}
+        children = {
+            scope.namespace: scope.states[-1].view() for scope in self.projections.scopes.under(()) if scope.states
+        }
         return children | {(): self.leg.state}
 
     def last_state(self) -> Any:
@@ -118,7 +119,7 @@ class RunState:
         stand_in = Leg(earlier.id, self.projections, on_protocol=False)
         stand_in.rewind(earlier.channels)
         for event in earlier.projections.events:
-            stand_in.take(restore(event), redump(event) if isinstance(event, dict) else event)
+            stand_in.take(event)
         self.projections.pause()
 
     def _failure_for(self, outcome: Outcome | None) -> LangGraphError | None:

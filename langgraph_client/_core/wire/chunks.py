@@ -1,57 +1,189 @@
-"""From the LangChain message chunks of a run stream to the steps of a protocol message."""
+"""From the `messages` frames of a run's own stream, each a LangChain chunk and its metadata, to message events."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from langgraph_client._core.codec import Json, dicts_in
-from langgraph_client._core.folds.message import add_usage, blocks_from, ending_of
-from langgraph_client._core.states import content_blocks
+import msgspec
+
+from langgraph_client._core.blocks import content_blocks, finished
+from langgraph_client._core.codec import Json, as_dict, dicts_in
+from langgraph_client._core.events import (
+    BlockDelta,
+    BlockFinished,
+    BlockStarted,
+    DeltaField,
+    MessageEvent,
+    MessageFinished,
+    MessageStarted,
+    Namespace,
+    Origin,
+)
+from langgraph_client._core.folds.message import add_usage
+from langgraph_client._core.wire.checks import optional, required
+from langgraph_client._core.wire.stamps import OVERHEAD, Stamps
+
+_Events = Iterator[MessageEvent]
+_decode_text = msgspec.json.Decoder(str).decode
 
 
-class ChunkedMessage:
-    def __init__(self, message_id: str) -> None:
+class _Block(NamedTuple):
+    position: int
+    fields: Json  # all but the one that is streamed
+    field: DeltaField | None
+    pieces: list[str]
+
+    def whole(self) -> Json:
+        return finished(self.fields | {self.field: "".join(self.pieces)} if self.field else self.fields)
+
+
+class _Stencil(NamedTuple):
+    """The bytes of a frame on either side of its text.
+
+    From one token to the next nothing else changes, and that is a kilobyte of metadata. A frame that fits is as good
+    as decoded.
+    """
+
+    before: bytes
+    after: bytes
+    delta: BlockDelta
+    pieces: list[str]
+
+
+class _ChunkedMessage:
+    def __init__(self, message_id: str, namespace: Namespace, node: str | None, stamps: Stamps) -> None:
         self.id = message_id
-        self.is_empty = True
-        self._indexes: dict[tuple[str, object], int] = {}
-        self._starts: list[Json] = []
-        self._pieces: dict[tuple[int, str], list[str]] = {}
-        self._totals: Json = {}
+        self.blocks: dict[tuple[str, str], _Block] = {}  # by their kind, and the provider's index
+        self.stencil: _Stencil | None = None
+        self._namespace, self._node, self._stamps = namespace, node, stamps
+        self._usage: Json | None = None
+        self._metadata: Json = {}
+        self._additional_kwargs: Json = {}
 
-    def add(self, chunk: Json) -> Iterator[Json]:
+    def start(self) -> MessageStarted:
+        return MessageStarted(*self._head(), "ai", {})
+
+    def add(self, chunk: Json) -> _Events:
         for block in content_blocks(chunk):
-            kind = str(block.get("type"))
-            if kind in ("text", "reasoning"):
-                yield from self._extend((kind, block.get("index")), {"type": kind}, kind, block.get(kind))
-            else:
-                yield from self._start((kind, block.get("index", object())), block)
+            yield from self._add_block(block)
+        for part in dicts_in(chunk.get("content")):  # the arguments of a tool that the provider runs
+            if searching := self.blocks.get(("server_tool_call", str(part.get("index")))):
+                yield from self._extend(searching, part.get("partial_json"))
         for call in dicts_in(chunk.get("tool_call_chunks")):
-            key = ("tool-call", call.get("id") if call.get("index") is None else call["index"])
+            key = "tool_call", str(call.get("id") if call.get("index") is None else call["index"])
             start = {"type": "tool_call_chunk", "id": call.get("id"), "name": call.get("name")}
-            yield from self._extend(key, start, "args", call.get("args"))
-        if usage := chunk.get("usage_metadata"):
-            self._totals["usage_metadata"] = add_usage(self._totals.get("usage_metadata"), usage)
-        if metadata := chunk.get("response_metadata"):
-            self._totals["response_metadata"] = self._totals.get("response_metadata", {}) | metadata
+            yield from self._begin(key, start, "args")
+            yield from self._extend(self.blocks[key], call.get("args"))
+        self._usage = add_usage(self._usage, optional(chunk.get("usage_metadata") or None, dict, "usage"))
+        self._metadata |= as_dict(chunk.get("response_metadata"))
+        _merge(self._additional_kwargs, as_dict(chunk.get("additional_kwargs")))
 
-    def finish(self) -> list[Json]:
-        deltas = [
-            {"event": "content-block-delta", "index": index, "delta": {field: "".join(pieces)}}
-            for (index, field), pieces in self._pieces.items()
-        ]
-        return ending_of(blocks_from(self._starts + deltas).items(), self._totals)
+    def finish(self) -> _Events:
+        for block in self.blocks.values():
+            self._stamps.unclaimed += sum(map(len, block.pieces))
+            yield BlockFinished(*self._head(), block.position, block.whole())
+        yield MessageFinished(*self._head(), self._usage, self._metadata, self._additional_kwargs)
 
-    def _start(self, key: tuple[str, object], block: Json) -> Iterator[Json]:
-        if key not in self._indexes:
-            self._indexes[key] = len(self._indexes)
-            self._starts.append({"event": "content-block-start", "index": self._indexes[key], "content": block})
-            self.is_empty = False
-            yield self._starts[-1]
+    def cut_stencil(self, payload: bytes, chunk: Json, delta: BlockDelta) -> None:
+        """`delta` is all that came of `chunk`."""
+        content = chunk.get("content")
+        parts = content if isinstance(content, list) else [{}]
+        is_bare = len(parts) == 1 and as_dict(parts[0]).keys() <= {"type", "index", "text", "thinking", "reasoning"}
+        adds_more = any(map(chunk.get, ("usage_metadata", "additional_kwargs", "tool_call_chunks")))
+        spelled = b":" + msgspec.json.encode(delta.piece.encode(errors="replace").decode())
+        if is_bare and not adds_more and payload.count(spelled) == 1:
+            before, _, after = payload.partition(spelled)
+            if before.endswith((b'"content"', b'"text"', b'"thinking"', b'"reasoning"')):
+                self.stencil = _Stencil(before + b":", after, delta, list(self.blocks.values())[delta.index].pieces)
 
-    def _extend(self, key: tuple[str, object], start: Json, field: str, piece: str | None) -> Iterator[Json]:
-        if key not in self._indexes:
-            yield from self._start(key, {**start, field: ""})
-        if piece:
-            index = self._indexes[key]
-            self._pieces.setdefault((index, field), []).append(piece)
-            yield {"event": "content-block-delta", "index": index, "delta": {"type": f"{key[0]}-delta", field: piece}}
+    def _add_block(self, block: Json) -> _Events:
+        kind = str(block.get("type"))
+        fields = {name: value for name, value in block.items() if name not in ("index", kind)}
+        if kind in ("text", "reasoning"):
+            key = kind, str(block.get("index"))
+            yield from self._begin(key, {"type": kind}, "text" if kind == "text" else "reasoning")
+            _merge(self.blocks[key].fields, fields)  # citations and signatures come in chunks of their own
+            yield from self._extend(self.blocks[key], block.get(kind))
+            return
+        key = kind, str(block.get("index", f"unnumbered {len(self.blocks)}"))
+        if key in self.blocks:
+            _merge(self.blocks[key].fields, fields)
+        elif kind == "server_tool_call" and not block.get("args"):
+            yield from self._begin(key, block | {"type": "server_tool_call_chunk"}, "args")
+        else:
+            yield from self._begin(key, block, None)
+
+    def _begin(self, key: tuple[str, str], start: Json, field: DeltaField | None) -> _Events:
+        if key not in self.blocks:
+            block = self.blocks[key] = _Block(len(self.blocks), dict(start), field, [])
+            yield BlockStarted(*self._head(), block.position, start | {field: ""} if field else start)
+
+    def _extend(self, block: _Block, piece: object) -> _Events:
+        if piece and block.field:
+            block.pieces.append(text := required(piece, str, block.field))
+            yield BlockDelta(*self._head(), block.position, block.field, text)
+
+    def _head(self) -> tuple[Origin, int, Namespace, str, str | None]:
+        return *self._stamps.head(self._namespace), self.id, self._node
+
+
+class ChunkDecoder:
+    def __init__(self, stamps: Stamps) -> None:
+        self._stamps = stamps
+        self._open: dict[tuple[str, str], _ChunkedMessage] = {}  # by their task and their id
+
+    def token_in(self, payload: bytes) -> BlockDelta | None:
+        """The short way, for a frame that differs from its message's last one only in its text."""
+        for message in self._open.values():
+            if message.stencil is None:
+                continue
+            before, after, last, pieces = message.stencil
+            if payload.endswith(after) and payload.startswith(before):
+                try:
+                    piece = _decode_text(payload[len(before) : -len(after)])
+                except (ValueError, msgspec.DecodeError):
+                    return None
+                if piece:
+                    pieces.append(piece)
+                    stamp, size = self._stamps.next(), OVERHEAD + len(piece)
+                    return BlockDelta(
+                        stamp, size, last.namespace, last.message_id, last.node, last.index, last.field, piece
+                    )
+        return None
+
+    def decode(self, namespace: Namespace, chunk: Json, metadata: Json, payload: bytes) -> list[MessageEvent]:
+        key = str(metadata.get("langgraph_checkpoint_ns")), required(chunk.get("id"), str, "id")
+        events: list[MessageEvent] = []
+        message = self._open.get(key) or self._renamed(*key)
+        if message is None:
+            node = optional(metadata.get("langgraph_node"), str, "node")
+            message = _ChunkedMessage(key[1], namespace, node, self._stamps)
+            events.append(message.start())
+        self._open[key], message.stencil = message, None
+        events += message.add(chunk)
+        if chunk.get("chunk_position") == "last":
+            events += self._open.pop(key).finish()
+        elif len(events) == 1 and isinstance(events[0], BlockDelta):
+            message.cut_stencil(payload, chunk, events[0])
+        return events
+
+    def _renamed(self, task: str, chunk_id: str) -> _ChunkedMessage | None:
+        """Some providers put their own id on a first, empty chunk, and LangChain puts its own on the rest."""
+        waiting = next((key for key, other in self._open.items() if key[0] == task and not other.blocks), None)
+        if waiting and chunk_id.startswith("lc_run") and not waiting[1].startswith("lc_run"):
+            return self._open.pop(waiting)
+        return None
+
+
+def _merge(total: Json, more: Json) -> None:
+    """Add one chunk's fields to those before it: strings and lists grow, except those that name something."""
+    for name, value in more.items():
+        earlier = total.get(name)
+        if isinstance(value, dict) and isinstance(earlier, dict):
+            total[name] = dict(earlier)
+            _merge(total[name], value)
+        elif isinstance(value, str | list) and type(earlier) is type(value) and name not in ("type", "id", "name"):
+            total[name] += value
+        elif value is not None or name not in total:
+            total[name] = value

@@ -10,10 +10,11 @@ import re
 from collections import deque
 from collections.abc import Sequence
 
-from langgraph_client._core.codec import Json, as_dict, loads
+from langgraph_client._core.events import Event, Lifecycle
 from langgraph_client._core.options import Limits
 from langgraph_client._core.wire.leg import Leg
-from langgraph_client.errors import ProtocolError
+from langgraph_client._core.wire.protocol_decoder import ProtocolDecoder
+from langgraph_client._core.wire.rendering import rendered
 
 _RUN_IN_EVENT_ID = re.compile(r"synth:([^:]+):|([0-9a-f-]{36})[:_]")  # LangGraph's form, and Aegra's
 
@@ -24,13 +25,13 @@ class Stranger:
     def __init__(self, run_id: str, room: int) -> None:
         self.id = run_id
         self.room = room  # in bytes. Past it, the run can be read only from its own stream.
-        self.backlog: list[bytes | str] = []
+        self.backlog: list[Event] = []
         self.is_checked = False
 
-    def take(self, _: Json, raw: bytes | str) -> None:
-        self.room -= len(raw)
+    def take(self, event: Event) -> None:
+        self.room -= event.size
         if self.room >= 0:
-            self.backlog.append(raw)
+            self.backlog.append(event)
 
 
 class Demux:
@@ -40,6 +41,7 @@ class Demux:
         """The replay is over, so a run that starts now is sent whole."""
         self.stranger: Stranger | None = None
         self._latest_run, self._limits = latest_run, limits
+        self._decoder = ProtocolDecoder()
         self._legs: dict[str, Leg] = {}
         self._shown: deque[str] = deque(maxlen=16)
         self._showing: Leg | Stranger | None = None
@@ -54,7 +56,9 @@ class Demux:
         stranger = self.stranger
         if stranger and stranger.id == leg.id:
             self.stranger, self._showing = None, leg
-            self.feed(stranger.backlog)
+            for event in stranger.backlog:
+                leg.require_start(event)
+                leg.take(event)
 
     def detach(self, leg: Leg) -> None:
         self._legs.pop(leg.id, None)
@@ -62,26 +66,22 @@ class Demux:
             self._showing = None
 
     def feed(self, batch: Sequence[bytes | str]) -> None:
-        for raw in batch:
-            event = loads(raw)
-            if not isinstance(event, dict):
-                raise ProtocolError(f"The server sent a JSON {type(event).__name__} where an event belongs.")
-            if "method" not in event:
+        for text in batch:
+            if (event := self._decoder.decode(text)) is None:
                 continue
-            event.setdefault("params", {})
-            target = self._route(event) if event["method"] == "lifecycle" else self._showing
+            target = self._route(event) if type(event) is Lifecycle else self._showing
             if target is not None:
                 if isinstance(target, Leg) and not target.has_begun:
                     target.require_start(event)
-                target.take(event, raw)
+                target.take(event)
 
-    def _route(self, event: Json) -> Leg | Stranger | None:
-        named = _RUN_IN_EVENT_ID.match(str(event.get("event_id")))
+    def _route(self, event: Lifecycle) -> Leg | Stranger | None:
+        named = _RUN_IN_EVENT_ID.match(str(rendered(event).get("event_id")))
         if named is None:
             return self._showing
-        run_id, params = named[1] or named[2], as_dict(event["params"])
-        if not params.get("namespace"):
-            if as_dict(params.get("data")).get("event") == "running":
+        run_id = named[1] or named[2]
+        if not event.namespace:
+            if event.status == "running":
                 self._begin(run_id)
             elif run_id == self._latest_run or self._latest_run in self._shown:
                 self.is_live = True
@@ -92,6 +92,7 @@ class Demux:
             for leg in self._legs.values():
                 leg.is_passed = leg.is_shown
             self._shown.append(run_id)
+            self._decoder = ProtocolDecoder()
             self.stranger = None if run_id in self._legs else Stranger(run_id, self._limits.max_buffer_bytes)
         self._showing = self._owner(run_id)
 

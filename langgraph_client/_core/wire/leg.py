@@ -7,13 +7,15 @@ from collections.abc import Container
 from typing import Any
 from uuid import UUID
 
-from langgraph_client._core.codec import Json, as_dict
-from langgraph_client._core.events import CHANNELS, Namespace, channel_of, namespace_of
+from langgraph_client._core.codec import as_dict, copy_of
+from langgraph_client._core.events import CHANNELS, Event, InterruptRaised, Lifecycle, MessageEvent, Namespace, State
 from langgraph_client._core.folds.projections import Projections
+from langgraph_client._core.snapshots import Snapshot
 from langgraph_client._core.states import as_on_thread_protocol, same_state
 from langgraph_client._core.thread.outcome import Outcome, PendingInterrupt, author_of
 from langgraph_client._core.wire.overlap import Overlap
-from langgraph_client.errors import ProtocolError, StreamGapError
+from langgraph_client._core.wire.rendering import rendered
+from langgraph_client.errors import StreamGapError
 
 _SUBSCRIBE_LAG_MS = 100  # a thread's connection notices a new run by polling, and misses what came before
 
@@ -39,7 +41,7 @@ class Leg:
         self.is_passed = False
         """The connection has gone on to a later run."""
         self.has_state = False
-        self.streamed_state: Any = None
+        self._streamed_state = Snapshot(None)
         self._overlap: Overlap | None = None
         self._once: set[tuple[Namespace, str]] = set()
         self._open_children: set[Namespace] = set()
@@ -57,35 +59,32 @@ class Leg:
         self.channels = channels
         self.hint, self.is_shown, self.is_passed, self._states_seen = None, False, False, 0
 
-    def take(self, event: Json, raw: bytes | str) -> None:
-        try:
-            if (
-                event["method"] == "messages"
-                and self._overlap is None
-                and self.has_begun
-                and "messages" in self.channels
-            ):
-                self.projections.take(event, raw)  # a token: keep this path short
-            else:
-                self._take(event, raw)
-        except (KeyError, TypeError, AttributeError) as error:
-            raise ProtocolError(f"The server sent a malformed {str(event.get('method'))[:50]!r} event.") from error
+    def take(self, event: Event) -> None:
+        if isinstance(event, MessageEvent) and self._overlap is None and self.has_begun and "messages" in self.channels:
+            self.projections.take(event)  # a token: keep this path short
+        elif event.channel in self.channels or event.channel not in CHANNELS:
+            self._take(event)
 
-    def require_start(self, event: Json) -> None:
+    def require_start(self, event: Event) -> None:
         """A run begins with its state. Anything else so soon after its creation may be the server's polling gap."""
-        if self.has_begun or event["method"] in ("values", "lifecycle") or "values" not in self.channels:
+        if self.has_begun or isinstance(event, State | Lifecycle) or "values" not in self.channels:
             return
-        created, timestamp = _creation_ms(self.id), event["params"].get("timestamp")
+        created, timestamp = _creation_ms(self.id), rendered(event)["params"].get("timestamp")
         if created and isinstance(timestamp, int) and 0 <= timestamp - created < _SUBSCRIBE_LAG_MS:
             raise StreamGapError("The connection missed the start of the run.")
+
+    @property
+    def streamed_state(self) -> Any:
+        """To be compared, and not handed on."""
+        return self._streamed_state.view()
 
     @property
     def state(self) -> Any:
         """The last state that was streamed, or else the stored one."""
         if self.has_state and self.is_read:
-            return self.streamed_state
+            return self._streamed_state.copy()
         stored = as_dict(self.outcome and self.outcome.state).get("values")
-        return as_on_thread_protocol(stored) if self.on_protocol else stored
+        return copy_of(as_on_thread_protocol(stored) if self.on_protocol else stored)
 
     def has_ended_on_thread(self) -> bool:
         """Whether the thread's connection has sent the run's last event. After a pause nothing marks that."""
@@ -119,29 +118,25 @@ class Leg:
         streamed = as_dict(self.streamed_state).get("messages") if self.has_state else None
         return isinstance(stored, list) and isinstance(streamed, list) and len(stored) > len(streamed)
 
-    def _take(self, event: Json, raw: bytes | str) -> None:
-        channel, namespace = channel_of(event), namespace_of(event)
-        if channel in CHANNELS and channel not in self.channels:
-            return
-        data = event["params"].get("data")
-        if channel == "lifecycle":
-            is_new = self._take_lifecycle(namespace, as_dict(data))
-        elif channel == "input":
-            is_new = self._take_interrupt(namespace, as_dict(data))
+    def _take(self, event: Event) -> None:
+        if isinstance(event, Lifecycle):
+            is_new = self._take_lifecycle(event)
+        elif isinstance(event, InterruptRaised):
+            is_new = self._take_interrupt(event)
         else:
             is_new = self._overlap is None or self._overlap.is_new(event)
             self.has_begun = True
         if is_new:
-            self.projections.take(event, raw)
-        if channel == "values":
-            self._take_state(namespace, data, is_new)
+            self.projections.take(event)
+        if isinstance(event, State):
+            self._take_state(event, is_new)
 
-    def _take_lifecycle(self, namespace: Namespace, data: Json) -> bool:
-        status = str(data.get("event"))
+    def _take_lifecycle(self, event: Lifecycle) -> bool:
+        namespace, status = event.namespace, event.status
         if not namespace:
             self.is_shown = True
             if status in ("completed", "failed", "interrupted"):
-                self.hint, self.error = status, self.error or data.get("error")
+                self.hint, self.error = status, self.error or event.error
                 status = "ended"  # a replay may name another ending, going by today's state
         elif (namespace, "interrupted") in self._once:
             return False  # Aegra goes on to call a paused child completed
@@ -152,33 +147,29 @@ class Leg:
         is_new = (namespace, status) not in self._once
         self._once.add((namespace, status))
         if not is_new:
-            self.projections.take_lifecycle(namespace, data)
+            self.projections.take_lifecycle(event)
         return is_new
 
-    def _take_interrupt(self, namespace: Namespace, data: Json) -> bool:
-        if "payload" not in data and "value" not in data:
-            return False  # the server takes the items of a state that is a list for interrupts
-        interrupt_id = str(data["interrupt_id"])
-        is_new = interrupt_id not in self.asked
-        value = data.get("payload", data.get("value"))
+    def _take_interrupt(self, event: InterruptRaised) -> bool:
+        is_new = event.interrupt_id not in self.asked
         if is_new:  # a subgraph's interrupt comes again from each of its parents
-            self.asked[interrupt_id] = PendingInterrupt(
-                interrupt_id=interrupt_id, value=value, namespace=list(namespace)
+            self.asked[event.interrupt_id] = PendingInterrupt(
+                interrupt_id=event.interrupt_id, value=copy_of(event.value), namespace=list(event.namespace)
             )
         self._state_is_due = "values" in self.channels
         return is_new
 
-    def _take_state(self, namespace: Namespace, state: Any, is_new: bool) -> None:
-        if not namespace:
+    def _take_state(self, event: State, is_new: bool) -> None:
+        if not event.namespace:
             self._state_is_due = False
             if is_new:
-                self.streamed_state, self.has_state = state, True
+                self._streamed_state, self.has_state = event.data, True
         # A fold whose channel was added late sees the old states as they are replayed.
         self._states_seen += 1
         for channel in ("messages", "tools"):
             if channel in self.channels and (is_new or self._states_harvested[channel] < self._states_seen):
                 self._states_harvested[channel] += 1
-                self.projections.harvest(channel, namespace, state)
+                self.projections.harvest(channel, event.namespace, event.data.view())
 
 
 def _creation_ms(run_id: str) -> int | None:

@@ -11,24 +11,25 @@ from collections import Counter
 from collections.abc import Iterable
 
 from langgraph_client._core.codec import Json, as_dict
-from langgraph_client._core.events import Stored, namespace_of, restore
+from langgraph_client._core.events import Custom, Event
 from langgraph_client._core.states import same_state
+from langgraph_client._core.wire.rendering import rendered
 from langgraph_client.errors import StreamGapError
 
 
 class Overlap:
-    def __init__(self, taken: Iterable[Stored]) -> None:
+    def __init__(self, taken: Iterable[Event]) -> None:
         self._expected: Counter[object] = Counter()
-        self._first_of: dict[str, Json] = {}  # by method, until the replay's start has been checked
+        self._first_of: dict[str, Json] = {}  # by channel, until the replay's start has been checked
         self._keeps_times = True
-        for event in map(restore, taken):
+        for event in taken:
             self._expected.update({_key(event, timed=True), _key(event, timed=False)})
-            if event["method"] in ("values", "updates", "messages", "tools"):
-                self._first_of.setdefault(event["method"], event["params"])
+            if event.channel in ("values", "updates", "messages", "tools") and event.channel not in self._first_of:
+                self._first_of[event.channel] = rendered(event)["params"]
 
-    def is_new(self, event: Json) -> bool:
-        if first := self._first_of.get(event["method"]):
-            params = event["params"]
+    def is_new(self, event: Event) -> bool:
+        if first := self._first_of.get(event.channel):
+            params = rendered(event)["params"]
             self._keeps_times = params.get("timestamp") == first.get("timestamp")
             if not (self._keeps_times or same_state(params.get("data"), first.get("data"))):
                 raise StreamGapError("The server no longer has the events that came while the connection was down.")
@@ -38,10 +39,9 @@ class Overlap:
         return self._expected[key] < 0
 
 
-def _key(event: Json, *, timed: bool) -> object:
-    method, params = event["method"], as_dict(event.get("params"))
-    if method != "custom":
-        return method, namespace_of(event)
+def _key(event: Event, *, timed: bool) -> object:
+    if not isinstance(event, Custom):
+        return event.channel, event.namespace
     # A replay leaves the transformer channels out, so counting would drop their later events. Time tells them apart.
-    name = str(as_dict(params.get("data")).get("name"))
-    return method, namespace_of(event), name, params.get("timestamp") if timed else None
+    name = str(as_dict(event.data.view()).get("name"))
+    return event.channel, event.namespace, name, str(rendered(event)["params"].get("timestamp")) if timed else None

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from langgraph_client._core.codec import as_dict
+from langgraph_client._core.codec import Json, as_dict
 
 
 class Steps:
@@ -18,10 +16,9 @@ class Steps:
     def is_mid_step(self) -> bool:
         return bool(self._working)
 
-    def take(self, mode: str, data: Any) -> None:
-        fields = as_dict(data)
+    def take(self, mode: str, fields: Json) -> None:
         if mode == "tasks" and "input" in fields:
-            self._working[fields["id"]] = fields.get("name", "")
+            self._working[fields["id"]] = str(fields.get("name"))
             self._touched_keys.update(as_dict(fields["input"]))
         elif mode == "tasks":
             self._working.pop(fields["id"], None)

@@ -7,9 +7,9 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, Protocol, TypeVar
 
-from langgraph_client._core.events import restore
 from langgraph_client._core.folds.message import Message, MessageRecord, MessageStatus, ToolCall, ToolCallChunk
 from langgraph_client._core.folds.tool_fold import ToolRecord, ToolStatus
+from langgraph_client._core.wire.rendering import rendered
 from langgraph_client._sync.native.concurrency import Monitor
 from langgraph_client._sync.native.results import Eventual, Whole, WholeText, eventual
 from langgraph_client._sync.stream.cursor import Cursor, Reader, Selection, Selector, raise_if, wait_or_time_out
@@ -131,7 +131,7 @@ class SyncMessageStream(Whole[Message]):
 
     def _select_events(self) -> Selection[dict[str, Any]]:
         return Cursor(self._monitor, self._record, self._record.events), lambda event: [
-            restore(event)["params"]["data"]
+            rendered(event)["params"]["data"]
         ]
 
     def __repr__(self) -> str:

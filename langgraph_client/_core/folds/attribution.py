@@ -11,29 +11,29 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import cached_property
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
-from langgraph_client._core.codec import Json, as_dict
-from langgraph_client._core.events import Stored
-from langgraph_client._core.folds.message import MessageRecord, joined, stored_ending_of
-from langgraph_client._core.states import all_blocks
-
-
-class _Held(NamedTuple):
-    field: str  # "text" or "reasoning", if it is a delta of either
-    piece: str
-    data: Json
-    event: Stored
+from langgraph_client._core.blocks import all_blocks, joined
+from langgraph_client._core.codec import Json
+from langgraph_client._core.events import (
+    UNSTAMPED,
+    BlockDelta,
+    BlockFinished,
+    BlockStarted,
+    MessageEvent,
+    MessageFinished,
+)
+from langgraph_client._core.folds.message import MessageRecord, steps_of
 
 
 class _Spelling(NamedTuple):
     text: str
     reasoning: str
-    call_ids: set[object]
+    call_ids: set[str]
 
     @classmethod
     def of(cls, blocks: list[Json]) -> _Spelling:
-        calls = {block["id"] for block in blocks if block.get("id") and "tool_call" in str(block.get("type"))}
+        calls = {str(block["id"]) for block in blocks if block.get("id") and "tool_call" in str(block.get("type"))}
         return cls(joined(blocks, "text"), joined(blocks, "reasoning"), calls)
 
 
@@ -42,23 +42,23 @@ class _Ending:
 
     def __init__(self, owner: MessageRecord | None = None) -> None:
         self.owner = owner  # known if it began while its message was alone
-        self.steps: list[tuple[Json, Stored]] = []
+        self.steps: list[MessageEvent] = []
         self.blocks: dict[int, Json] = dict(owner.finished_blocks) if owner else {}
         self.is_whole = False
 
     @cached_property
     def spelling(self) -> _Spelling:
-        return _Spelling.of([block for _, block in sorted(self.blocks.items())])
+        return _Spelling.of([self.blocks[index] for index in sorted(self.blocks)])
 
-    def has_room_for(self, data: Json) -> bool:
-        return not self.is_whole and (data["event"] == "message-finish" or data.get("index", 0) not in self.blocks)
+    def has_room_for(self, event: MessageEvent) -> bool:
+        return not (self.is_whole or (isinstance(event, BlockFinished) and event.index in self.blocks))
 
-    def add(self, data: Json, event: Stored) -> None:
-        self.steps.append((data, event))
-        if data["event"] == "message-finish":
-            self.is_whole = True
+    def add(self, event: MessageEvent) -> None:
+        self.steps.append(event)
+        if isinstance(event, BlockFinished):
+            self.blocks[event.index] = event.block
         else:
-            self.blocks[data.get("index", 0)] = as_dict(data.get("content"))
+            self.is_whole = True
 
     def could_end(self, message: MessageRecord) -> bool:
         if self.owner or not self.is_whole:
@@ -69,21 +69,21 @@ class _Ending:
             and _Spelling.of(list(message.started_blocks.values())).call_ids <= self.spelling.call_ids
         )
 
-    def has_block_begun_by(self, data: Json) -> bool:
-        start, block = as_dict(data.get("content")), self.blocks.get(data.get("index", 0), {})
-        is_bare = data.get("event") == "content-block-start" and not any(map(start.get, ("text", "reasoning", "args")))
+    def has_block_begun_by(self, event: BlockStarted) -> bool:
+        start, block = event.block, self.blocks.get(event.index, {})
+        is_bare = not any(map(start.get, ("text", "reasoning", "args")))
         return is_bare and (start.get("id"), str(start.get("type")).removesuffix("_chunk")) == (
             block.get("id"),
             block.get("type"),
         )
 
 
-class Lane:
+class OpenMessages:
     """The unfinished messages of one namespace."""
 
     def __init__(self) -> None:
         self.open: list[MessageRecord] = []
-        self._held: list[_Held] = []
+        self._held: list[MessageEvent] = []
         self._held_at_start: dict[MessageRecord, int] = {}
         self._endings: list[_Ending] = []
         self._given: list[str] = []  # the parts of finished messages that came while deltas were held
@@ -94,15 +94,15 @@ class Lane:
         self.open.append(message)
         self._held_at_start[message] = len(self._held)
 
-    def take(self, params: Json, data: Json, event: Stored) -> None:
-        is_alone = len(self.open) == 1 and not self._held and "message_id" not in params
-        owner = self.open[0] if is_alone else self._named_by(params)
+    def take(self, event: MessageEvent) -> None:
+        is_alone = len(self.open) == 1 and not self._held and event.message_id in (None, self.open[0].id)
+        owner = self.open[0] if is_alone else self._named_by(event)
         if owner:
-            owner.apply(data, event)
+            owner.apply(event)
             if owner.status != "streaming":
                 self._remove(owner)
-        elif self.open and "message_id" not in params:
-            self._hold(data, event)
+        elif self.open and event.message_id is None:
+            self._hold(event)
 
     def match(self, stored: Mapping[object, Json]) -> None:
         """Use a state's messages, by id, to tell the endings apart."""
@@ -123,8 +123,8 @@ class Lane:
                 self._give(next(likely, candidates[0]), ending)
         for message in [message for message in self.open if message.id in stored]:
             ending = _Ending()
-            for data in stored_ending_of(stored[message.id]):
-                ending.add(data, {"params": {"data": data}})
+            for step in islice(steps_of(stored[message.id], None, lambda: (UNSTAMPED, 0, ())), 1, None):
+                ending.add(step)
             self._give(message, ending)
         if len(self.open) == 1:
             self._give_the_rest(self.open[0])
@@ -133,25 +133,23 @@ class Lane:
             self._remove(message)
         return unfinished
 
-    def _named_by(self, params: Json) -> MessageRecord | None:
-        if "message_id" in params:
-            return next((message for message in reversed(self.open) if message.id == params["message_id"]), None)
-        if (node := params.get("node")) and not self._held:
-            candidates = [message for message in self.open if message.node in (node, None)]
+    def _named_by(self, event: MessageEvent) -> MessageRecord | None:
+        if event.message_id:
+            return next((message for message in reversed(self.open) if message.id == event.message_id), None)
+        if event.node and not self._held:
+            candidates = [message for message in self.open if message.node in (event.node, None)]
             return candidates[0] if len(candidates) == 1 else None
         return None
 
-    def _hold(self, data: Json, event: Stored) -> None:
-        if data.get("event") not in ("content-block-finish", "message-finish"):
-            delta = as_dict(data.get("delta"))
-            field = next((field for field in ("text", "reasoning") if delta.get(field)), "")
-            self._held.append(_Held(field, delta.get(field, ""), data, event))
+    def _hold(self, event: MessageEvent) -> None:
+        if not isinstance(event, BlockFinished | MessageFinished):
+            self._held.append(event)
             return
-        with_room = (ending for ending in self._endings if ending.has_room_for(data))
+        with_room = (ending for ending in self._endings if ending.has_room_for(event))
         ending = min(with_room, key=lambda ending: ending.owner is not None, default=None)
         if ending is None:
             self._endings.append(ending := _Ending())
-        ending.add(data, event)
+        ending.add(event)
         if ending.is_whole:
             self._eliminate()
 
@@ -168,31 +166,31 @@ class Lane:
         whole = {"text": ending.spelling.text, "reasoning": ending.spelling.reasoning}
         offsets = {"text": sum(map(len, message.text)), "reasoning": sum(map(len, message.reasoning))}
         self._given += [whole[field][offset:] for field, offset in offsets.items()]
-        for field, piece, data, event in self._held[self._held_at_start[message] :]:
-            if not field:
-                if data.get("index", 0) not in message.started_blocks and ending.has_block_begun_by(data):
-                    message.apply(data, event)
-            elif whole[field].startswith(piece, offsets[field]):
-                offsets[field] += len(piece)
-                message.apply(data, event)
+        for event in self._held[self._held_at_start[message] :]:
+            if isinstance(event, BlockStarted):
+                if event.index not in message.started_blocks and ending.has_block_begun_by(event):
+                    message.apply(event)
+            elif _is_prose(event) and whole[event.field].startswith(event.piece, offsets[event.field]):
+                offsets[event.field] += len(event.piece)
+                message.apply(event)
         for step in ending.steps:
-            message.apply(*step)
+            message.apply(step)
         ending.owner = message
         self._remove(message)
 
     def _give_the_rest(self, message: MessageRecord) -> None:
         """If the deltas that could be the finished messages' add up to just those, the others are the last one's."""
-        theirs = {piece for piece in {held.piece for held in self._held} if any(piece in text for text in self._given)}
-        if not self._endings and sum(len(held.piece) for held in self._held if held.piece in theirs) == sum(
-            map(len, self._given)
-        ):
-            for held in self._held:
-                if held.piece and held.piece not in theirs:
-                    message.apply(held.data, held.event)
+        deltas = list(filter(_is_prose, self._held))
+        theirs = {piece for piece in {delta.piece for delta in deltas} if any(piece in text for text in self._given)}
+        their_length = sum(len(delta.piece) for delta in deltas if delta.piece in theirs)
+        if not self._endings and their_length == sum(map(len, self._given)):
+            for delta in deltas:
+                if delta.piece not in theirs:
+                    message.apply(delta)
 
     def _first_text(self, message: MessageRecord) -> str:
-        pieces = (held.piece for held in islice(self._held, self._held_at_start[message], None) if held.field == "text")
-        return "".join(message.text) or next(pieces, "")
+        deltas = filter(_is_prose, islice(self._held, self._held_at_start[message], None))
+        return "".join(message.text) or next((delta.piece for delta in deltas if delta.field == "text"), "")
 
     def _remove(self, message: MessageRecord) -> None:
         self.open.remove(message)
@@ -200,3 +198,7 @@ class Lane:
         self._endings = [ending for ending in self._endings if self.open and ending.owner is not message]
         if not self.open:
             self._held, self._given = [], []
+
+
+def _is_prose(event: MessageEvent) -> TypeGuard[BlockDelta]:
+    return isinstance(event, BlockDelta) and event.field != "args"

@@ -1,0 +1,133 @@
+"""JSON values that share their memory with earlier ones.
+
+A server sends the whole state after every step, and again as each task's input. Kept as they come, the states of a
+long run would grow with its square. So a large value is split while it is still text, and only the parts that have
+not been seen before are decoded. A reader never gets the shared parts, only a copy.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Raw
+
+from langgraph_client._core.codec import as_dict, copy_of, loads
+
+_WORTH_SPLITTING = 512  # bytes of text
+_WORTH_SHARING = 64  # bytes for each part, on average; a list of numbers is decoded in one go
+_DEEPEST = 6  # each level takes a pass over the text
+
+_OBJECT, _ARRAY, _STRING = b'{["'
+_split_object = msgspec.json.Decoder(dict[str, Raw]).decode
+_split_array = msgspec.json.Decoder(list[Raw]).decode
+
+
+class _Prefix(NamedTuple):
+    """An object, array or string, as the first parts of a list that later values may have added to."""
+
+    opener: int
+    parts: list[Any]
+    length: int
+
+
+class Snapshot:
+    """A JSON value that never changes. `finish` is applied to each copy, since its result would share nothing."""
+
+    __slots__ = ("_finish", "_tree")
+
+    def __init__(self, tree: Any, finish: Callable[[Any], Any] | None = None) -> None:
+        self._tree, self._finish = tree, finish
+
+    def view(self) -> Any:
+        """The value, to be read and not changed. An item of a list is the same object in each state that has it."""
+        return _assembled(self._tree)
+
+    def copy(self) -> Any:
+        """The value, for a reader to keep."""
+        return copy_of(self._finish(self.view()) if self._finish else self.view())
+
+    def field(self, name: str) -> Snapshot:
+        tree = self._tree
+        is_split = isinstance(tree, _Prefix) and tree.opener == _OBJECT
+        return Snapshot((dict(tree.parts[: tree.length]) if is_split else as_dict(tree)).get(name))
+
+    def finished_by(self, finish: Callable[[Any], Any]) -> Snapshot:
+        earlier = self._finish
+        return Snapshot(self._tree, (lambda value: finish(earlier(value))) if earlier else finish)
+
+
+def _assembled(tree: Any) -> Any:
+    if not isinstance(tree, _Prefix):
+        return tree
+    parts = tree.parts[: tree.length]
+    if tree.opener == _OBJECT:
+        return {name: _assembled(value) for name, value in parts}
+    return parts if tree.opener == _ARRAY else "".join(parts)
+
+
+class SnapshotParser:
+    """Parses the JSON of one run."""
+
+    def __init__(self) -> None:
+        self._items: dict[bytes, Any] = {}  # those of every array, by a digest of their text
+        self._latest: dict[str, tuple[bytes, _Prefix]] = {}  # the last large value of each field
+        self._added = 0
+
+    def parse(self, text: bytes | str) -> tuple[Snapshot, int]:
+        """The value, and about how many bytes of it are not shared."""
+        self._added = 0
+        try:
+            tree = self._share("", text.encode() if isinstance(text, str) else text, 0)
+        except (ValueError, RecursionError, msgspec.DecodeError):  # `loads` takes more, or else says what is wrong
+            tree, self._added = loads(text), len(text)
+        return Snapshot(tree), self._added
+
+    def _share(self, field: str, text: bytes, depth: int) -> Any:
+        if len(text) < _WORTH_SPLITTING or depth > _DEEPEST or text[0] not in (_OBJECT, _ARRAY, _STRING):
+            return self._decode(text)
+        earlier_text, earlier = self._latest.pop(field, (b"", None))
+        if earlier and text == earlier_text:
+            parts = earlier.parts
+        elif earlier and (rest := _continuation(earlier_text, text)):
+            parts = earlier.parts
+            parts += self._parts(rest, depth)
+        else:
+            parts = self._parts(text, depth)
+        self._latest[field] = text, (tree := _Prefix(text[0], parts, len(parts)))
+        return tree
+
+    def _parts(self, text: bytes, depth: int) -> list[Any]:
+        if text[0] == _STRING:
+            return [self._decode(text)]
+        if text[0] == _ARRAY:
+            items = _split_array(text)
+            self._added += 8 * len(items)
+            return self._decode(text) if len(text) < _WORTH_SHARING * len(items) else list(map(self._item, items))
+        fields = _split_object(text)
+        if len(text) < _WORTH_SHARING * len(fields):
+            return list(self._decode(text).items())
+        self._added += 120 * len(fields)
+        return [(name, self._share(name, bytes(value), depth + 1)) for name, value in fields.items()]
+
+    def _item(self, text: Raw) -> Any:
+        digest = blake2b(text, digest_size=16).digest()
+        if digest not in self._items:
+            self._items[digest] = self._decode(bytes(text))
+        return self._items[digest]
+
+    def _decode(self, text: bytes) -> Any:
+        self._added += len(text) + 60 * (1 + text.count(b'":'))  # each field is an object or two, and a dict's slot
+        return loads(text)
+
+
+def _continuation(earlier: bytes, text: bytes) -> bytes | None:
+    """If `text` is `earlier` with more at its end, just that, as JSON of the same type."""
+    end = len(earlier) - 1
+    if not text.startswith(memoryview(earlier)[:end]):
+        return None
+    if text[0] == _STRING:
+        return b'"' + text[end:]
+    return text[:1] + text[end + 1 :] if text[end : end + 1] == b"," else None

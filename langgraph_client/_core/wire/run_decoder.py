@@ -1,0 +1,121 @@
+"""From the frames of a run's own stream to events. A server's dialect belongs in the method for its stream mode."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from langgraph_client._core.codec import as_dict, loads, text_of
+from langgraph_client._core.events import Event, Lifecycle, Namespace, State, Update
+from langgraph_client._core.folds.message import steps_of
+from langgraph_client._core.snapshots import Snapshot, SnapshotParser
+from langgraph_client._core.states import kind_of
+from langgraph_client._core.wire.checks import MalformedError, optional, required
+from langgraph_client._core.wire.chunks import ChunkDecoder
+from langgraph_client._core.wire.enveloped import decode_envelope, interrupts_in, without_interrupts
+from langgraph_client._core.wire.protocol_decoder import payload_from, token_in
+from langgraph_client._core.wire.sse import Frame
+from langgraph_client._core.wire.stamps import Stamps
+from langgraph_client._core.wire.steps import Steps
+from langgraph_client._core.wire.tasks import TaskDecoder
+from langgraph_client.errors import StreamGapError
+
+_Events = Iterator[Event]
+
+
+class RunDecoder:
+    def __init__(self, run_id: str, graph_name: str, last_seq: int = 0) -> None:
+        self.has_started = False
+        """The run's first frame has been seen."""
+        self.has_ended = False
+        """The server has marked the end of the stream, which only newer ones do."""
+        self.steps = Steps()
+        self._graph_name = graph_name
+        self._stamps, self._parser = Stamps(run_id, last_seq), SnapshotParser()
+        self._chunks, self._tasks = ChunkDecoder(self._stamps), TaskDecoder(self._stamps)
+        self._states: dict[Namespace, Snapshot] = {}
+
+    def root(self, status: str, error: str | None = None) -> Lifecycle:
+        """The root graph's start or end, for which the stream has no frame."""
+        return Lifecycle(*self._stamps.head(()), status, error, self._graph_name)
+
+    def state(self, values: Any) -> State:
+        """A stored state, in place of one that was not streamed."""
+        snapshot, self._stamps.unclaimed = self._parser.parse(text_of(values))
+        return State(*self._stamps.head(()), snapshot)
+
+    def decode(self, frame: Frame) -> list[Event]:
+        name, payload, frame_id = frame
+        self._stamps.time = frame_id if frame_id[:13].isdigit() else b"%d" % (time.time() * 1000)
+        if token := self._chunks.token_in(payload):
+            return [token]
+        if payload.startswith(b"{") and (token := token_in(payload)):
+            token.origin = self._stamps.next()
+            return [token]
+        mode, *segments = name.decode(errors="replace").split("|")
+        try:
+            return list(self._decode(mode, tuple(segments), payload))
+        except MalformedError as error:
+            raise error.of(mode) from None
+
+    def _decode(self, mode: str, namespace: Namespace, payload: bytes) -> _Events:
+        if mode == "messages" and not payload.startswith(b"{"):
+            yield from self._tasks.notice(namespace, mode, None)
+            yield from self._message(namespace, payload)
+            return
+        data, self._stamps.unclaimed = self._parser.parse(payload or b"null")
+        fields = as_dict(data.view())
+        if fields.get("type") == "event" and "params" in fields:
+            yield from decode_envelope(self._stamps, str(fields.get("method")), data.field("params"))
+            return
+        yield from self._tasks.notice(namespace, mode, fields)
+        match mode:
+            case "values" | "updates":
+                yield from interrupts_in(self._stamps, namespace, fields.get("__interrupt__"))
+                yield from self._state_or_update(mode, namespace, data)
+            case "tasks":
+                yield from self._tasks.decode(namespace, fields)
+                yield payload_from(self._stamps.head(namespace), mode, data)
+            case "error":
+                yield self.root("failed", str(fields.get("message") or fields.get("error") or data.view()))
+            case "gap":
+                raise StreamGapError(f"The server no longer has some of the run's events: {fields.get('reason')!r}.")
+            case "end":
+                self.has_ended = True
+            case "metadata":
+                self.has_started = True
+            case "messages":
+                raise MalformedError("it is not a message and its metadata")
+            case _ if not mode.startswith("messages/"):
+                yield payload_from(self._stamps.head(namespace), mode, data)
+        if not namespace:
+            self.steps.take(mode, fields)
+
+    def _state_or_update(self, mode: str, namespace: Namespace, data: Snapshot) -> _Events:
+        rest = without_interrupts(data)
+        has_only_interrupts = rest is not data and rest.view() == {}
+        if mode == "values":  # with an interrupt, a state that is no dict is left out
+            state = self._states[namespace] = (
+                self._states.get(namespace, Snapshot(None)) if has_only_interrupts else rest
+            )
+            yield State(*self._stamps.head(namespace), state)
+        elif not has_only_interrupts:
+            yield Update(*self._stamps.head(namespace), rest)
+
+    def _message(self, namespace: Namespace, payload: bytes) -> _Events:
+        pair = required(loads(payload), list, "data")
+        if len(pair) != 2:
+            raise MalformedError("it is not a message and its metadata")
+        message, metadata = required(pair[0], dict, "message"), required(pair[1], dict, "metadata")
+        kind = kind_of(message)
+        if kind == "ai" and message.get("type") == "AIMessageChunk":
+            self._stamps.unclaimed = len(str(message["content"]))
+            yield from self._chunks.decode(namespace, message, metadata, payload)
+            return
+        self._stamps.unclaimed = len(payload)
+        if kind == "tool":
+            yield from self._tasks.result(namespace, message)
+        elif kind == "ai":
+            node = optional(metadata.get("langgraph_node"), str, "node")
+            yield from steps_of(message, node, lambda: self._stamps.head(namespace))

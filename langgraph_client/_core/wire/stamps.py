@@ -1,0 +1,27 @@
+"""Numbers the events of a run's own stream, whose frames have no envelope."""
+
+from __future__ import annotations
+
+from langgraph_client._core.events import Head, Namespace, Stamp
+
+OVERHEAD = 300  # bytes: an event, its stamp, and its places in lists
+
+
+class Stamps:
+    def __init__(self, run_id: str, last_seq: int) -> None:
+        self.time = b"0"
+        """That of the frame being decoded."""
+        self.unclaimed = 0
+        """Bytes of that frame that are kept, and that no event has counted yet."""
+        self._run_id, self._seq = run_id, last_seq
+
+    def next(self) -> Stamp:
+        self._seq += 1
+        return Stamp(self._run_id, self._seq, self.time)
+
+    def claim(self) -> int:
+        size, self.unclaimed = OVERHEAD + self.unclaimed, 0
+        return size
+
+    def head(self, namespace: Namespace) -> Head:
+        return self.next(), self.claim(), namespace
