@@ -121,7 +121,7 @@ def recording(request, real_url):
 
 
 async def describe(item):
-    if hasattr(item, "text"):
+    if hasattr(item, "message_id"):
         return item.message_id, await collect(item.text), item.status
     if hasattr(item, "deltas"):
         return item.name, await item.output

@@ -5,9 +5,9 @@ from __future__ import annotations
 from copy import deepcopy
 from typing import Any
 
+from langgraph_client._core.blocks import all_blocks, joined
 from langgraph_client._core.codec import Json, as_dict
-from langgraph_client._core.folds.message import Message, Role, joined
-from langgraph_client._core.states import all_blocks
+from langgraph_client._core.folds.message import Message, Role
 
 _SPELLINGS: dict[Role, tuple[str, ...]] = {
     "user": ("user", "human", "HumanMessage", "HumanMessageChunk"),
