@@ -34,7 +34,9 @@ LangGraphError
 from __future__ import annotations
 
 import math
+import sys
 import time
+from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
@@ -96,6 +98,7 @@ class APIStatusError(APIError, httpx.HTTPStatusError):
         self.request_id: str | None = response.headers.get("x-request-id")
         self.retry_after = _seconds(response.headers.get("retry-after"))
         self.retryable = status in (408, 429) or (status >= 500 and status not in (501, 505))
+        _descend_from_langgraph_sdk()
 
 
 class BadRequestError(APIStatusError):
@@ -195,6 +198,23 @@ APIResponseValidationError = ProtocolError  # its name in langgraph-sdk
 
 class LimitExceededError(LangGraphError, RuntimeError):
     """An event or a run is larger than `Limits` allows."""
+
+
+def _descend_from_langgraph_sdk() -> None:
+    """If the program has imported langgraph-sdk, make each status error a subclass of its namesake there.
+
+    A library that is handed our client still catches that package's errors, and `except` goes by real bases alone.
+    The classes themselves change, so that `type(error)` and pickles stay as they are.
+    """
+    theirs = sys.modules.get("langgraph_sdk.errors")
+    if not theirs:
+        return
+    kinds: list[type] = [APIStatusError, *APIStatusError.__subclasses__()]
+    for ours in kinds:
+        namesake = getattr(theirs, ours.__name__, ours)
+        with suppress(TypeError):  # a release whose classes do not fit under ours
+            if ours.__module__ == __name__ and not issubclass(ours, namesake):
+                ours.__bases__ = (ours.__bases__[0], namesake, *ours.__bases__[1:])
 
 
 def _seconds(retry_after: str | None) -> float | None:

@@ -249,6 +249,17 @@ class ThreadState(TypedDict):
     created_at: str | None
 
 
+class ThreadStorage(TypedDict):
+    """What a thread takes in the checkpointer. Each section has a `count` and its `bytes`."""
+
+    thread_id: str
+    total_bytes: int
+    checkpoints: dict[str, int]
+    channel_values: dict[str, Any]
+    """Also has `by_channel`."""
+    pending_writes: dict[str, int]
+
+
 class ThreadUpdateStateResponse(TypedDict):
     """The checkpoint that an update wrote."""
 
@@ -289,6 +300,19 @@ class Cron(_Dated):
     payload: dict[str, Any]
     on_run_completed: OnCompletionBehavior | None
     metadata: dict[str, Any]
+
+
+class ServerInfo(TypedDict, total=False):
+    """What a server says of itself. The keys vary with its language and version."""
+
+    version: str
+    flags: dict[str, Any]
+    host: dict[str, Any]
+    metadata: dict[str, Any]
+    langgraph_py_version: str
+    langgraph_js_version: str
+    context: str
+    """`"js"` on the JavaScript server."""
 
 
 class Item(_Dated):

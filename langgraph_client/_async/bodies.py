@@ -75,6 +75,10 @@ class EventStream:
             raise connection_error(error, self.response.request) from error
         return None if chunk is None else self._parser.feed(chunk)
 
+    def unfinished(self) -> list[Frame]:
+        """Once the stream has ended, a last frame that no blank line followed. It may have been cut short."""
+        return self._parser.feed(b"\n\n\n")
+
     async def aclose(self) -> None:
         release, self._release = self._release, None
         if release:

@@ -12,16 +12,20 @@ from langgraph_client._async.bodies import MAX_REPLY_BYTES
 from langgraph_client._async.http import Http
 from langgraph_client._async.native.concurrency import run_to_end
 from langgraph_client._async.resources.assistants import AssistantsClient
+from langgraph_client._async.resources.base import Headers, Params
 from langgraph_client._async.resources.crons import CronClient
 from langgraph_client._async.resources.custom_routes import HttpClient
 from langgraph_client._async.resources.runs import RunsClient
 from langgraph_client._async.resources.store import StoreClient
 from langgraph_client._async.resources.threads import ThreadsClient
 from langgraph_client._async.server import Server
+from langgraph_client._core.codec import as_dict
 from langgraph_client._core.options import RetryPolicy, require_number
 from langgraph_client._core.rest.client_options import ClientOptions, Timeout, wrong_class
 from langgraph_client._core.rest.requests import key_from_environment, server_url
 from langgraph_client._host.detection import IN_PROCESS_URL, is_own_server_meant
+from langgraph_client.errors import APIConnectionError, InternalServerError
+from langgraph_client.schema import ServerInfo
 
 
 class LangGraphClient:
@@ -57,6 +61,19 @@ class LangGraphClient:
             retry: How failed requests and broken streams are tried again.
         """
         return type(self)(self._http.derive(self._http.options.changed(headers, api_key, auth, timeout, retry)))
+
+    async def ok(self, *, check_db: bool = False, headers: Headers = None, params: Params = None) -> bool:
+        """Whether the server is up, and with `check_db` its database too. It is asked once, with no retry."""
+        request = self.http._build("GET", "/ok", headers, params, check_db=int(check_db))
+        try:
+            return as_dict(await self._http.call_once(request)).get("ok") is True
+        except (APIConnectionError, InternalServerError):
+            return False
+
+    async def info(self, *, headers: Headers = None, params: Params = None) -> ServerInfo:
+        """The server's version and features."""
+        info: ServerInfo = await self.http.get("/info", headers=headers, params=params)
+        return info
 
     async def aclose(self) -> None:
         """Close the open thread streams, and the connections. An `http_client` that was passed in stays open."""

@@ -9,6 +9,7 @@ from typing import Self
 
 import httpx
 
+from langgraph_client._core.codec import as_dict
 from langgraph_client._core.options import RetryPolicy, require_number
 from langgraph_client._core.rest.client_options import ClientOptions, Timeout, wrong_class
 from langgraph_client._core.rest.requests import key_from_environment, server_url
@@ -17,12 +18,15 @@ from langgraph_client._sync.bodies import MAX_REPLY_BYTES
 from langgraph_client._sync.http import Http
 from langgraph_client._sync.native.concurrency import run_to_end
 from langgraph_client._sync.resources.assistants import SyncAssistantsClient
+from langgraph_client._sync.resources.base import Headers, Params
 from langgraph_client._sync.resources.crons import SyncCronClient
 from langgraph_client._sync.resources.custom_routes import SyncHttpClient
 from langgraph_client._sync.resources.runs import SyncRunsClient
 from langgraph_client._sync.resources.store import SyncStoreClient
 from langgraph_client._sync.resources.threads import SyncThreadsClient
 from langgraph_client._sync.server import Server
+from langgraph_client.errors import APIConnectionError, InternalServerError
+from langgraph_client.schema import ServerInfo
 
 
 class SyncLangGraphClient:
@@ -60,6 +64,19 @@ class SyncLangGraphClient:
             retry: How failed requests and broken streams are tried again.
         """
         return type(self)(self._http.derive(self._http.options.changed(headers, api_key, auth, timeout, retry)))
+
+    def ok(self, *, check_db: bool = False, headers: Headers = None, params: Params = None) -> bool:
+        """Whether the server is up, and with `check_db` its database too. It is asked once, with no retry."""
+        request = self.http._build("GET", "/ok", headers, params, check_db=int(check_db))
+        try:
+            return as_dict(self._http.call_once(request)).get("ok") is True
+        except (APIConnectionError, InternalServerError):
+            return False
+
+    def info(self, *, headers: Headers = None, params: Params = None) -> ServerInfo:
+        """The server's version and features."""
+        info: ServerInfo = self.http.get("/info", headers=headers, params=params)
+        return info
 
     def close(self) -> None:
         """Close the open thread streams, and the connections. An `http_client` that was passed in stays open."""

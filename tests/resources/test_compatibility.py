@@ -4,6 +4,7 @@ import inspect
 import json
 import re
 import typing
+from collections import defaultdict
 from datetime import UTC, datetime
 
 import httpx
@@ -34,13 +35,39 @@ METHODS = [
 ]
 REST_METHODS = [name for name in METHODS if not name.startswith("http.") and name != "threads.stream"]
 
-ID = "00000000-0000-4000-8000-000000000001"
+# What the server offers and langgraph-sdk 0.4.17 does not.
+OWN_METHODS = ["threads.get_storage", "crons.get", ".ok", ".info"]
+OWN_ARGUMENTS = {
+    **dict.fromkeys(["threads.search", "threads.count"], ("exclude_metadata",)),
+    "runs.join": ("cancel_on_disconnect",),
+}
+LEFT_OUT = {
+    "GET /threads/{thread_id}/history": "`get_history` uses the POST, which also takes filters",
+    "POST /threads/{thread_id}/commands": "the thread protocol, which `threads.stream` speaks",
+    "POST /threads/{thread_id}/stream/events": "the thread protocol, which `threads.stream` speaks",
+    "GET /threads/{thread_id}/stream: stream_mode": "another name for `stream_modes`",
+    **{
+        f"POST {thread}/runs{action}: {field}": "it shapes a stream, and none is read"
+        for thread in ("", "/threads/{thread_id}")
+        for action, field in [
+            ("", "feedback_keys"),
+            *(("/wait", field) for field in ("feedback_keys", "stream_mode", "stream_resumable", "stream_subgraphs")),
+        ]
+    },
+    "POST /a2a/{assistant_id}": "the A2A protocol, which has clients of its own",
+    **dict.fromkeys(["GET /mcp/", "POST /mcp/", "DELETE /mcp/"], "the MCP protocol, which has clients of its own"),
+    "GET /metrics": "text for Prometheus; `client.http.get('/metrics', params={'format': 'json'})` gives JSON",
+    "GET /docs": "a web page",
+}
+
+ID = "abcdef00-0000-4000-8000-000000000001"
 CHECKPOINT = {"thread_id": ID, "checkpoint_ns": "", "checkpoint_id": ID}
 SAMPLES = {
     **dict.fromkeys(["thread_id", "assistant_id", "run_id", "cron_id", "checkpoint_id"], ID),
     **dict.fromkeys(["ids", "thread_ids", "run_ids"], (ID,)),
     **dict.fromkeys(["graph_id", "name", "description", "key", "query", "as_node"], "chat"),
     **{name: {"a": name} for name in ["metadata", "values", "value", "input", "context", "filter", "extract"]},
+    "exclude_metadata": {"a": "b"},
     **{name: [name] for name in ["interrupt_before", "interrupt_after", "feedback_keys", "index", "prefix", "suffix"]},
     "before": CHECKPOINT,
     "checkpoint": CHECKPOINT,
@@ -78,7 +105,7 @@ CORRECTED = {"threads.get_history": {"before"}, "threads.join_stream": {"stream_
 
 def method_of(module, name, prefix=""):
     resource, method = name.split(".")
-    return getattr(getattr(module, prefix + CLASSES[resource]), method)
+    return getattr(getattr(module, prefix + CLASSES.get(resource, "LangGraphClient")), method)
 
 
 def sample(name, parameter, hint):
@@ -114,12 +141,14 @@ def answer(request):
     return httpx.Response(200, json={})
 
 
-def request_of(package, name, respx_mock, *, required_only=False):
+def request_of(package, name, respx_mock, *, required_only=False, **changes):
+    """An argument that `changes` sets to `...` is left out."""
     respx_mock.route().mock(side_effect=answer)
     resource, method = name.split(".")
     positional, keywords = arguments(name, required_only=required_only)
+    keywords = {key: value for key, value in (keywords | changes).items() if value is not ...}
     with package.get_sync_client(url=MOCK_URL) as client:
-        result = getattr(getattr(client, resource), method)(*positional, **keywords)
+        result = getattr(getattr(client, resource, client), method)(*positional, **keywords)
         if inspect.isgenerator(result):
             list(result)
     return respx_mock.calls.last.request
@@ -132,7 +161,7 @@ def test_a_signature_takes_what_langgraph_sdks_does(name, prefix):
     assert inspect.iscoroutinefunction(ours) == inspect.iscoroutinefunction(theirs)
     our_parameters, their_parameters = (dict(inspect.signature(method).parameters) for method in (ours, theirs))
     if name != "threads.stream":
-        assert set(our_parameters) == set(their_parameters)
+        assert set(our_parameters) == {*their_parameters, *OWN_ARGUMENTS.get(name, ())}
     for position, their in enumerate(their_parameters.values()):
         our = our_parameters[their.name]
         if their.kind is not their.KEYWORD_ONLY:
@@ -152,8 +181,22 @@ def test_a_request_says_what_langgraph_sdks_does(name, respx_mock):
         kept = {key: value for key, value in fields.items() if key not in CORRECTED.get(name, ())}
         return request.method, request.url.path, headers, kept
 
-    ours = content(request_of(langgraph_client, name, respx_mock))
-    assert ours == content(request_of(langgraph_sdk, name, respx_mock))
+    shared = dict.fromkeys(OWN_ARGUMENTS.get(name, ()), ...)
+    ours = content(request_of(langgraph_client, name, respx_mock, **shared))
+    assert ours == content(request_of(langgraph_sdk, name, respx_mock, **shared))
+
+
+@pytest.mark.parametrize("name", REST_METHODS + OWN_METHODS)
+def test_an_id_is_sent_as_the_server_stores_it(name, respx_mock):
+    _, keywords = arguments(name, required_only=False)
+    shouted = {
+        key: json.loads(json.dumps(value).replace(ID, ID.upper()))
+        for key, value in keywords.items()
+        if ID in repr(value)
+    }
+    request = request_of(langgraph_client, name, respx_mock, **shouted)
+    expected = request_of(langgraph_client, name, respx_mock)
+    assert (request.url, request.content) == (expected.url, expected.content)
 
 
 @pytest.fixture(scope="module")
@@ -167,12 +210,43 @@ def fields_of(schema, openapi):
     return set(schema.get("properties", ())).union(*(fields_of(part, openapi) for part in schema.get("allOf", ())))
 
 
+def template_of(request, openapi):
+    templates = [path for path in openapi["paths"] if re.fullmatch(re.sub("{.*?}", "[^/]+", path), request.url.path)]
+    return min(templates, key=lambda path: path.count("{"))
+
+
+def test_every_route_and_field_of_the_openapi_document_is_used_or_left_out_for_a_reason(openapi, respx_mock):
+    calls = [
+        *((name, {}) for name in REST_METHODS + OWN_METHODS),
+        *((f"runs.{method}", {"thread_id": None}) for method in ("create", "stream", "wait")),
+        ("assistants.get_subgraphs", {"namespace": ...}),
+        ("runs.cancel_many", {"status": "all"}),
+        ("threads.get_state", {"checkpoint": ...}),
+        ("threads.get_state", {"checkpoint": ..., "checkpoint_id": ...}),
+    ]
+    sent = defaultdict(set)
+    for name, changes in calls:
+        request = request_of(langgraph_client, name, respx_mock, **changes)
+        body = json.loads(request.content or "{}")
+        fields = {*request.url.params, *request.headers, *(body if isinstance(body, dict) else ())}
+        sent[f"{request.method} {template_of(request, openapi)}"] |= fields
+
+    unused = set()
+    for path, operations in openapi["paths"].items():
+        for method, operation in operations.items():
+            route = f"{method.upper()} {path}"
+            schema = operation.get("requestBody", {}).get("content", {}).get("application/json", {}).get("schema", {})
+            offered = {each["name"].lower() for each in operation.get("parameters", ()) if each["in"] != "path"}
+            offered |= fields_of(schema, openapi)
+            unused |= {f"{route}: {field}" for field in offered - sent[route]} if route in sent else {route}
+    assert unused == set(LEFT_OUT)
+
+
 @pytest.mark.parametrize("required_only", [True, False], ids=["fewest arguments", "all arguments"])
-@pytest.mark.parametrize("name", REST_METHODS)
+@pytest.mark.parametrize("name", REST_METHODS + OWN_METHODS)
 def test_a_request_fits_the_openapi_document(name, required_only, openapi, respx_mock):
     request = request_of(langgraph_client, name, respx_mock, required_only=required_only)
-    templates = [path for path in openapi["paths"] if re.fullmatch(re.sub("{.*?}", "[^/]+", path), request.url.path)]
-    operation = openapi["paths"][min(templates, key=lambda path: path.count("{"))][request.method.lower()]
+    operation = openapi["paths"][template_of(request, openapi)][request.method.lower()]
     undocumented = UNDOCUMENTED.get(name, set())
     documented = {parameter["name"] for parameter in operation.get("parameters", ())}
     assert set(request.url.params) <= documented | undocumented

@@ -13,6 +13,7 @@ async def test_a_schedule_is_created_updated_and_deleted(client, tag):
     end = datetime.now(UTC).replace(microsecond=0) + timedelta(days=800)
     made = await client.crons.create("chat", **DORMANT, metadata=tag, end_time=end, timezone=ZoneInfo("Asia/Tokyo"))
     assert (made["timezone"], made["enabled"], made["payload"]["input"]) == ("Asia/Tokyo", False, HI)
+    assert (await client.crons.get(made["cron_id"]))["schedule"] == DORMANT["schedule"]
     updated = await client.crons.update(made["cron_id"], schedule="0 0 2 1 *")
     assert (updated["schedule"], datetime.fromisoformat(updated["end_time"])) == ("0 0 2 1 *", end)
     assert (await client.crons.update(made["cron_id"], end_time=None))["end_time"] is None

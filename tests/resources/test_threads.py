@@ -63,3 +63,26 @@ async def test_history_is_paged_by_checkpoint_or_its_id(client, logged):
     for page_size in (1, 2, 3):
         states = await collect(client.threads.iter_history(logged, select=["values"], page_size=page_size))
         assert logs(states) == ["abc", "ab", "a"]
+
+
+@pytest.mark.parametrize("spell", [str.upper, lambda text: text.replace("-", "")], ids=["upper case", "no hyphens"])
+async def test_any_spelling_of_an_id_finds_the_thread(client, logged, spell):
+    assert logs([await client.threads.get_state(spell(logged))]) == ["abc"]
+    assert logs(await client.threads.get_history(spell(logged))) == ["abc", "ab", "a"]
+    assert await client.threads.search(ids=[spell(logged)], select=["thread_id"]) == [{"thread_id": logged}]
+
+
+async def test_an_id_in_the_users_own_data_keeps_its_spelling(client):
+    metadata = {"ids": [str(uuid.uuid4()).upper()]}
+    assert (await client.threads.create(metadata=metadata))["metadata"] == metadata
+
+
+async def test_threads_are_left_out_by_their_metadata(client, tag):
+    ids = [(await client.threads.create(metadata={**tag, "kind": kind}))["thread_id"] for kind in "abc"]
+    found = await collect(client.threads.iter_search(metadata=tag, exclude_metadata=[{"kind": "a"}, {"kind": "c"}]))
+    assert [thread["thread_id"] for thread in found] == ids[1:2]
+    assert await client.threads.count(metadata=tag, exclude_metadata={"kind": "a"}) == 2
+
+
+async def test_a_threads_storage_is_measured(client, logged):
+    assert (await client.threads.get_storage(logged))["checkpoints"]["count"] == 3

@@ -9,7 +9,8 @@ from datetime import datetime, tzinfo
 from types import EllipsisType
 from typing import Any
 
-from langgraph_client._async.resources.base import PAGE_SIZE, Headers, Params, Resource, by_offset
+from langgraph_client._async.resources.base import Headers, Params, Resource
+from langgraph_client._async.resources.paging import PAGE_SIZE, by_offset
 from langgraph_client._core.rest.bodies import run_body, without_empty
 from langgraph_client._core.rest.requests import route
 from langgraph_client.schema import (
@@ -96,6 +97,10 @@ class CronClient(Resource):
         body = run_body(locals())
         return await self._post(route("threads", thread_id, "runs", "crons"), headers, params, body, idempotent=False)
 
+    async def get(self, cron_id: str, *, headers: Headers = None, params: Params = None) -> Cron:
+        """A schedule."""
+        return await self._get(route("runs", "crons", cron_id), headers, params)
+
     async def update(
         self,
         cron_id: str,
@@ -173,7 +178,7 @@ class CronClient(Resource):
         params: Params = None,
     ) -> AsyncIterator[Cron]:
         """Every schedule that `search` finds, fetched a page at a time."""
-        return by_offset(self.search, locals())
+        return by_offset(self.search, locals(), "cron_id")
 
     async def count(
         self,

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import aclosing, contextmanager
+from functools import partial
 from typing import Any
 
 import httpx
 
 from langgraph_client._async.resources.base import Headers, OnResponse, Params, Resource
+from langgraph_client._async.resources.custom_events import open_events, read_events
 from langgraph_client._async.resources.parts import Parts
+from langgraph_client._core.rest.run_replies import run_named_by
 from langgraph_client.errors import APIStatusError, InvalidInputError
 from langgraph_client.schema import StreamPart
 
@@ -68,9 +71,28 @@ class HttpClient(Resource):
         headers: Headers = None,
         on_response: OnResponse = None,
     ) -> AsyncIterator[StreamPart]:
-        """The server-sent events of a route. They are resumed only if the response names a resumable run."""
-        request = self._build(method, _own_path(path), headers, params, json)
-        return Parts(self, request, headers, params, idle_timeout=None, on_response=on_response).read()
+        """The server-sent events of a route. Nothing is sent before the first is asked for.
+
+        A broken connection is resumed by a GET of the response's `Location`, if that is on this server, with the last
+        event's id as `Last-Event-ID`. Otherwise it raises `StreamGapError`.
+        """
+        return self._events(self._build(method, _own_path(path), headers, params, json), headers, params, on_response)
+
+    async def _events(
+        self, request: httpx.Request, headers: Headers, params: Params, on_response: OnResponse
+    ) -> AsyncIterator[StreamPart]:
+        opening = partial(open_events, self._http, request)
+        first = await self._http.retrying(request, opening, repeatable=request.method == "GET")
+        async with aclosing(first):
+            if on_response:
+                on_response(first.response)
+            if (run := run_named_by(first.response)) and run["thread_id"]:
+                parts = Parts(self, request, headers, params, idle_timeout=None).read(opened=first)
+            else:
+                parts = read_events(self._http, request, headers, first)
+            async with aclosing(parts):
+                async for part in parts:
+                    yield part
 
     async def _call(
         self, method: str, path: str, headers: Headers, params: Params, body: object, on_response: OnResponse

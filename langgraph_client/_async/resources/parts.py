@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterator
 from functools import partial
 from typing import Any
 
 import httpx
 
+from langgraph_client._async.bodies import EventStream
 from langgraph_client._async.resources.base import Headers, OnResponse, Params, Resource
 from langgraph_client._async.run_stream import RunStream
 from langgraph_client._core.codec import Json, as_dict, dicts_in, loads
@@ -69,14 +70,16 @@ class Parts:
         self._record: Json = {}  # the run's, as it was when a connection last ended
         self._checked_at: int | None = None  # the frames taken before the join that looks for a lost tail
 
-    async def read(self, shape: Callable[[StreamPart], Any] | None = None) -> AsyncIterator[Any]:
-        """The parts, or what `shape` makes of them. Nothing is sent before the first is asked for."""
+    async def read(
+        self, shape: Callable[[StreamPart], Any] | None = None, *, opened: EventStream | None = None
+    ) -> AsyncGenerator[Any, None]:
+        """The parts, or what `shape` makes of them. The request is sent for the first, unless it is `opened`."""
         # A thread's stream never repeats itself, and a doubt is no reason to get a run cancelled.
         cursor = FrameCursor(self._after, doubts=not (self._endless or self._cancels))
         if self._is_join and self._after:
             cursor.rejoin()
         opening = partial(self._http.open_events, self._request, self._idle_timeout, _MAX_EVENT_BYTES)
-        stream = await self._http.retrying(self._request, opening, repeatable=self._request.method == "GET")
+        stream = opened or await self._http.retrying(self._request, opening, repeatable=self._request.method == "GET")
         source = None
         try:
             cursor.note_date(stream.response.headers.get("date"))

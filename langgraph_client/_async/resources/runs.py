@@ -7,16 +7,19 @@ from __future__ import annotations
 import builtins
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, Literal, TypedDict, Unpack, overload
 
 import httpx
 
-from langgraph_client._async.resources.base import PAGE_SIZE, Headers, Params, Resource, by_offset
+from langgraph_client._async.resources.base import Headers, Params, Resource
+from langgraph_client._async.resources.paging import PAGE_SIZE, walk
 from langgraph_client._async.resources.parts import Parts, resuming
 from langgraph_client._async.resources.results import run_result
 from langgraph_client._core.codec import dumps, without_none
 from langgraph_client._core.options import require_choice
 from langgraph_client._core.rest.bodies import listed, run_body, without_empty
+from langgraph_client._core.rest.ids import with_canonical_ids
 from langgraph_client._core.rest.requests import route
 from langgraph_client._core.rest.run_replies import OnRunCreated, as_v2, raise_if_failed, run_named_by
 from langgraph_client.errors import NotFoundError
@@ -247,10 +250,17 @@ class RunsClient(Resource):
         return result
 
     async def join(
-        self, thread_id: str, run_id: str, *, headers: Headers = None, params: Params = None
+        self,
+        thread_id: str,
+        run_id: str,
+        *,
+        cancel_on_disconnect: bool = False,
+        headers: Headers = None,
+        params: Params = None,
     ) -> dict[str, Any]:
         """Wait for a run to end, and give its thread's state. A failed run gives `{"__error__": ...}`."""
-        request = self._build("GET", route("threads", thread_id, "runs", run_id, "join"), headers, params)
+        path = route("threads", thread_id, "runs", run_id, "join")
+        request = self._build("GET", path, headers, params, cancel_on_disconnect=cancel_on_disconnect or None)
         result, _ = await run_result(self, request, headers, params)
         return result
 
@@ -296,7 +306,7 @@ class RunsClient(Resource):
         headers: Headers = None,
         params: Params = None,
     ) -> builtins.list[Run]:
-        """One page of a thread's runs, newest first."""
+        """One page of a thread's runs, newest first. The JavaScript server gives the oldest first."""
         query = without_empty(limit=limit, offset=offset, status=status, select=select)
         return await self._get(route("threads", thread_id, "runs"), headers, params, **query)
 
@@ -311,7 +321,19 @@ class RunsClient(Resource):
         params: Params = None,
     ) -> AsyncIterator[Run]:
         """Every run that `list` finds, fetched a page at a time."""
-        return by_offset(self.list, locals())
+        fetch = partial(self.list, thread_id, status=status, select=select, headers=headers, params=params)
+        limit_is_an_end = False  # the JavaScript server reads it as the index to stop at, so its second page is empty
+
+        async def page(offset: int, _: object) -> builtins.list[Run]:
+            nonlocal limit_is_an_end
+            if not limit_is_an_end:
+                runs = await fetch(offset=offset, limit=page_size)
+                if runs or offset != page_size:
+                    return runs
+                limit_is_an_end = True
+            return await fetch(offset=offset, limit=offset + page_size)
+
+        return walk(page, page_size, lambda run: run.get("run_id"))
 
     async def cancel(
         self,
@@ -325,7 +347,8 @@ class RunsClient(Resource):
     ) -> None:
         """Stop a run. `wait` returns only once it has stopped, and `"rollback"` also deletes what it wrote."""
         path = route("threads", thread_id, "runs", run_id, "cancel")
-        confirmed = await self._remove(self._build("POST", path, headers, params, wait=int(wait), action=action))
+        query = {"wait": 1 if wait else None, "action": action}  # to the JavaScript server, "0" is true
+        confirmed = await self._remove(self._build("POST", path, headers, params, **query))
         if wait and not confirmed:
             with suppress(NotFoundError):
                 await self.join(thread_id, run_id, headers=headers, params=params)
@@ -342,7 +365,7 @@ class RunsClient(Resource):
     ) -> None:
         """Stop the given runs of one thread, or every run on the server that has `status`."""
         body = without_empty(thread_id=thread_id, run_ids=listed(run_ids), status=status)
-        request = self._build("POST", "/runs/cancel", headers, params, body, action=action)
+        request = self._build("POST", "/runs/cancel", headers, params, with_canonical_ids(body), action=action)
         if status:
             await self._http.call(request, idempotent=False)  # a repeat would stop runs that began in between
         else:
@@ -355,4 +378,6 @@ class RunsClient(Resource):
     def _start(self, arguments: Mapping[str, Any], *action: str) -> httpx.Request:
         thread = () if arguments["thread_id"] is None else ("threads", arguments["thread_id"])
         path = route(*thread, "runs", *action)
-        return self._build("POST", path, arguments["headers"], arguments["params"], run_body(arguments))
+        return self._build(
+            "POST", path, arguments["headers"], arguments["params"], with_canonical_ids(run_body(arguments))
+        )

@@ -7,7 +7,8 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import Any, Literal
 
-from langgraph_client._async.resources.base import PAGE_SIZE, Headers, Params, Resource, walk
+from langgraph_client._async.resources.base import Headers, Params, Resource
+from langgraph_client._async.resources.paging import PAGE_SIZE, walk
 from langgraph_client._core.codec import without_none
 from langgraph_client._core.rest.bodies import store_labels
 from langgraph_client.schema import (
@@ -100,7 +101,7 @@ class StoreClient(Resource):
             )
             return found["items"]
 
-        return walk(page, page_size)
+        return walk(page, page_size, lambda item: (*item["namespace"], item["key"]))
 
     async def list_namespaces(
         self,
@@ -132,4 +133,4 @@ class StoreClient(Resource):
             found = await self.list_namespaces(prefix, suffix, max_depth, page_size, offset, headers, params)
             return found["namespaces"]
 
-        return walk(page, page_size)
+        return walk(page, page_size, tuple)

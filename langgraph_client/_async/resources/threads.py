@@ -7,7 +7,8 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import Any, Literal, Required, TypedDict, Unpack, overload
 
-from langgraph_client._async.resources.base import PAGE_SIZE, Headers, Params, Resource, by_offset, walk
+from langgraph_client._async.resources.base import Headers, Params, Resource
+from langgraph_client._async.resources.paging import PAGE_SIZE, by_offset, walk
 from langgraph_client._async.resources.parts import Parts, resuming
 from langgraph_client._async.stream.opener import StreamOpener
 from langgraph_client._core.codec import without_none
@@ -26,6 +27,7 @@ from langgraph_client.schema import (
     ThreadState,
     ThreadStateSelectField,
     ThreadStatus,
+    ThreadStorage,
     ThreadStreamMode,
     ThreadUpdateStateResponse,
 )
@@ -131,6 +133,7 @@ class ThreadsClient(StreamOpener, Resource):
         self,
         *,
         metadata: Json = None,
+        exclude_metadata: Json | list[dict[str, Any]] = None,
         values: Json = None,
         ids: Sequence[str] | None = None,
         status: ThreadStatus | None = None,
@@ -143,9 +146,14 @@ class ThreadsClient(StreamOpener, Resource):
         headers: Headers = None,
         params: Params = None,
     ) -> list[Thread]:
-        """One page of the threads that match. `extract` maps names to paths, as in `{"last": "values.log[-1]"}`."""
+        """One page of the threads that match.
+
+        `exclude_metadata` leaves out those that match it, or any of a list; servers before 0.18 may ignore it.
+        `extract` maps names to paths, as in `{"last": "values.log[-1]"}`.
+        """
         body = without_empty(
             metadata=metadata,
+            exclude_metadata=exclude_metadata,
             values=values,
             ids=ids,
             status=status,
@@ -162,6 +170,7 @@ class ThreadsClient(StreamOpener, Resource):
         self,
         *,
         metadata: Json = None,
+        exclude_metadata: Json | list[dict[str, Any]] = None,
         values: Json = None,
         ids: Sequence[str] | None = None,
         status: ThreadStatus | None = None,
@@ -174,20 +183,25 @@ class ThreadsClient(StreamOpener, Resource):
         params: Params = None,
     ) -> AsyncIterator[Thread]:
         """Every thread that `search` finds, fetched a page at a time."""
-        return by_offset(self.search, locals())
+        return by_offset(self.search, locals(), "thread_id")
 
     async def count(
         self,
         *,
         metadata: Json = None,
+        exclude_metadata: Json | list[dict[str, Any]] = None,
         values: Json = None,
         status: ThreadStatus | None = None,
         headers: Headers = None,
         params: Params = None,
     ) -> int:
         """How many threads match."""
-        body = without_empty(metadata=metadata, values=values, status=status)
+        body = without_empty(metadata=metadata, exclude_metadata=exclude_metadata, values=values, status=status)
         return await self._post("/threads/count", headers, params, body, idempotent=True)
+
+    async def get_storage(self, thread_id: str, *, headers: Headers = None, params: Params = None) -> ThreadStorage:
+        """How many bytes the thread's checkpoints take. A server that cannot tell answers 501."""
+        return await self._get(route("threads", thread_id, "storage"), headers, params)
 
     async def get_state(
         self,
@@ -201,10 +215,11 @@ class ThreadsClient(StreamOpener, Resource):
         params: Params = None,
     ) -> ThreadState:
         """The latest state, or that of a checkpoint. `subgraphs` fills in the `state` of each task."""
-        path, options = route("threads", thread_id, "state"), without_empty(subgraphs=subgraphs, select=select)
+        path, options = route("threads", thread_id, "state"), without_empty(subgraphs=subgraphs or None, select=select)
         if checkpoint:
             body = {"checkpoint": checkpoint, **options}
-            return await self._post(f"{path}/checkpoint", headers, params, body, idempotent=True)
+            respelled = {"subgraphs": "true"} if subgraphs else {}
+            return await self._ask(f"{path}/checkpoint", headers, params, body, respelled)
         return await self._get(path + route(checkpoint_id) if checkpoint_id else path, headers, params, **options)
 
     async def update_state(
@@ -235,10 +250,10 @@ class ThreadsClient(StreamOpener, Resource):
         params: Params = None,
     ) -> list[ThreadState]:
         """One page of past states, newest first. `before` is a checkpoint or its id; `checkpoint` picks a subgraph."""
-        body = without_empty(
-            limit=limit, before=history_bound(before), metadata=metadata, checkpoint=checkpoint, select=select
-        )
-        return await self._post(route("threads", thread_id, "history"), headers, params, body, idempotent=True)
+        path, bound = route("threads", thread_id, "history"), history_bound(before)
+        body = without_empty(limit=limit, before=bound, metadata=metadata, checkpoint=checkpoint, select=select)
+        respelled = without_none(before=bound and bound.get("checkpoint_id"))
+        return await self._ask(path, headers, params, body, respelled)
 
     def iter_history(
         self,
@@ -268,7 +283,7 @@ class ThreadsClient(StreamOpener, Resource):
                 params=params,
             )
 
-        return walk(page, page_size)
+        return walk(page, page_size, lambda state: state["checkpoint"]["checkpoint_id"])
 
     async def join_stream(
         self,

@@ -10,6 +10,7 @@ from urllib.parse import quote
 import httpx
 
 from langgraph_client._core.options import require_type
+from langgraph_client._core.rest.ids import canonical_id
 from langgraph_client.errors import InvalidInputError
 
 _KEY_VARIABLES = ("LANGGRAPH_API_KEY", "LANGSMITH_API_KEY", "LANGCHAIN_API_KEY")
@@ -64,7 +65,7 @@ def route(*segments: object) -> str:
 
 
 def _segment(value: object) -> str:
-    text = "" if value is None else str(value)
+    text = "" if value is None else canonical_id(str(value))
     if not text.strip("."):  # proxies resolve dot segments even when they are percent-encoded
         raise InvalidInputError(f"{value!r} cannot be used as an id.")
     return quote(text, safe="", errors="backslashreplace")

@@ -14,7 +14,9 @@ from langgraph_client._core.codec import without_none
 from langgraph_client._core.options import require_choice
 from langgraph_client._core.rest.bodies import listed, without_empty
 from langgraph_client._core.rest.requests import route
-from langgraph_client._sync.resources.base import PAGE_SIZE, Headers, Params, Resource, by_offset
+from langgraph_client._sync.resources.base import Headers, Params, Resource
+from langgraph_client._sync.resources.paging import PAGE_SIZE, by_offset, walk
+from langgraph_client.errors import NotFoundError
 from langgraph_client.schema import (
     Assistant,
     AssistantSelectField,
@@ -186,7 +188,7 @@ class SyncAssistantsClient(Resource):
         params: Params = None,
     ) -> Iterator[Assistant]:
         """Every assistant that `search` finds, fetched a page at a time."""
-        return by_offset(self.search, locals())
+        return by_offset(self.search, locals(), "assistant_id")
 
     def count(
         self,
@@ -225,7 +227,16 @@ class SyncAssistantsClient(Resource):
         params: Params = None,
     ) -> Iterator[AssistantVersion]:
         """Every version that `get_versions` finds, fetched a page at a time."""
-        return by_offset(self.get_versions, locals())
+
+        def page(offset: int, _: object) -> list[AssistantVersion]:
+            try:
+                return self.get_versions(assistant_id, metadata, page_size, offset, headers=headers, params=params)
+            except NotFoundError:
+                if not offset:
+                    raise
+                return []  # the server's answer for a page past the last
+
+        return walk(page, page_size, lambda version: version["version"])
 
     def set_latest(
         self, assistant_id: str, version: int, *, headers: Headers = None, params: Params = None

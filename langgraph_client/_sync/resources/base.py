@@ -1,27 +1,23 @@
 # Generated from langgraph_client/_async/resources/base.py by scripts/generate-sync. Do not edit.
-"""What the resources share: building a request, deleting, and paging."""
+"""What the resources share: building a request, and deleting."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
 
 import httpx
 
-from langgraph_client._core.codec import without_none
-from langgraph_client._core.options import require_number
+from langgraph_client._core.codec import Json, without_none
+from langgraph_client._core.rest.ids import with_canonical_ids
 from langgraph_client._core.rest.retry import never_sent
 from langgraph_client._sync.http import Http
-from langgraph_client.errors import APIError, NotFoundError, RateLimitError
+from langgraph_client.errors import APIError, BadRequestError, NotFoundError, RateLimitError
 from langgraph_client.schema import QueryParamTypes
-
-T = TypeVar("T")
 
 Headers: TypeAlias = Mapping[str, str] | None
 Params: TypeAlias = QueryParamTypes | None
 OnResponse: TypeAlias = Callable[[httpx.Response], None] | None
-
-PAGE_SIZE = 100
 
 
 class Resource:
@@ -39,7 +35,17 @@ class Resource:
         return self._http.call(self._build("GET", path, headers, params, **query))
 
     def _post(self, path: str, headers: Headers, params: Params, body: object, *, idempotent: bool) -> Any:
-        return self._http.call(self._build("POST", path, headers, params, body), idempotent=idempotent)
+        request = self._build("POST", path, headers, params, with_canonical_ids(body))
+        return self._http.call(request, idempotent=idempotent)
+
+    def _ask(self, path: str, headers: Headers, params: Params, body: Json, respelled: Json) -> Any:
+        """A read by POST. The JavaScript server refuses some fields with a 400, and takes them `respelled`."""
+        try:
+            return self._post(path, headers, params, body, idempotent=True)
+        except BadRequestError:
+            if not respelled:
+                raise
+        return self._post(path, headers, params, body | respelled, idempotent=True)
 
     def _remove(self, request: httpx.Request, on_response: OnResponse = None) -> bool:
         """Delete or cancel something. Says whether the server confirmed it.
@@ -60,22 +66,3 @@ class Resource:
             return True
 
         return self._http.retrying(request, attempt, repeatable=True)
-
-
-def walk(page: Callable[[int, T | None], list[T]], page_size: int) -> Iterator[T]:
-    """The items of every page. `page` gets the count of items so far, and the last of them."""
-    require_number("page_size", page_size, above=0)
-    offset, last = 0, None
-    while True:
-        items = page(offset, last)
-        yield from items
-        if len(items) < page_size:
-            return
-        offset, last = offset + len(items), items[-1]
-
-
-def by_offset(search: Callable[..., list[T]], arguments: Mapping[str, Any]) -> Iterator[T]:
-    """Walk `search`, given the `locals()` of a method that has its filters and a `page_size`."""
-    filters = {name: value for name, value in arguments.items() if name != "self"}
-    page_size = filters.pop("page_size")
-    return walk(lambda offset, _: search(limit=page_size, offset=offset, **filters), page_size)

@@ -12,7 +12,8 @@ from typing import Any
 
 from langgraph_client._core.rest.bodies import run_body, without_empty
 from langgraph_client._core.rest.requests import route
-from langgraph_client._sync.resources.base import PAGE_SIZE, Headers, Params, Resource, by_offset
+from langgraph_client._sync.resources.base import Headers, Params, Resource
+from langgraph_client._sync.resources.paging import PAGE_SIZE, by_offset
 from langgraph_client.schema import (
     All,
     Config,
@@ -97,6 +98,10 @@ class SyncCronClient(Resource):
         body = run_body(locals())
         return self._post(route("threads", thread_id, "runs", "crons"), headers, params, body, idempotent=False)
 
+    def get(self, cron_id: str, *, headers: Headers = None, params: Params = None) -> Cron:
+        """A schedule."""
+        return self._get(route("runs", "crons", cron_id), headers, params)
+
     def update(
         self,
         cron_id: str,
@@ -174,7 +179,7 @@ class SyncCronClient(Resource):
         params: Params = None,
     ) -> Iterator[Cron]:
         """Every schedule that `search` finds, fetched a page at a time."""
-        return by_offset(self.search, locals())
+        return by_offset(self.search, locals(), "cron_id")
 
     def count(
         self,

@@ -4,12 +4,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from functools import partial
 from typing import Any
 
 import httpx
 
+from langgraph_client._core.rest.run_replies import run_named_by
 from langgraph_client._sync.resources.base import Headers, OnResponse, Params, Resource
+from langgraph_client._sync.resources.custom_events import open_events, read_events
 from langgraph_client._sync.resources.parts import Parts
 from langgraph_client.errors import APIStatusError, InvalidInputError
 from langgraph_client.schema import StreamPart
@@ -67,9 +70,27 @@ class SyncHttpClient(Resource):
         headers: Headers = None,
         on_response: OnResponse = None,
     ) -> Iterator[StreamPart]:
-        """The server-sent events of a route. They are resumed only if the response names a resumable run."""
-        request = self._build(method, _own_path(path), headers, params, json)
-        return Parts(self, request, headers, params, idle_timeout=None, on_response=on_response).read()
+        """The server-sent events of a route. Nothing is sent before the first is asked for.
+
+        A broken connection is resumed by a GET of the response's `Location`, if that is on this server, with the last
+        event's id as `Last-Event-ID`. Otherwise it raises `StreamGapError`.
+        """
+        return self._events(self._build(method, _own_path(path), headers, params, json), headers, params, on_response)
+
+    def _events(
+        self, request: httpx.Request, headers: Headers, params: Params, on_response: OnResponse
+    ) -> Iterator[StreamPart]:
+        opening = partial(open_events, self._http, request)
+        first = self._http.retrying(request, opening, repeatable=request.method == "GET")
+        with closing(first):
+            if on_response:
+                on_response(first.response)
+            if (run := run_named_by(first.response)) and run["thread_id"]:
+                parts = Parts(self, request, headers, params, idle_timeout=None).read(opened=first)
+            else:
+                parts = read_events(self._http, request, headers, first)
+            with closing(parts):
+                yield from parts
 
     def _call(
         self, method: str, path: str, headers: Headers, params: Params, body: object, on_response: OnResponse

@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,7 @@ from langgraph_client._core.rest.requests import route
 from langgraph_client._core.rest.run_replies import run_named_by
 from langgraph_client._core.wire.frame_cursor import FrameCursor
 from langgraph_client._core.wire.sse import Frame
+from langgraph_client._sync.bodies import EventStream
 from langgraph_client._sync.resources.base import Headers, OnResponse, Params, Resource
 from langgraph_client._sync.run_stream import RunStream
 from langgraph_client.errors import APIError, APIStatusError, StreamClosedError, StreamGapError
@@ -70,14 +71,16 @@ class Parts:
         self._record: Json = {}  # the run's, as it was when a connection last ended
         self._checked_at: int | None = None  # the frames taken before the join that looks for a lost tail
 
-    def read(self, shape: Callable[[StreamPart], Any] | None = None) -> Iterator[Any]:
-        """The parts, or what `shape` makes of them. Nothing is sent before the first is asked for."""
+    def read(
+        self, shape: Callable[[StreamPart], Any] | None = None, *, opened: EventStream | None = None
+    ) -> Generator[Any, None, None]:
+        """The parts, or what `shape` makes of them. The request is sent for the first, unless it is `opened`."""
         # A thread's stream never repeats itself, and a doubt is no reason to get a run cancelled.
         cursor = FrameCursor(self._after, doubts=not (self._endless or self._cancels))
         if self._is_join and self._after:
             cursor.rejoin()
         opening = partial(self._http.open_events, self._request, self._idle_timeout, _MAX_EVENT_BYTES)
-        stream = self._http.retrying(self._request, opening, repeatable=self._request.method == "GET")
+        stream = opened or self._http.retrying(self._request, opening, repeatable=self._request.method == "GET")
         source = None
         try:
             cursor.note_date(stream.response.headers.get("date"))

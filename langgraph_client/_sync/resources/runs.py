@@ -8,6 +8,7 @@ from __future__ import annotations
 import builtins
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, Literal, TypedDict, Unpack, overload
 
 import httpx
@@ -15,9 +16,11 @@ import httpx
 from langgraph_client._core.codec import dumps, without_none
 from langgraph_client._core.options import require_choice
 from langgraph_client._core.rest.bodies import listed, run_body, without_empty
+from langgraph_client._core.rest.ids import with_canonical_ids
 from langgraph_client._core.rest.requests import route
 from langgraph_client._core.rest.run_replies import OnRunCreated, as_v2, raise_if_failed, run_named_by
-from langgraph_client._sync.resources.base import PAGE_SIZE, Headers, Params, Resource, by_offset
+from langgraph_client._sync.resources.base import Headers, Params, Resource
+from langgraph_client._sync.resources.paging import PAGE_SIZE, walk
 from langgraph_client._sync.resources.parts import Parts, resuming
 from langgraph_client._sync.resources.results import run_result
 from langgraph_client.errors import NotFoundError
@@ -247,9 +250,18 @@ class SyncRunsClient(Resource):
             raise_if_failed(result, run)
         return result
 
-    def join(self, thread_id: str, run_id: str, *, headers: Headers = None, params: Params = None) -> dict[str, Any]:
+    def join(
+        self,
+        thread_id: str,
+        run_id: str,
+        *,
+        cancel_on_disconnect: bool = False,
+        headers: Headers = None,
+        params: Params = None,
+    ) -> dict[str, Any]:
         """Wait for a run to end, and give its thread's state. A failed run gives `{"__error__": ...}`."""
-        request = self._build("GET", route("threads", thread_id, "runs", run_id, "join"), headers, params)
+        path = route("threads", thread_id, "runs", run_id, "join")
+        request = self._build("GET", path, headers, params, cancel_on_disconnect=cancel_on_disconnect or None)
         result, _ = run_result(self, request, headers, params)
         return result
 
@@ -295,7 +307,7 @@ class SyncRunsClient(Resource):
         headers: Headers = None,
         params: Params = None,
     ) -> builtins.list[Run]:
-        """One page of a thread's runs, newest first."""
+        """One page of a thread's runs, newest first. The JavaScript server gives the oldest first."""
         query = without_empty(limit=limit, offset=offset, status=status, select=select)
         return self._get(route("threads", thread_id, "runs"), headers, params, **query)
 
@@ -310,7 +322,19 @@ class SyncRunsClient(Resource):
         params: Params = None,
     ) -> Iterator[Run]:
         """Every run that `list` finds, fetched a page at a time."""
-        return by_offset(self.list, locals())
+        fetch = partial(self.list, thread_id, status=status, select=select, headers=headers, params=params)
+        limit_is_an_end = False  # the JavaScript server reads it as the index to stop at, so its second page is empty
+
+        def page(offset: int, _: object) -> builtins.list[Run]:
+            nonlocal limit_is_an_end
+            if not limit_is_an_end:
+                runs = fetch(offset=offset, limit=page_size)
+                if runs or offset != page_size:
+                    return runs
+                limit_is_an_end = True
+            return fetch(offset=offset, limit=offset + page_size)
+
+        return walk(page, page_size, lambda run: run.get("run_id"))
 
     def cancel(
         self,
@@ -324,7 +348,8 @@ class SyncRunsClient(Resource):
     ) -> None:
         """Stop a run. `wait` returns only once it has stopped, and `"rollback"` also deletes what it wrote."""
         path = route("threads", thread_id, "runs", run_id, "cancel")
-        confirmed = self._remove(self._build("POST", path, headers, params, wait=int(wait), action=action))
+        query = {"wait": 1 if wait else None, "action": action}  # to the JavaScript server, "0" is true
+        confirmed = self._remove(self._build("POST", path, headers, params, **query))
         if wait and not confirmed:
             with suppress(NotFoundError):
                 self.join(thread_id, run_id, headers=headers, params=params)
@@ -341,7 +366,7 @@ class SyncRunsClient(Resource):
     ) -> None:
         """Stop the given runs of one thread, or every run on the server that has `status`."""
         body = without_empty(thread_id=thread_id, run_ids=listed(run_ids), status=status)
-        request = self._build("POST", "/runs/cancel", headers, params, body, action=action)
+        request = self._build("POST", "/runs/cancel", headers, params, with_canonical_ids(body), action=action)
         if status:
             self._http.call(request, idempotent=False)  # a repeat would stop runs that began in between
         else:
@@ -354,4 +379,6 @@ class SyncRunsClient(Resource):
     def _start(self, arguments: Mapping[str, Any], *action: str) -> httpx.Request:
         thread = () if arguments["thread_id"] is None else ("threads", arguments["thread_id"])
         path = route(*thread, "runs", *action)
-        return self._build("POST", path, arguments["headers"], arguments["params"], run_body(arguments))
+        return self._build(
+            "POST", path, arguments["headers"], arguments["params"], with_canonical_ids(run_body(arguments))
+        )

@@ -10,7 +10,8 @@ from typing import Any, Literal
 
 from langgraph_client._core.codec import without_none
 from langgraph_client._core.rest.bodies import store_labels
-from langgraph_client._sync.resources.base import PAGE_SIZE, Headers, Params, Resource, walk
+from langgraph_client._sync.resources.base import Headers, Params, Resource
+from langgraph_client._sync.resources.paging import PAGE_SIZE, walk
 from langgraph_client.schema import (
     Item,
     ListNamespaceResponse,
@@ -99,7 +100,7 @@ class SyncStoreClient(Resource):
             found = self.search_items(namespace_prefix, filter, page_size, offset, query, refresh_ttl, headers, params)
             return found["items"]
 
-        return walk(page, page_size)
+        return walk(page, page_size, lambda item: (*item["namespace"], item["key"]))
 
     def list_namespaces(
         self,
@@ -131,4 +132,4 @@ class SyncStoreClient(Resource):
             found = self.list_namespaces(prefix, suffix, max_depth, page_size, offset, headers, params)
             return found["namespaces"]
 
-        return walk(page, page_size)
+        return walk(page, page_size, tuple)
