@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from weakref import WeakKeyDictionary
 
-REQUESTS_PER_TURN = 32  # each costs about a millisecond in all
-STREAMS_PER_TURN = 8  # each makes several requests, and their queue is to stay short
+REQUESTS_PER_TURN = 16  # fewer would lose no throughput, but would be slow in a loop that something else keeps busy
+STREAMS_PER_TURN = 4  # each makes several requests, and their queue is to stay short
 LAG_TICK = 0.05
 
 
