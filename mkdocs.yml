@@ -14,6 +14,7 @@ nav:
       - Commands and interrupts: interrupts.md
       - Client-side tools: client-tools.md
       - Resources: resources.md
+      - The client: client.md
       - Terminal client: cli.md
       - Testing: testing.md
   - In depth:

@@ -16,6 +16,7 @@ from langgraph_client._core.rest.client_options import ClientOptions
 from langgraph_client._core.rest.requests import checked_headers, describe
 from langgraph_client._core.rest.responses import connection_error, json_body, status_error, unexpected_content
 from langgraph_client._core.rest.retry import Backoff, never_sent
+from langgraph_client._core.tracing.propagation import with_trace_headers
 from langgraph_client._sync.bodies import NETWORK_ERRORS, Release, bound, close_response, read_body, read_error_body
 from langgraph_client._sync.bodies import EventStream as EventStream
 from langgraph_client._sync.native.in_process import require_free_server
@@ -84,7 +85,7 @@ class Http:
         url = self.server.url.copy_with(raw_path=f"{base.rstrip('/')}{path}?{query}".removesuffix("?").encode())
         content = None if json is None else dumps(json)
         all_headers = {**self.options.headers, **({"content-type": "application/json"} if content else {})}
-        all_headers |= checked_headers(headers)
+        all_headers = with_trace_headers(all_headers | checked_headers(headers))
         timeout = self.options.timeout.as_dict()
         if patience is not None:
             timeout["read"] = min(patience, timeout["read"] or patience)
