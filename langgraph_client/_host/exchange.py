@@ -10,6 +10,7 @@ import logging
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import Context, copy_context
 from typing import Any, TypeAlias
 
 import httpx
@@ -42,8 +43,9 @@ class Exchange:
         self._request, self._deliver, self._loop = request, deliver, server_loop()
         self._has_body, self._is_over = True, asyncio.Event()
         _running.add(self)
-        # The task gets the caller's context, and with it the user on whose behalf the graph or the route runs.
-        self._future = asyncio.run_coroutine_threadsafe(self._serve(), self._loop)
+        # The caller's context has the user on whose behalf a graph runs, which would win over the one that is named.
+        context = Context() if _names_a_user(request) else copy_context()
+        self._future = context.run(asyncio.run_coroutine_threadsafe, self._serve(), self._loop)
 
     def hang_up(self) -> None:
         """The app sees what it would if a connection closed."""
@@ -80,19 +82,27 @@ def checked(message: Message) -> Message:
     return message
 
 
+def _names_a_user(request: httpx.Request) -> bool:
+    """Whoever passes on a user's token expects that user's rights, and must not get the server's."""
+    return "authorization" in request.headers
+
+
 def _scope(request: httpx.Request) -> Message:
-    url = request.url
+    # By this root the server knows a call from inside, and skips authentication. It also adds its own prefix then.
+    url, root, prefix = request.url, "/noauth", ""
+    if _names_a_user(request):
+        root, prefix = "", getattr(sys.modules.get("langgraph_api.config"), "MOUNT_PREFIX", None) or ""
     return {
         "type": "http",
         "asgi": {"version": "3.0"},
         "http_version": "1.1",
         "method": request.method,
         "scheme": url.scheme,
-        "path": url.path,
-        "raw_path": url.raw_path.partition(b"?")[0],
+        "path": prefix + url.path,
+        "raw_path": prefix.encode() + url.raw_path.partition(b"?")[0],
         "query_string": url.query,
         "headers": [(name.lower(), value) for name, value in request.headers.raw],
         "server": (url.host, 80),
         "client": ("127.0.0.1", 0),
-        "root_path": "/noauth",  # how the server knows a call from inside, which it does not authenticate again
+        "root_path": root,
     }

@@ -30,7 +30,8 @@ def rights(created: Any, found: list[Any]) -> dict[str, Any]:
 
 async def call(_: State) -> State:
     seen: dict[str, Any] = {}
-    for name, caller in (("peer", peer), ("ours", client), ("made here", get_client())):
+    bob = client.with_options(headers={"authorization": "Bearer bob"})
+    for name, caller in (("peer", peer), ("ours", client), ("made here", get_client()), ("bob", bob)):
         seen[name] = rights(await caller.threads.create(), await caller.threads.search(limit=1000))
     for transport in TRANSPORTS:
         thread_id = (await client.threads.create())["thread_id"]

@@ -66,6 +66,7 @@ async def mistakes(_: Request) -> JSONResponse:
 
     once = client.with_options(retry=RetryPolicy(max_attempts=1))
     attempts = [once.with_options(timeout=0.2).http.get("/endless"), once.http.get("/broken")]
+    attempts.append(client.with_options(headers={"authorization": "forged"}).threads.search())
     seen: list[Any] = []
     for attempt in (*attempts, blocking_call(), blocking_stream()):
         try:

@@ -32,10 +32,11 @@ async def test_graphs_and_routes_reach_their_own_server_with_the_rights_of_langg
             )
     as_ana, as_server = {"owner": "ana", "sees": ["ana"]}, {"owner": None, "sees": ["", "ana", "bob"]}
     for calls, sync_calls, rights in (graph, sync_graph, as_ana), (route, sync_route, as_server):
+        assert calls["seen"].pop("bob") == {"owner": "bob", "sees": ["bob"]}
         assert calls["seen"] == {"peer": rights, "ours": rights, "made here": rights, **STREAMED}
         assert sync_calls["seen"] == {"ours": rights, **STREAMED}
     assert cancelled == ["w0 ", "cancelled"]
-    assert mistakes == ["APITimeoutError", "InternalServerError", "InvalidInputError", "InvalidInputError"]
+    assert mistakes == ["APITimeoutError", "InternalServerError", "AuthenticationError", *["InvalidInputError"] * 2]
     assert own["status"] == "idle"  # over the network it would have been a 401
     async with get_client(url=fake_url) as fake:
         assert (await fake.threads.get(other["thread_id"]))["status"] == "idle"
