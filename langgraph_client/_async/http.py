@@ -22,6 +22,7 @@ from langgraph_client._core.rest.client_options import ClientOptions
 from langgraph_client._core.rest.requests import checked_headers, describe
 from langgraph_client._core.rest.responses import connection_error, json_body, status_error, unexpected_content
 from langgraph_client._core.rest.retry import Backoff, never_sent
+from langgraph_client._core.thread.protocol_support import ProtocolSupport
 from langgraph_client._core.tracing.propagation import with_trace_headers
 from langgraph_client.errors import APIError, InvalidInputError, LangGraphError, StreamClosedError
 
@@ -36,7 +37,7 @@ class Http:
 
     def __init__(self, server: Server, options: ClientOptions) -> None:
         self.server, self.options = server, options
-        self.has_thread_protocol = True  # until the server says otherwise
+        self.protocol_support = ProtocolSupport()
         self._connections = Local(lambda: Connections(server))
         self._cookies = httpx.Cookies()  # shared by the pools, for load balancers that pin a client by cookie
         self._is_closed = self._is_another_user = False

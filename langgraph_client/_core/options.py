@@ -8,9 +8,6 @@ from typing import Any
 
 from langgraph_client.errors import InvalidInputError, LimitExceededError
 
-HEARTBEAT = 5.0  # seconds between the comments that a server sends on a quiet stream
-IDLE_TIMEOUT = 3 * HEARTBEAT
-
 
 def require_number(name: str, value: object, *, above: float | None = None) -> None:
     if not isinstance(value, int | float) or not (value >= 0 if above is None else value > above):

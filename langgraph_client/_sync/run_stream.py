@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 
 import httpx
 
-from langgraph_client._core.options import HEARTBEAT
 from langgraph_client._core.rest.requests import describe
 from langgraph_client._core.rest.retry import Backoff, growing
+from langgraph_client._core.timings import HEARTBEAT
 from langgraph_client._core.wire.frame_cursor import FrameCursor
 from langgraph_client._core.wire.sse import Frame
 from langgraph_client._sync.http import EventStream, Http

@@ -57,7 +57,7 @@ def test_a_cut_at_any_byte_changes_nothing(real_url, graph, transport, read):
     run_id, chunks, tokens = record(real_url, graph, transport)
 
     def cut_at(offset):
-        leg = Leg(run_id, Projections(ROOM), on_protocol=transport == "sse")
+        leg = Leg(run_id, Projections(ROOM))
         read(leg, chunks, offset)
         return [message.text for message in leg.projections.messages.records], list(
             map(rendered, leg.projections.events)

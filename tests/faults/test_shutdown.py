@@ -160,8 +160,8 @@ async def test_on_close_cancel_stops_the_run_on_the_server(network, real_url):
 
 
 @pytest.mark.parametrize("transport", ["sse"])
-async def test_on_close_cancel_does_not_wait_long_for_a_dead_server(net, caplog, monkeypatch, flavour):
-    monkeypatch.setattr(f"langgraph_client._{flavour}.stream.session.CANCEL_ON_CLOSE", 0.3)
+async def test_on_close_cancel_does_not_wait_long_for_a_dead_server(net, caplog, monkeypatch):
+    monkeypatch.setattr("langgraph_client._core.thread.control.CANCEL_ON_CLOSE", 0.3)
     async with asyncio.timeout(AT_ONCE), net.stream("chat", on_close="cancel") as thread:
         await thread.run.start(input=hi(**SLOW))
         net.plan("stall_request", "cancel", times=ALWAYS)

@@ -196,7 +196,8 @@ async def test_a_blocking_tool_is_left_behind_by_a_cancel_and_the_next_turn_is_f
         assert (thread.status, release.is_set()) == ("cancelled", False)
         release.set()
         await thread.run.start(input=hi("again"))
-        assert said(await thread.output)[2:] == ["again", "", '"a"', '"b"', '"c"', "done0 done1 "]
+        closed = ["The call was stopped, and its result is unknown."] * 3
+        assert said(await thread.output)[2:] == [*closed, "again", "", '"a"', '"b"', '"c"', "done0 done1 "]
 
 
 async def test_a_run_that_tools_carried_on_is_whole_on_reopening_and_under_its_key(stream):

@@ -65,7 +65,7 @@ async def test_cancel_reaches_a_run_whose_start_has_not_returned(stream, rest):
     async with stream("chat") as thread:
         starts = [asyncio.ensure_future(thread.run.start(input=SLOW)) for _ in range(2)]
         # Nothing public shows the queue, and a sync `start` whose thread is late would come after the cancel.
-        await until(lambda: thread.stats.command_attempts and thread._session.command_count == 2)
+        await until(lambda: thread.stats.command_attempts and thread._session.thread.command_count == 2)
         await thread.run.cancel()
         results = await asyncio.gather(*starts, return_exceptions=True)
         (run,) = [result for result in results if not isinstance(result, RunCancelledError)]

@@ -134,11 +134,11 @@ async def test_any_other_run_from_the_run_routes_gives_whole_messages(stream, re
         assert [len(state["messages"]) async for state in thread.values] == [3, 4]
 
 
-async def test_an_answer_from_the_run_routes_is_read_from_its_checkpoints(stream, rest, monkeypatch, flavour):
+async def test_an_answer_from_the_run_routes_is_read_from_its_checkpoints(stream, rest, monkeypatch):
     thread_id = (await played(stream, "approve")).thread_id
     options = {"input": None, "command": {"resume": "yes"}, "stream_mode": ["updates"], "stream_resumable": True}
     await create_run(rest, thread_id, "approve", **options)
-    monkeypatch.setattr(f"langgraph_client._{flavour}.stream.thread_api.HISTORY_PAGE", 1)
+    monkeypatch.setattr("langgraph_client._core.thread.api.HISTORY_PAGE", 1)
     async with stream("approve", thread_id) as thread:
         assert await texts(thread.messages) == ["".join(words("sent"))]
         assert [state["log"] async for state in thread.values] == [[], ["send=yes"], ["send=yes"]]

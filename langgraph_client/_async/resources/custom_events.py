@@ -10,10 +10,11 @@ import httpx
 from langgraph_client._async.bodies import EventStream
 from langgraph_client._async.http import Http
 from langgraph_client._async.resources.base import Headers
-from langgraph_client._core.options import HEARTBEAT, Limits
+from langgraph_client._core.options import Limits
 from langgraph_client._core.rest.requests import describe
 from langgraph_client._core.rest.resumption import Resumption
 from langgraph_client._core.rest.retry import Backoff
+from langgraph_client._core.timings import HEARTBEAT
 from langgraph_client.errors import APIError, StreamClosedError, StreamGapError
 from langgraph_client.schema import StreamPart
 

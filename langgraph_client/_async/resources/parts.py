@@ -12,9 +12,10 @@ from langgraph_client._async.bodies import EventStream
 from langgraph_client._async.resources.base import Headers, OnResponse, Params, Resource
 from langgraph_client._async.run_stream import RunStream
 from langgraph_client._core.codec import Json, as_dict, dicts_in, loads
-from langgraph_client._core.options import IDLE_TIMEOUT, Limits
+from langgraph_client._core.options import Limits
 from langgraph_client._core.rest.requests import route
 from langgraph_client._core.rest.run_replies import run_named_by
+from langgraph_client._core.timings import IDLE_TIMEOUT
 from langgraph_client._core.wire.frame_cursor import FrameCursor
 from langgraph_client._core.wire.sse import Frame
 from langgraph_client.errors import APIError, APIStatusError, StreamClosedError, StreamGapError

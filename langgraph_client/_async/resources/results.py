@@ -8,11 +8,11 @@ from typing import Any
 import httpx
 
 from langgraph_client._async.resources.base import Headers, Params, Resource
-from langgraph_client._core.options import HEARTBEAT
 from langgraph_client._core.rest.requests import describe, route
 from langgraph_client._core.rest.responses import refusal
 from langgraph_client._core.rest.retry import Backoff, never_sent
 from langgraph_client._core.rest.run_replies import OnRunCreated, is_missing_run, run_named_by
+from langgraph_client._core.timings import HEARTBEAT
 from langgraph_client.errors import APIConnectionError, APIError, ProtocolError
 from langgraph_client.schema import RunCreateMetadata
 

@@ -25,7 +25,7 @@ class Growing(Protocol):
     def error(self) -> LangGraphError | None: ...
 
 
-def raise_if(error: LangGraphError | None) -> None:
+def raise_if(error: Exception | None) -> None:
     if error:
         raise error.with_traceback(None)  # many readers get the same error
 
@@ -83,3 +83,19 @@ class Selector(Reader[T]):
         while True:
             for item in select(await anext(source)):
                 return item
+
+
+class Chain(Reader[T]):
+    """The items of several selections, one after another."""
+
+    def __init__(self, selections: Sequence[Selection[T]]) -> None:
+        self._selections = list(selections)
+
+    async def __anext__(self) -> T:
+        while self._selections:
+            source, select = self._selections[0]
+            async for entry in source:
+                for item in select(entry):
+                    return item
+            del self._selections[0]
+        raise StopAsyncIteration

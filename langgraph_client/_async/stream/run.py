@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, cast
 
-from langgraph_client._async.stream.command import Command
 from langgraph_client._async.stream.conversation import ConversationCommands, ConversationView
 from langgraph_client._async.stream.session import Session
-from langgraph_client._async.stream.stopping import cancel, stop_run
 from langgraph_client._core.codec import plain
 from langgraph_client._core.folds.message import Usage
 from langgraph_client._core.folds.scopes import Scope
 from langgraph_client._core.options import require_choice, require_type
-from langgraph_client._core.thread.commands import STRATEGIES, Request
+from langgraph_client._core.thread.command import Command
 from langgraph_client._core.thread.outcome import PendingInterrupt, RunStatus
+from langgraph_client._core.thread.request import STRATEGIES, RunRequest
 from langgraph_client._core.thread.run_state import RunState, Stats
-from langgraph_client._core.thread.settings import Settings
-from langgraph_client._core.thread.tool_requests import call_in
-from langgraph_client.errors import InterruptError, InvalidInputError, RunCancelledError
+from langgraph_client._core.thread.settings import Settings, checked_run_options
+from langgraph_client.errors import InterruptError, InvalidInputError
 
 
 class RunView(ConversationView):
@@ -52,7 +50,8 @@ class RunView(ConversationView):
     @property
     def interrupts(self) -> list[PendingInterrupt]:
         """A snapshot of the interrupts that await an answer. It is complete by the time any reader ends."""
-        return open_interrupts(self._session, self._state)
+        with self._session.monitor:
+            return self._session.control.open_interrupts(self._state)
 
     @property
     def next(self) -> list[str]:
@@ -70,17 +69,6 @@ class RunView(ConversationView):
         return state.stats if state else thread.stats
 
 
-def open_interrupts(session: Session, run: RunState | None) -> list[PendingInterrupt]:
-    if run is None:
-        return []
-    with session.monitor:
-        claimed = {interrupt_id for command in session.commands for interrupt_id in command.request.answers}
-        tools = session.options.tools if run.status == "running" else {}
-        return [
-            item.copy() for item in run.interrupts if item["interrupt_id"] not in claimed and not call_in(item, tools)
-        ]
-
-
 class Run(RunView):
     """The state and projections of one run, whatever the thread does after it."""
 
@@ -91,14 +79,29 @@ class Run(RunView):
     def id(self) -> str:
         return self._id
 
-    async def cancel(self) -> None:
-        """Stop this run, if it is still going. Commands that are queued behind it are left alone."""
-        session, run = self._session, self._own_state
-        session.require_open()
-        await session.tasks.start(lambda: stop_run(session, run)).result()
+    async def cancel(self, *, keep_partial: bool = False) -> None:
+        """Stop this run, if it is still going. Commands that are queued behind it are left alone.
+
+        Args:
+            keep_partial: Store the reply's text so far in the conversation.
+        """
+        await self._session.cancel(self._own_state, keep_partial)
+
+    # It also reads as `{"run_id": ...}`, which is what langgraph-sdk's `start` returns.
 
     def __getitem__(self, key: Literal["run_id"]) -> str:
         return {"run_id": self._id}[key]
+
+    def __contains__(self, key: object) -> bool:
+        return key == "run_id"
+
+    def get(self, key: str, default: Any = None) -> Any:
+        """`id` for `"run_id"`, as the dict that langgraph-sdk returns would give."""
+        return self._id if key in self else default
+
+    def keys(self) -> list[str]:
+        """So that `dict(run)` is `{"run_id": run.id}`."""
+        return ["run_id"]
 
     __iter__ = None  # `__getitem__` does not make it a sequence
 
@@ -110,6 +113,7 @@ class Run(RunView):
         return self._own_state
 
     async def _bind(self, timeout: float | None = None) -> tuple[RunState, Scope]:
+        self._session.widen(self._own_state, frozenset())
         return self._own_state, self._own_state.projections.scopes.root
 
 
@@ -137,6 +141,11 @@ class RunCommands(ConversationCommands[Run]):
         discard_interrupts: bool = False,
         idempotency_key: str | None = None,
         langsmith_tracing: Mapping[str, Any] | None = None,
+        close_tool_calls: bool = True,
+        durability: Literal["sync", "async", "exit"] | None = None,
+        interrupt_before: Literal["*"] | Sequence[str] | None = None,
+        interrupt_after: Literal["*"] | Sequence[str] | None = None,
+        webhook: str | None = None,
     ) -> Run:
         """Start a run. With interrupts pending it raises `InterruptError`, so that input is never taken as an answer.
 
@@ -151,23 +160,30 @@ class RunCommands(ConversationCommands[Run]):
             discard_interrupts: Drop the pending interrupts and begin a fresh turn.
             idempotency_key: If the thread has seen this key, even from another process, that run is returned.
             langsmith_tracing: `project_name` and `example_id` for the run's trace.
+            close_tool_calls: First give a result to each tool call that an earlier turn left without one.
+            durability: When checkpoints are written. This and the next three are kept by the run's answers.
+            interrupt_before: Nodes to pause before, or `"*"` for all.
+            interrupt_after: Nodes to pause after.
+            webhook: A URL that the server calls when the run ends.
         """
         try:
             require_choice("multitask_strategy", multitask_strategy, STRATEGIES)
             if idempotency_key is not None and not (isinstance(idempotency_key, str) and idempotency_key):
                 raise InvalidInputError("idempotency_key must be a string that is not empty.")
-            settings, tracing = Settings.given(config, context, metadata), plain(langsmith_tracing, "langsmith_tracing")
-            request = Request(settings, plain(input, "input"), strategy=multitask_strategy, tracing=tracing)
+            run_options = checked_run_options(durability, interrupt_before, interrupt_after, webhook)
+            settings = Settings.given(config, context, metadata, **run_options)
+            tracing = plain(langsmith_tracing, "langsmith_tracing")
+            request = RunRequest(settings, plain(input, "input"), strategy=multitask_strategy, tracing=tracing)
         except InvalidInputError as error:
-            self._session.refuse(error)
+            with self._session.monitor:
+                self._session.control.refuse(error)
             raise
         if checkpoint_id is not None:
             settings.configurable["checkpoint_id"] = str(checkpoint_id)
         if idempotency_key is not None:
             request.token = f"key:{idempotency_key}"
-        command = Command(self._session, request, discards=discard_interrupts, is_keyed=idempotency_key is not None)
-        self._session.submit(command)
-        return await self._await(command)
+        is_keyed = idempotency_key is not None
+        return await self._submit(Command(request, discard_interrupts, close_tool_calls, is_keyed=is_keyed))
 
     async def respond(
         self,
@@ -185,9 +201,7 @@ class RunCommands(ConversationCommands[Run]):
         `update` and `goto` are those of a LangGraph `Command`. The paused run's `config`, `context` and `metadata` are
         kept, and keys given here override theirs.
         """
-        return await self._await(
-            self._answer({interrupt_id: response}, update, goto, Settings.given(config, context, metadata))
-        )
+        return await self._answer({interrupt_id: response}, update, goto, Settings.given(config, context, metadata))
 
     async def respond_all(
         self,
@@ -204,7 +218,7 @@ class RunCommands(ConversationCommands[Run]):
         if not responses:
             raise InterruptError("respond_all needs at least one answer.")
         answers: dict[str | None, object] = {str(key): response for key, response in responses.items()}
-        return await self._await(self._answer(answers, update, goto, Settings.given(config, context, metadata)))
+        return await self._answer(answers, update, goto, Settings.given(config, context, metadata))
 
     async def resume(
         self,
@@ -214,43 +228,21 @@ class RunCommands(ConversationCommands[Run]):
         metadata: Mapping[str, Any] | None = None,
     ) -> Run:
         """Continue from a static breakpoint, or retry a failed step. The arguments are those of `respond`."""
-        command = Command(self._session, Request(Settings()), overrides=Settings.given(config, context, metadata))
-        self._session.submit(command)
-        return await self._await(command)
+        return await self._submit(Command(RunRequest(Settings()), overrides=Settings.given(config, context, metadata)))
 
-    async def cancel(self) -> None:
+    async def cancel(self, *, keep_partial: bool = False) -> None:
         """Stop the current run, even one whose `start` has not returned. Queued commands raise `RunCancelledError`.
 
         It does nothing to a run that has finished, or that is paused for a human.
+
+        Args:
+            keep_partial: Store the reply's text so far in the conversation.
         """
-        self._session.require_open()
-        await cancel(self._session).result()
+        await self._session.cancel(None, keep_partial)
 
-    def _answer(self, given: dict[str | None, object], update: object, goto: object, overrides: Settings) -> Command:
-        session = self._session
-        with session.monitor:  # picking an interrupt and claiming it are one step
-            session.require_open()
-            pending = [interrupt["interrupt_id"] for interrupt in open_interrupts(session, session.thread.current)]
-            answers = {_pick(wanted, pending): plain(response, "The response") for wanted, response in given.items()}
-            request = Request(Settings(), answers=answers, update=plain(update, "update"), goto=plain(goto, "goto"))
-            session.submit(command := Command(session, request, overrides=overrides))
-        return command
+    async def _answer(self, given: dict[str | None, object], update: object, goto: object, overrides: Settings) -> Run:
+        request = RunRequest(Settings(), update=plain(update, "update"), goto=plain(goto, "goto"))
+        return Run(self._session, *await self._session.carry_out(lambda ctl: ctl.answer(given, request, overrides)))
 
-    async def _await(self, command: Command) -> Run:
-        try:
-            return Run(self._session, *await command.job.result())
-        except BaseException:
-            command.withdraw(RunCancelledError("The command's caller gave up before it was sent."))
-            raise
-
-
-def _pick(wanted: str | None, pending: list[str]) -> str:
-    if wanted is None and len(pending) == 1:
-        return pending[0]
-    if wanted in pending:
-        return str(wanted)
-    if wanted is not None:
-        raise InterruptError(f"Interrupt {wanted!r} is unknown or already answered. Pending: {pending}.")
-    if pending:
-        raise InterruptError(f"Several interrupts are pending, so pass interrupt_id: one of {pending}.")
-    raise InterruptError("There is no pending interrupt to answer.")
+    async def _submit(self, command: Command) -> Run:
+        return Run(self._session, *await self._session.carry_out(lambda control: control.submit(command)))

@@ -5,23 +5,23 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from langgraph_client._async.stream.thread_api import ThreadApi
 from langgraph_client._async.transports.base import EventSink
+from langgraph_client._async.transports.endpoint import Endpoint
 from langgraph_client._core.codec import loads
-from langgraph_client._core.thread.commands import stream_error
+from langgraph_client._core.thread.request import stream_error
 
 
 class SseTransport:
-    def __init__(self, api: ThreadApi) -> None:
-        self._api = api
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
 
     async def send(self, command: dict[str, Any]) -> Any:
-        return await self._api.http.call_once(self._api.request("POST", "commands", json=command))
+        return await self._endpoint.http.call_once(self._endpoint.request("POST", "commands", json=command))
 
     async def listen(self, channels: Sequence[str], sink: EventSink) -> None:
-        request = self._api.request("POST", "stream", "events", json={"channels": channels})
+        request = self._endpoint.request("POST", "stream", "events", json={"channels": channels})
         # Silence is timed above the transport, which spares httpx a timer for each read.
-        stream = await self._api.http.open_events(request, None, self._api.options.limits.max_event_bytes)
+        stream = await self._endpoint.http.open_events(request, None, self._endpoint.options.limits.max_event_bytes)
         try:
             sink.deliver(())
             while (frames := await stream.read()) is not None:

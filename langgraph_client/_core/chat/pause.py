@@ -31,4 +31,4 @@ def approvals_of(run: RunState, interrupts: list[PendingInterrupt]) -> list[Appr
 
 
 def stored_state(run: RunState | None) -> Json | None:
-    return run.leg.outcome.state if run and run.leg.outcome else None
+    return run.latest.outcome.state if run and run.latest.outcome else None

@@ -67,7 +67,7 @@ def with_advice(error: _Error, advice: str) -> _Error:
 
 
 def typed(error: Exception, request: httpx.Request) -> errors.LangGraphError:
-    """Any failure of a transport, or of background work, as an error that readers can be given."""
+    """Any failure of a transport, which may be the user's own, as an error that readers can be given."""
     if isinstance(error, errors.LangGraphError):
         return error
     result: errors.LangGraphError
@@ -84,7 +84,7 @@ def typed(error: Exception, request: httpx.Request) -> errors.LangGraphError:
     return result
 
 
-def route_is_missing(error: errors.LangGraphError) -> bool:
+def route_is_missing(error: Exception | None) -> bool:
     """Whether the server lacks the route itself, as opposed to the thread or assistant that it names."""
     if not isinstance(error, errors.APIStatusError) or error.status_code not in (404, 405):
         return False

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 from urllib.parse import unquote
 
@@ -20,13 +20,15 @@ _RUN_PATH = re.compile(r"(?:/threads/([^/]+))?/runs/([^/?#]+)(?:/stream|/join)?/
 
 def run_named_by(response: httpx.Response, tell: OnRunCreated = None) -> RunCreateMetadata | None:
     """The run in the response's location. Only its ids are taken, so no request ever goes where a server points."""
-    match = _RUN_PATH.search(response.headers.get("content-location") or response.headers.get("location", ""))
-    if not match:
-        return None
-    run = RunCreateMetadata(run_id=unquote(match[2]), thread_id=match[1] and unquote(match[1]))
-    if tell:
+    run = run_in(response.headers)
+    if run and tell:
         tell(run.copy())
     return run
+
+
+def run_in(headers: Mapping[str, str]) -> RunCreateMetadata | None:
+    match = _RUN_PATH.search(headers.get("content-location") or headers.get("location", ""))
+    return match and RunCreateMetadata(run_id=unquote(match[2]), thread_id=match[1] and unquote(match[1]))
 
 
 def as_v2(part: StreamPart) -> Json | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
@@ -9,6 +10,8 @@ from typing import Any, Literal, TypedDict
 from langgraph_client._core.codec import Json, as_dict, dicts_in
 
 RunStatus = Literal["idle", "running", "interrupted", "completed", "failed", "cancelled"]
+
+_CANCELLED = re.compile(r"\bCancelledError\(|\bAbort(Error|ed)?\b")
 
 
 class PendingInterrupt(TypedDict):
@@ -40,16 +43,14 @@ class Outcome:
 
     @property
     def error(self) -> str | None:
-        return next((str(task["error"]) for task, _ in tasks_in(self.state) if task.get("error")), None)
+        """When one task fails, those beside it are cancelled, and store that as their error."""
+        errors = (str(task["error"]) for task, _ in tasks_in(self.state) if task.get("error"))
+        return min(errors, key=lambda error: bool(_CANCELLED.search(error)), default=None)
 
     @property
     def has_silent_task(self) -> bool:
         """Whether a node finished beside the paused ones without a trace in the state."""
         return any(not (task.get("interrupts") or task.get("result")) for task, _ in tasks_in(self.state))
-
-
-def is_unfinished(record: Json) -> bool:
-    return record.get("status") in ("pending", "running")
 
 
 def pending_in(state: Json) -> list[PendingInterrupt]:

@@ -1,17 +1,19 @@
-"""A run as a user sees it. It is `running` until `end`, the one place that gives it another status."""
+"""A run as the user sees it."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, cast
 
 from langgraph_client._core.events import Namespace
 from langgraph_client._core.folds.projections import Projections
 from langgraph_client._core.folds.scopes import SubgraphStatus
+from langgraph_client._core.thread.effects import Job, closed_error
 from langgraph_client._core.thread.outcome import Outcome, PendingInterrupt, RunStatus
+from langgraph_client._core.thread.server_run import ServerRun
 from langgraph_client._core.thread.settings import Settings
-from langgraph_client._core.wire.leg import Leg
-from langgraph_client.errors import LangGraphError, RunCancelledError, RunFailedError, StreamGapError
+from langgraph_client._core.thread.tables import RUN, Machine, RunPhase
+from langgraph_client.errors import RunCancelledError, RunFailedError, StreamGapError
 
 _MASKED = "An internal error occurred"  # how the server streams most exceptions; the stored task has their text
 _OPEN_CHILDREN_BECOME: dict[RunStatus, SubgraphStatus] = {"completed": "completed", "failed": "failed"}
@@ -31,102 +33,153 @@ class Stats:
 
 
 class RunState:
-    def __init__(self, leg: Leg, settings: Settings, stats: Stats, channels: frozenset[str]) -> None:
-        self.id = leg.id
-        self.legs = [leg]
-        self.projections: Projections = leg.projections
+    """Its `status`, and what its `output` raises, both come from one ending, so they cannot disagree.
+
+    Attributes:
+        answered: The ids of the interrupts that it answers.
+        unanswered: The rest of the pause that it answers in part.
+        gap: Its events are gone, though the stored state still tells how it ended.
+        follower: What is reading it.
+        displaced: The pause that is current again if this run is cancelled before it begins.
+        unread_before: Earlier answers to the same pause that nobody has read. The thread's readers get them first.
+    """
+
+    def __init__(
+        self, server_runs: list[ServerRun], settings: Settings, stats: Stats, channels: frozenset[str]
+    ) -> None:
+        self.id = server_runs[0].id
+        self.server_runs = server_runs
+        self.projections: Projections = server_runs[0].intake.projections
         self.settings, self.stats, self.channels = settings, stats, channels
         self.assistant_id: str | None = None
-        self.status: RunStatus = "running"
-        self.next: list[str] = []
+        self.answered: set[str] = set()
         self.unanswered: dict[str, PendingInterrupt] = {}
-        """Those of the pause that this run answers in part."""
         self.gap: StreamGapError | None = None
-        """The events are gone, though the stored state still tells how the run ended."""
-        self.failure: LangGraphError | None = None
-        self.has_ended = False
-        self.has_readers = False
-        self.is_copy = False
-        self.is_held = False
-        """Paused, but kept open for an answer that is queued."""
-        self.is_stopping = False
-        self._paused_on: list[PendingInterrupt] = []
+        self.follower: Job[None] | None = None
+        self.displaced: RunState | None = None
+        self.unread_before: list[RunState] = []
+        self.has_readers = self.is_copy = False
+        self._ending: Outcome | None = None
+        self._error: Exception | None = None  # why it has no ending
+        self._machine = Machine(RUN, f"run {self.id}")
 
     @property
-    def leg(self) -> Leg:
-        return self.legs[-1]
-
-    @property
-    def interrupts(self) -> list[PendingInterrupt]:
-        asked = self.leg.asked
-        if self.status == "running":
-            return list((self.unanswered | asked).values())
-        # Only the events know the namespace of a graph that a tool invoked.
-        return [asked.get(interrupt["interrupt_id"], interrupt) for interrupt in self._paused_on]
-
-    @property
-    def pending(self) -> list[PendingInterrupt]:
-        """The interrupts that the server is waiting on, now that the last leg has ended."""
-        return self.leg.outcome.interrupts if self.leg.outcome else []
+    def phase(self) -> RunPhase:
+        return self._machine.phase
 
     @property
     def is_busy(self) -> bool:
-        return self.status == "running" and not self.is_held and not self.has_ended
+        return self._machine.phase in ("live", "in_tools", "stopping")
 
     @property
-    def is_lost(self) -> bool:
-        """The client has stopped following it without learning how it ended."""
-        return self.has_ended and self.leg.outcome is None
+    def has_ended(self) -> bool:
+        return self._machine.phase in ("ended", "lost", "detached")
 
-    def show(self, outcome: Outcome) -> None:
-        """Say how the run ended, while its events are still to be read."""
-        self.status, self.next = outcome.status, outcome.next
-        self._paused_on = outcome.interrupts if outcome.status == "interrupted" else []
+    @property
+    def is_followed(self) -> bool:
+        return self.follower is not None and not self.follower.is_done
 
-    def restate(self, outcome: Outcome) -> None:
-        """Catch up with the stored state: it can be edited during a pause, and a lost run ends unseen."""
-        if self.status == "interrupted" or (self.is_lost and self.status == "failed"):
-            self.show(outcome)
-            self.leg.outcome = replace(self.leg.outcome, interrupts=outcome.interrupts) if self.leg.outcome else outcome
+    @property
+    def is_unresolved(self) -> bool:
+        """We stopped following it, so the server may know better how it ended."""
+        return self.phase == "lost" or (self.has_ended and self.latest.outcome is None)
 
-    def end(self, outcome: Outcome | None, error: LangGraphError | None = None) -> None:
-        """End every open handle. With no `outcome`, `error` says why it is unknown. Safe to repeat."""
-        if not self.has_ended:
-            # A run that had ended before it was opened has its output, even if its events cannot be read.
-            shown = self.leg.outcome if self.status != "running" else None
-            self.has_ended = True
-            if outcome:
-                self.show(outcome)
-            self.failure = self._failure_for(shown) if shown else error or self._failure_for(outcome)
-        quiet = isinstance(self.failure, RunCancelledError)
-        error = error or self.gap or (None if quiet else self.failure)
-        self.projections.seal(_OPEN_CHILDREN_BECOME.get(self.status, "interrupted"), error)
+    @property
+    def latest(self) -> ServerRun:
+        return self.server_runs[-1]
+
+    @property
+    def status(self) -> RunStatus:
+        return self._ending.status if self._ending else "failed" if self.phase == "lost" else "running"
+
+    @property
+    def failure(self) -> Exception | None:
+        """What `output` raises, once it has ended."""
+        return self._error
+
+    @property
+    def next(self) -> list[str]:
+        return self._ending.next if self._ending else []
+
+    @property
+    def interrupts(self) -> list[PendingInterrupt]:
+        asked = self.latest.intake.asked
+        if self.status == "running":
+            return list((self.unanswered | asked).values())
+        # Only the events know the namespace of a graph that a tool invoked.
+        return [asked.get(item["interrupt_id"], item) for item in self.pending] if self.status == "interrupted" else []
+
+    @property
+    def pending(self) -> list[PendingInterrupt]:
+        """The interrupts that the server is waiting on, now that its latest run has ended."""
+        outcome = self._ending if self.status == "interrupted" else self.latest.outcome
+        return outcome.interrupts if outcome else []
 
     def last_states(self) -> dict[Namespace, Any]:
-        children = {
-            scope.namespace: scope.states[-1].view() for scope in self.projections.scopes.under(()) if scope.states
-        }
-        return children | {(): self.leg.state}
+        scopes = self.projections.scopes.under(())
+        children = {scope.namespace: scope.states[-1].view() for scope in scopes if scope.states}
+        return children | {(): self.latest.state}
 
     def last_state(self) -> Any:
-        leg = self.leg
-        if not (leg.has_state and leg.is_read) and (leg.outcome is None or leg.outcome.state is None):
+        latest = self.latest
+        if not (latest.has_streamed_its_state or (latest.outcome and latest.outcome.state is not None)):
             raise self.gap or StreamGapError("The run's last state was not streamed, and a later run has replaced it.")
-        return leg.state
+        return latest.state
 
-    def repeat(self, earlier: RunState) -> None:
-        """Begin with the events of a finished run that answered part of the same pause."""
-        stand_in = Leg(earlier.id, self.projections, on_protocol=False)
-        stand_in.rewind(earlier.channels)
-        for event in earlier.projections.events:
-            stand_in.take(event)
-        self.projections.pause()
+    def was_over(self) -> None:
+        self._machine.on("was_over")
+        self._ending = self.latest.outcome
 
-    def _failure_for(self, outcome: Outcome | None) -> LangGraphError | None:
-        if outcome and outcome.status == "failed":
-            streamed = None if self.leg.error == _MASKED and outcome.error else self.leg.error
-            reason = streamed or outcome.error or "the server gave no reason"
-            return RunFailedError(f"The run failed: {reason}", run_id=self.leg.id)
-        if outcome and outcome.status == "cancelled":
-            return RunCancelledError("The run was cancelled.")
-        return None
+    def call_tools(self) -> None:
+        self._machine.on("call_tools")
+
+    def hold(self) -> None:
+        self._machine.on("hold")
+
+    def carry_on(self, server_run: ServerRun) -> None:
+        self._machine.on("carry_on")
+        self.server_runs.append(server_run)
+
+    def stop(self) -> None:
+        self._machine.on("stop")
+
+    def stop_failed(self) -> None:
+        if self.phase == "stopping":
+            self._machine.on("stop_failed")
+
+    def end(self, outcome: Outcome | None) -> None:
+        # Without the stored state, only its events can show that a run which was over had paused.
+        if self.phase != "ended" and not (self._ending and self._ending.state):
+            self._ending = outcome
+        self._finish("end", None)
+
+    def give_up(self, error: Exception) -> None:
+        self._finish("give_up", error)
+
+    def close(self) -> None:
+        self._finish("close", closed_error())
+
+    def restate(self, outcome: Outcome) -> None:
+        """Catch up with the stored state, which anyone can edit during a pause."""
+        if self.status == "interrupted" and outcome.status in ("interrupted", "completed"):
+            self._ending = outcome
+
+    def _finish(self, event: str, error: Exception | None) -> None:
+        """End the follower and every open handle. `error` is why the events could not be read."""
+        had_ended = self.has_ended
+        self._machine.on(event)
+        if not had_ended:
+            self._error = self._failure_of(self._ending) if self._ending else error
+        if self.follower:
+            self.follower.stop()
+        for server_run in self.server_runs:
+            server_run.drop_source()
+        for_readers = error or self.gap or (None if self.status == "cancelled" else self._error)
+        self.projections.seal(_OPEN_CHILDREN_BECOME.get(self.status, "interrupted"), cast(Any, for_readers))
+
+    def _failure_of(self, outcome: Outcome) -> Exception | None:
+        if outcome.status == "failed":
+            streamed = self.latest.intake.error
+            reason = (None if streamed == _MASKED else streamed) or outcome.error or streamed
+            return RunFailedError(f"The run failed: {reason or 'the server gave no reason'}", run_id=self.latest.id)
+        return RunCancelledError("The run was cancelled.") if outcome.status == "cancelled" else None

@@ -46,6 +46,7 @@ class StreamOptions:
     before_tool: Callable[..., Any] | None
     after_tool: Callable[..., Any] | None
     messages_key: str = "messages"
+    must_exist: bool = False
 
 
 def thread_id_from(given: object) -> str:

@@ -34,7 +34,9 @@ def calls_of_pause(run: RunState, registered: Container[str]) -> dict[str, Json]
     if len(calls) < 2:
         return calls
     written: list[Any] = [
-        call.get("id") for _, _, message in messages_in(run.leg.state) for call in dicts_in(message.get("tool_calls"))
+        call.get("id")
+        for _, _, message in messages_in(run.latest.state)
+        for call in dicts_in(message.get("tool_calls"))
     ]
     written += [
         chunk["id"]

@@ -1,4 +1,4 @@
-"""One run on the server. What a user sees as one run has several when pauses are answered for them, or one by one."""
+"""Takes the events of one run on the server into the projections, each once, whichever connection brings them."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from langgraph_client._core.codec import as_dict, copy_of
 from langgraph_client._core.events import CHANNELS, Event, InterruptRaised, Lifecycle, MessageEvent, Namespace, State
 from langgraph_client._core.folds.projections import Projections
 from langgraph_client._core.snapshots import Snapshot
-from langgraph_client._core.states import as_on_thread_protocol, same_state
+from langgraph_client._core.states import same_state
 from langgraph_client._core.thread.outcome import Outcome, PendingInterrupt, author_of
 from langgraph_client._core.wire.overlap import Overlap
 from langgraph_client._core.wire.rendering import rendered
@@ -21,18 +21,11 @@ _SUBSCRIBE_LAG_MS = 100  # a thread's connection notices a new run by polling, a
 
 
 class Leg:
-    def __init__(self, run_id: str, projections: Projections, *, on_protocol: bool, is_first: bool = False) -> None:
+    def __init__(self, run_id: str, projections: Projections) -> None:
         self.id = run_id
         self.projections = projections
-        self.on_protocol = on_protocol
-        """Started by a command of the thread protocol. Only then does the thread's connection carry its messages."""
-        self.is_first = is_first
-        """The thread has no earlier run."""
-        self.resumable = True
-        self.outcome: Outcome | None = None
         self.channels: frozenset[str] = frozenset()
         """What is being read, or has been."""
-        self.is_read = False
         self.asked: dict[str, PendingInterrupt] = {}
         self.error: str | None = None
         self.hint: str | None = None
@@ -78,26 +71,20 @@ class Leg:
         """To be compared, and not handed on."""
         return self._streamed_state.view()
 
-    @property
-    def state(self) -> Any:
-        """The last state that was streamed, or else the stored one."""
-        if self.has_state and self.is_read:
-            return self._streamed_state.copy()
-        stored = as_dict(self.outcome and self.outcome.state).get("values")
-        return copy_of(as_on_thread_protocol(stored) if self.on_protocol else stored)
+    def copy_of_state(self) -> Any:
+        return self._streamed_state.copy()
 
-    def has_ended_on_thread(self) -> bool:
+    def has_ended_on_thread(self, outcome: Outcome) -> bool:
         """Whether the thread's connection has sent the run's last event. After a pause nothing marks that."""
-        if self.hint == "interrupted" and not (self.outcome and self.outcome.status == "cancelled"):
-            return self.is_passed or self.matches_outcome()
+        if self.hint == "interrupted" and outcome.status != "cancelled":
+            return self.is_passed or self.matches(outcome)
         return self.is_passed or self.hint is not None
 
-    def matches_outcome(self, private_keys: Container[str] = ()) -> bool:
+    def matches(self, outcome: Outcome, private_keys: Container[str] = ()) -> bool:
         """Whether the events so far account for all that the server has stored."""
-        outcome = self.outcome
-        if outcome and outcome.status in ("failed", "cancelled"):
+        if outcome.status in ("failed", "cancelled"):
             return self.hint == "failed"  # older servers say this of a cancel too
-        if outcome is None or self._state_is_due or self._open_children:
+        if self._state_is_due or self._open_children:
             return False
         if outcome.state is None or any(pending["interrupt_id"] not in self.asked for pending in outcome.interrupts):
             return False
@@ -108,11 +95,10 @@ class Leg:
             stored = {key: value for key, value in stored.items() if key not in private_keys}
         return "values" not in self.channels or (self.has_state and same_state(self.streamed_state, stored))
 
-    def lacks_messages(self) -> bool:
+    def lacks_messages_of(self, outcome: Outcome) -> bool:
         """Proof that events are missing, where an unequal state is only a sign."""
-        outcome = self.outcome
         # A step that was cut short stores writes that it never streamed, and anyone can edit a state afterwards.
-        if not outcome or outcome.status in ("failed", "cancelled") or author_of(outcome.state) != self.id:
+        if outcome.status in ("failed", "cancelled") or author_of(outcome.state) != self.id:
             return False
         stored = as_dict(as_dict(outcome.state).get("values")).get("messages")
         streamed = as_dict(self.streamed_state).get("messages") if self.has_state else None

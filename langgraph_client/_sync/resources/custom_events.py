@@ -8,10 +8,11 @@ from collections.abc import Generator
 
 import httpx
 
-from langgraph_client._core.options import HEARTBEAT, Limits
+from langgraph_client._core.options import Limits
 from langgraph_client._core.rest.requests import describe
 from langgraph_client._core.rest.resumption import Resumption
 from langgraph_client._core.rest.retry import Backoff
+from langgraph_client._core.timings import HEARTBEAT
 from langgraph_client._sync.bodies import EventStream
 from langgraph_client._sync.http import Http
 from langgraph_client._sync.resources.base import Headers

@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack
 
 from langgraph_client._core.chat.approvals import Approval, Decision
@@ -32,6 +32,11 @@ class StartOptions(TypedDict, total=False):
     discard_interrupts: bool
     idempotency_key: str | None
     langsmith_tracing: Mapping[str, Any] | None
+    close_tool_calls: bool
+    durability: Literal["sync", "async", "exit"] | None
+    interrupt_before: Literal["*"] | Sequence[str] | None
+    interrupt_after: Literal["*"] | Sequence[str] | None
+    webhook: str | None
 
 
 class ConversationView(View):

@@ -26,7 +26,7 @@ class Growing(Protocol):
     def error(self) -> LangGraphError | None: ...
 
 
-def raise_if(error: LangGraphError | None) -> None:
+def raise_if(error: Exception | None) -> None:
     if error:
         raise error.with_traceback(None)  # many readers get the same error
 
@@ -84,3 +84,19 @@ class Selector(Reader[T]):
         while True:
             for item in select(next(source)):
                 return item
+
+
+class Chain(Reader[T]):
+    """The items of several selections, one after another."""
+
+    def __init__(self, selections: Sequence[Selection[T]]) -> None:
+        self._selections = list(selections)
+
+    def __next__(self) -> T:
+        while self._selections:
+            source, select = self._selections[0]
+            for entry in source:
+                for item in select(entry):
+                    return item
+            del self._selections[0]
+        raise StopIteration

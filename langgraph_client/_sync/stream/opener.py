@@ -9,7 +9,6 @@ from uuid import UUID
 
 from langgraph_client._core.events import CHANNELS, channels_for
 from langgraph_client._core.options import (
-    IDLE_TIMEOUT,
     ClientTool,
     Limits,
     require_choice,
@@ -18,6 +17,7 @@ from langgraph_client._core.options import (
 )
 from langgraph_client._core.rest.requests import checked_headers
 from langgraph_client._core.thread.stream_options import StreamOptions, TransportContext, thread_id_from, tools_by_name
+from langgraph_client._core.timings import IDLE_TIMEOUT
 from langgraph_client._sync.http import Http
 from langgraph_client._sync.stream.thread import ThreadStream
 from langgraph_client._sync.transports.base import Transport
@@ -44,6 +44,7 @@ class StreamOpener:
         before_tool: Callable[[dict[str, Any]], object] | None = None,
         after_tool: Callable[[dict[str, Any], Any], object] | None = None,
         messages_key: str = "messages",
+        must_exist: bool = False,
     ) -> ThreadStream:
         """A thread stream, to be used as a context manager.
 
@@ -61,6 +62,7 @@ class StreamOpener:
             before_tool: Called with each such call first. It refuses the call by raising.
             after_tool: Called with each call that ran, and its result.
             messages_key: The state key that holds the conversation.
+            must_exist: Entering raises `NotFoundError` if there is no such thread.
         """
         if not callable(transport):
             require_choice("transport", transport, ("auto", "sse", "websocket", "runs"))
@@ -94,5 +96,6 @@ class StreamOpener:
             before_tool=before_tool,
             after_tool=after_tool,
             messages_key=messages_key,
+            must_exist=must_exist,
         )
         return ThreadStream(self._http, options)

@@ -3,23 +3,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, cast
 
 from langgraph_client._core.codec import plain
 from langgraph_client._core.folds.message import Usage
 from langgraph_client._core.folds.scopes import Scope
 from langgraph_client._core.options import require_choice, require_type
-from langgraph_client._core.thread.commands import STRATEGIES, Request
+from langgraph_client._core.thread.command import Command
 from langgraph_client._core.thread.outcome import PendingInterrupt, RunStatus
+from langgraph_client._core.thread.request import STRATEGIES, RunRequest
 from langgraph_client._core.thread.run_state import RunState, Stats
-from langgraph_client._core.thread.settings import Settings
-from langgraph_client._core.thread.tool_requests import call_in
-from langgraph_client._sync.stream.command import Command
+from langgraph_client._core.thread.settings import Settings, checked_run_options
 from langgraph_client._sync.stream.conversation import ConversationCommands, ConversationView
 from langgraph_client._sync.stream.session import Session
-from langgraph_client._sync.stream.stopping import cancel, stop_run
-from langgraph_client.errors import InterruptError, InvalidInputError, RunCancelledError
+from langgraph_client.errors import InterruptError, InvalidInputError
 
 
 class RunView(ConversationView):
@@ -53,7 +51,8 @@ class RunView(ConversationView):
     @property
     def interrupts(self) -> list[PendingInterrupt]:
         """A snapshot of the interrupts that await an answer. It is complete by the time any reader ends."""
-        return open_interrupts(self._session, self._state)
+        with self._session.monitor:
+            return self._session.control.open_interrupts(self._state)
 
     @property
     def next(self) -> list[str]:
@@ -71,17 +70,6 @@ class RunView(ConversationView):
         return state.stats if state else thread.stats
 
 
-def open_interrupts(session: Session, run: RunState | None) -> list[PendingInterrupt]:
-    if run is None:
-        return []
-    with session.monitor:
-        claimed = {interrupt_id for command in session.commands for interrupt_id in command.request.answers}
-        tools = session.options.tools if run.status == "running" else {}
-        return [
-            item.copy() for item in run.interrupts if item["interrupt_id"] not in claimed and not call_in(item, tools)
-        ]
-
-
 class SyncRun(RunView):
     """The state and projections of one run, whatever the thread does after it."""
 
@@ -92,14 +80,29 @@ class SyncRun(RunView):
     def id(self) -> str:
         return self._id
 
-    def cancel(self) -> None:
-        """Stop this run, if it is still going. Commands that are queued behind it are left alone."""
-        session, run = self._session, self._own_state
-        session.require_open()
-        session.tasks.start(lambda: stop_run(session, run)).result()
+    def cancel(self, *, keep_partial: bool = False) -> None:
+        """Stop this run, if it is still going. Commands that are queued behind it are left alone.
+
+        Args:
+            keep_partial: Store the reply's text so far in the conversation.
+        """
+        self._session.cancel(self._own_state, keep_partial)
+
+    # It also reads as `{"run_id": ...}`, which is what langgraph-sdk's `start` returns.
 
     def __getitem__(self, key: Literal["run_id"]) -> str:
         return {"run_id": self._id}[key]
+
+    def __contains__(self, key: object) -> bool:
+        return key == "run_id"
+
+    def get(self, key: str, default: Any = None) -> Any:
+        """`id` for `"run_id"`, as the dict that langgraph-sdk returns would give."""
+        return self._id if key in self else default
+
+    def keys(self) -> list[str]:
+        """So that `dict(run)` is `{"run_id": run.id}`."""
+        return ["run_id"]
 
     __iter__ = None  # `__getitem__` does not make it a sequence
 
@@ -111,6 +114,7 @@ class SyncRun(RunView):
         return self._own_state
 
     def _bind(self, timeout: float | None = None) -> tuple[RunState, Scope]:
+        self._session.widen(self._own_state, frozenset())
         return self._own_state, self._own_state.projections.scopes.root
 
 
@@ -138,6 +142,11 @@ class SyncRunCommands(ConversationCommands[SyncRun]):
         discard_interrupts: bool = False,
         idempotency_key: str | None = None,
         langsmith_tracing: Mapping[str, Any] | None = None,
+        close_tool_calls: bool = True,
+        durability: Literal["sync", "async", "exit"] | None = None,
+        interrupt_before: Literal["*"] | Sequence[str] | None = None,
+        interrupt_after: Literal["*"] | Sequence[str] | None = None,
+        webhook: str | None = None,
     ) -> SyncRun:
         """Start a run. With interrupts pending it raises `InterruptError`, so that input is never taken as an answer.
 
@@ -152,23 +161,30 @@ class SyncRunCommands(ConversationCommands[SyncRun]):
             discard_interrupts: Drop the pending interrupts and begin a fresh turn.
             idempotency_key: If the thread has seen this key, even from another process, that run is returned.
             langsmith_tracing: `project_name` and `example_id` for the run's trace.
+            close_tool_calls: First give a result to each tool call that an earlier turn left without one.
+            durability: When checkpoints are written. This and the next three are kept by the run's answers.
+            interrupt_before: Nodes to pause before, or `"*"` for all.
+            interrupt_after: Nodes to pause after.
+            webhook: A URL that the server calls when the run ends.
         """
         try:
             require_choice("multitask_strategy", multitask_strategy, STRATEGIES)
             if idempotency_key is not None and not (isinstance(idempotency_key, str) and idempotency_key):
                 raise InvalidInputError("idempotency_key must be a string that is not empty.")
-            settings, tracing = Settings.given(config, context, metadata), plain(langsmith_tracing, "langsmith_tracing")
-            request = Request(settings, plain(input, "input"), strategy=multitask_strategy, tracing=tracing)
+            run_options = checked_run_options(durability, interrupt_before, interrupt_after, webhook)
+            settings = Settings.given(config, context, metadata, **run_options)
+            tracing = plain(langsmith_tracing, "langsmith_tracing")
+            request = RunRequest(settings, plain(input, "input"), strategy=multitask_strategy, tracing=tracing)
         except InvalidInputError as error:
-            self._session.refuse(error)
+            with self._session.monitor:
+                self._session.control.refuse(error)
             raise
         if checkpoint_id is not None:
             settings.configurable["checkpoint_id"] = str(checkpoint_id)
         if idempotency_key is not None:
             request.token = f"key:{idempotency_key}"
-        command = Command(self._session, request, discards=discard_interrupts, is_keyed=idempotency_key is not None)
-        self._session.submit(command)
-        return self._await(command)
+        is_keyed = idempotency_key is not None
+        return self._submit(Command(request, discard_interrupts, close_tool_calls, is_keyed=is_keyed))
 
     def respond(
         self,
@@ -186,9 +202,7 @@ class SyncRunCommands(ConversationCommands[SyncRun]):
         `update` and `goto` are those of a LangGraph `Command`. The paused run's `config`, `context` and `metadata` are
         kept, and keys given here override theirs.
         """
-        return self._await(
-            self._answer({interrupt_id: response}, update, goto, Settings.given(config, context, metadata))
-        )
+        return self._answer({interrupt_id: response}, update, goto, Settings.given(config, context, metadata))
 
     def respond_all(
         self,
@@ -205,7 +219,7 @@ class SyncRunCommands(ConversationCommands[SyncRun]):
         if not responses:
             raise InterruptError("respond_all needs at least one answer.")
         answers: dict[str | None, object] = {str(key): response for key, response in responses.items()}
-        return self._await(self._answer(answers, update, goto, Settings.given(config, context, metadata)))
+        return self._answer(answers, update, goto, Settings.given(config, context, metadata))
 
     def resume(
         self,
@@ -215,43 +229,21 @@ class SyncRunCommands(ConversationCommands[SyncRun]):
         metadata: Mapping[str, Any] | None = None,
     ) -> SyncRun:
         """Continue from a static breakpoint, or retry a failed step. The arguments are those of `respond`."""
-        command = Command(self._session, Request(Settings()), overrides=Settings.given(config, context, metadata))
-        self._session.submit(command)
-        return self._await(command)
+        return self._submit(Command(RunRequest(Settings()), overrides=Settings.given(config, context, metadata)))
 
-    def cancel(self) -> None:
+    def cancel(self, *, keep_partial: bool = False) -> None:
         """Stop the current run, even one whose `start` has not returned. Queued commands raise `RunCancelledError`.
 
         It does nothing to a run that has finished, or that is paused for a human.
+
+        Args:
+            keep_partial: Store the reply's text so far in the conversation.
         """
-        self._session.require_open()
-        cancel(self._session).result()
+        self._session.cancel(None, keep_partial)
 
-    def _answer(self, given: dict[str | None, object], update: object, goto: object, overrides: Settings) -> Command:
-        session = self._session
-        with session.monitor:  # picking an interrupt and claiming it are one step
-            session.require_open()
-            pending = [interrupt["interrupt_id"] for interrupt in open_interrupts(session, session.thread.current)]
-            answers = {_pick(wanted, pending): plain(response, "The response") for wanted, response in given.items()}
-            request = Request(Settings(), answers=answers, update=plain(update, "update"), goto=plain(goto, "goto"))
-            session.submit(command := Command(session, request, overrides=overrides))
-        return command
+    def _answer(self, given: dict[str | None, object], update: object, goto: object, overrides: Settings) -> SyncRun:
+        request = RunRequest(Settings(), update=plain(update, "update"), goto=plain(goto, "goto"))
+        return SyncRun(self._session, *self._session.carry_out(lambda ctl: ctl.answer(given, request, overrides)))
 
-    def _await(self, command: Command) -> SyncRun:
-        try:
-            return SyncRun(self._session, *command.job.result())
-        except BaseException:
-            command.withdraw(RunCancelledError("The command's caller gave up before it was sent."))
-            raise
-
-
-def _pick(wanted: str | None, pending: list[str]) -> str:
-    if wanted is None and len(pending) == 1:
-        return pending[0]
-    if wanted in pending:
-        return str(wanted)
-    if wanted is not None:
-        raise InterruptError(f"Interrupt {wanted!r} is unknown or already answered. Pending: {pending}.")
-    if pending:
-        raise InterruptError(f"Several interrupts are pending, so pass interrupt_id: one of {pending}.")
-    raise InterruptError("There is no pending interrupt to answer.")
+    def _submit(self, command: Command) -> SyncRun:
+        return SyncRun(self._session, *self._session.carry_out(lambda control: control.submit(command)))

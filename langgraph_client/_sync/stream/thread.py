@@ -3,21 +3,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from time import monotonic
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
+from langgraph_client._core.event_filter import EventFilter
 from langgraph_client._core.folds.message import Message
 from langgraph_client._core.folds.scopes import Scope
 from langgraph_client._core.rest.requests import route
+from langgraph_client._core.thread.effects import Call
 from langgraph_client._core.thread.run_state import RunState, Stats
 from langgraph_client._core.thread.stream_options import StreamOptions
 from langgraph_client._sync.http import Http
 from langgraph_client._sync.native.concurrency import let_others_start, run_to_end
-from langgraph_client._sync.stream.cursor import raise_if, wait_or_time_out
-from langgraph_client._sync.stream.run import RunView, SyncRunCommands
+from langgraph_client._sync.stream.cursor import Chain, Reader, Selection, wait_or_time_out
+from langgraph_client._sync.stream.run import RunView, SyncRun, SyncRunCommands
 from langgraph_client._sync.stream.session import Session
-from langgraph_client.errors import NoRunError, StreamClosedError
+from langgraph_client._sync.stream.turns import Runs
+from langgraph_client.errors import NoRunError
+
+T = TypeVar("T")
 
 
 class SyncAgent:
@@ -35,11 +40,8 @@ class SyncAgent:
     ) -> dict[str, Any]:
         """The graph's `nodes` and `edges`. `xray` includes those of subgraphs, to that depth if it is a number."""
         session = self._session
-        session.require_open()
-        http, options = session.api.http, session.options
-        path, query = route("assistants", options.assistant_id, "graph"), {"xray": xray, **(params or {})}
-        request = http.build("GET", path, params=query, headers={**options.headers, **(headers or {})})
-        tree: dict[str, Any] = session.tasks.start(lambda: http.call(request)).result()
+        path, query = route("assistants", session.options.assistant_id, "graph"), {"xray": xray, **(params or {})}
+        tree: dict[str, Any] = session.perform(session.control.api.call(Call("GET", path, None, query, headers)))
         return tree
 
 
@@ -64,11 +66,21 @@ class ThreadStream(RunView):
         """Those of the current run, or of a later command that started none."""
         return self._session.thread.stats
 
+    @property
+    def current_run(self) -> SyncRun | None:
+        """The run that last acted on the thread, whoever started it."""
+        run = self._session.thread.current
+        return SyncRun(self._session, run, run.id) if run else None
+
+    @property
+    def runs(self) -> Reader[SyncRun]:
+        """The current run and each later one, whoever starts it, until the stream is closed."""
+        return Runs(self._session)
+
     def transcript(self) -> list[Message]:
         """The stored conversation, the same whichever wire or provider stored it. Empty if there is no thread yet."""
         session = self._session
-        session.require_open()
-        return self.transcript_of((session.tasks.start(session.api.state).result() or {}).get("values"))
+        return self.transcript_of((session.perform(session.control.api.state()) or {}).get("values"))
 
     def close(self) -> None:
         """Release every reader and free the connection. What had finished stays readable."""
@@ -76,11 +88,11 @@ class ThreadStream(RunView):
 
     def __enter__(self) -> Self:
         self._http.admit()
-        if self._session.phase != "new":
-            raise StreamClosedError("A thread stream can be opened only once. Call `threads.stream` for another.")
+        with self._session.monitor:
+            opening = self._session.control.open()
         self._http.attach(self)
         try:
-            self._session.open()
+            self._session.result(opening)
         except BaseException:
             self.close()
             raise
@@ -97,32 +109,44 @@ class ThreadStream(RunView):
         return self._session.thread.current
 
     def _bind(self, timeout: float | None = None) -> tuple[RunState, Scope]:
-        session, began = self._session, monotonic()
-        passed = session.gate if session.gate and session.gate.is_done else None
+        session, thread, began = self._session, self._session.thread, monotonic()
+        passed = thread.last_command if thread.last_command and thread.last_command.is_done else None
         let_others_start()
-        if session.gate is passed and session.thread.current is None:
+        if thread.last_command is passed and thread.current is None:
             self._await_first_run(passed, timeout)
-        run, gate = session.thread.current, session.gate
-        if gate and gate is not passed:
+        run, command = thread.current, thread.last_command
+        if command and command is not passed:
             left = timeout and max(0.0, timeout - (monotonic() - began))
-            wait_or_time_out(session.monitor, lambda: gate.is_done, left)
-            raise_if(gate.error)
-            run = gate.value[0]
+            wait_or_time_out(session.monitor, lambda: command.is_done, left)
+            run, _ = command.result()
         if run is None:
-            session.require_open()
-            raise session.failure or NoRunError("The thread has no run.")
+            thread.require_open()
+            raise thread.failure or NoRunError("The thread has no run.")
+        session.widen(run, frozenset())
         return run, run.projections.scopes.root
 
     def _await_first_run(self, passed: object, timeout: float | None) -> None:
-        session, limit = self._session, self._session.options.run_start_timeout
+        monitor, thread, limit = self._session.monitor, self._session.thread, self._session.options.run_start_timeout
 
         def has_news() -> object:
-            return session.thread.current or session.gate is not passed or session.phase != "open" or session.failure
+            return thread.current or thread.last_command is not passed or thread.phase != "open" or thread.failure
 
         if timeout is not None and (limit is None or timeout < limit):
-            wait_or_time_out(session.monitor, has_news, timeout)
-        elif not session.monitor.wait(has_news, limit):
+            wait_or_time_out(monitor, has_news, timeout)
+        elif not monitor.wait(has_news, limit):
             raise NoRunError(f"No run began on this thread within run_start_timeout={limit} s.")
+
+    def _select(self, labels: Mapping[str, str | None]) -> Selection[Any]:
+        return self._with_unread(lambda run: run._select(labels))
+
+    def _select_events(self, event_filter: EventFilter | None) -> Selection[dict[str, Any]]:
+        return self._with_unread(lambda run: run._select_events(event_filter))
+
+    def _with_unread(self, select: Callable[[SyncRun], Selection[T]]) -> Selection[T]:
+        """So that answering one pause bit by bit, and then reading the thread, misses nothing."""
+        run, _ = self._bind()
+        selections = [select(SyncRun(self._session, each, each.id)) for each in (*run.unread_before, run)]
+        return (Chain(selections), lambda item: (item,)) if run.unread_before else selections[0]
 
     def _close(self) -> None:
         self._session.close()

@@ -7,22 +7,22 @@ from collections.abc import Sequence
 from typing import Any
 
 from langgraph_client._core.codec import loads
-from langgraph_client._core.thread.commands import stream_error
-from langgraph_client._sync.stream.thread_api import ThreadApi
+from langgraph_client._core.thread.request import stream_error
 from langgraph_client._sync.transports.base import EventSink
+from langgraph_client._sync.transports.endpoint import Endpoint
 
 
 class SseTransport:
-    def __init__(self, api: ThreadApi) -> None:
-        self._api = api
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
 
     def send(self, command: dict[str, Any]) -> Any:
-        return self._api.http.call_once(self._api.request("POST", "commands", json=command))
+        return self._endpoint.http.call_once(self._endpoint.request("POST", "commands", json=command))
 
     def listen(self, channels: Sequence[str], sink: EventSink) -> None:
-        request = self._api.request("POST", "stream", "events", json={"channels": channels})
+        request = self._endpoint.request("POST", "stream", "events", json={"channels": channels})
         # Silence is timed above the transport, which spares httpx a timer for each read.
-        stream = self._api.http.open_events(request, None, self._api.options.limits.max_event_bytes)
+        stream = self._endpoint.http.open_events(request, None, self._endpoint.options.limits.max_event_bytes)
         try:
             sink.deliver(())
             while (frames := stream.read()) is not None:

@@ -10,9 +10,10 @@ import httpx
 from websockets.exceptions import ConnectionClosed
 
 from langgraph_client._core.codec import as_dict, dumps, loads
-from langgraph_client._core.options import HEARTBEAT, exceeded
+from langgraph_client._core.options import exceeded
 from langgraph_client._core.rest.responses import connection_error, refusal
-from langgraph_client._core.thread.commands import stream_error
+from langgraph_client._core.thread.request import stream_error
+from langgraph_client._core.timings import HEARTBEAT
 from langgraph_client._sync.handshake import shake_hands
 from langgraph_client._sync.transports.base import EventSink
 from langgraph_client._sync.transports.sse import SseTransport
@@ -23,10 +24,10 @@ _LOOKS_LIKE_AN_EVENT = re.compile(rb'\{\s*"type":\s*"event"').match
 
 class WebSocketTransport(SseTransport):
     def listen(self, channels: Sequence[str], sink: EventSink) -> None:
-        if self._api.http.server.is_this_process:  # there is no socket to upgrade
+        if self._endpoint.http.server.is_this_process:  # there is no socket to upgrade
             return super().listen(channels, sink)
-        request, options = self._api.request("GET", "stream", "events"), self._api.options
-        socket = shake_hands(self._api.http, request, options.limits.max_event_bytes)
+        request, options = self._endpoint.request("GET", "stream", "events"), self._endpoint.options
+        socket = shake_hands(self._endpoint.http, request, options.limits.max_event_bytes)
         try:
             subscribe = {"id": 1, "method": "subscription.subscribe", "params": {"channels": channels}}
             socket.send(dumps(subscribe).decode())
@@ -45,7 +46,7 @@ class WebSocketTransport(SseTransport):
 
     def _error_for(self, closed: ConnectionClosed, request: httpx.Request) -> LangGraphError:
         if closed.sent and closed.sent.code == 1009:
-            return exceeded("max_event_bytes", self._api.options.limits.max_event_bytes)
+            return exceeded("max_event_bytes", self._endpoint.options.limits.max_event_bytes)
         if closed.rcvd and 4400 <= closed.rcvd.code < 4600:
             return refusal(closed.rcvd.code - 4000, closed.rcvd.reason, request)
         return connection_error(closed, request)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import uuid4
@@ -19,7 +20,7 @@ STREAM_MODES = ["values", "updates", "messages-tuple", "tasks", "custom"]
 
 
 @dataclass
-class Request:
+class RunRequest:
     """One run to start: with new input, with answers, or with neither to carry on."""
 
     settings: Settings
@@ -37,6 +38,10 @@ class Request:
     def checkpoint_id(self) -> str | None:
         return self.settings.configurable.get("checkpoint_id")
 
+    @property
+    def forks_root(self) -> bool:
+        return bool(self.checkpoint_id) and not self.settings.configurable.get("checkpoint_ns")
+
     def as_command(self, assistant_id: str) -> Json:
         params = self.settings.fields(self._marks, takes_context=False)
         if not self.answers:
@@ -49,15 +54,16 @@ class Request:
         params |= responses[0] if len(responses) == 1 else {"responses": responses}
         return {"id": 1, "method": "input.respond", "params": params | without_none(update=self.update, goto=self.goto)}
 
-    def as_run(self, assistant_id: str) -> Json:
+    def as_run(self, assistant_id: str, *, may_queue: bool) -> Json:
         command = without_none(resume=self.answers, update=self.update, goto=self.goto) if self.answers else None
         return {
             **self.settings.fields(self._marks, takes_context=True),
             **without_none(
                 input=self.input, command=command, checkpoint_id=self.checkpoint_id, langsmith_tracer=self.tracing
             ),
+            **self.settings.run_options,
             "assistant_id": assistant_id,
-            "multitask_strategy": self._server_strategy,
+            "multitask_strategy": "enqueue" if may_queue else self._server_strategy,
             "stream_mode": STREAM_MODES,
             "stream_subgraphs": True,
             "stream_resumable": True,
@@ -79,14 +85,14 @@ class Request:
         return "reject" if self.strategy == "enqueue" else self.strategy
 
 
-def run_id_in(reply: object, request: httpx.Request) -> str | None:
+def run_id_in(reply: object, make_request: Callable[[], httpx.Request]) -> str | None:
     """The run that a command's reply names. An error comes with status 200, and may hide another in its text."""
     fields = as_dict(reply)
     if fields.get("type") == "success":
         return as_dict(fields.get("result")).get("run_id")
     if fields.get("type") != "error":
         raise ProtocolError("The server's reply to a command is neither a success nor an error.")
-    message = str(fields.get("message"))
+    message, request = str(fields.get("message")), make_request()
     raise _hidden_status(message, request) or CommandError(
         f"The server refused the command: {quotable(message, request)}", code=fields.get("error")
     )
@@ -103,26 +109,3 @@ def stream_error(kind: str, data: object, request: httpx.Request) -> LangGraphEr
 def _hidden_status(message: str, request: httpx.Request) -> LangGraphError | None:
     status = re.match(r"([45]\d\d): (.*)", message, re.DOTALL)
     return refusal(int(status[1]), status[2], request) if status else None
-
-
-def require_metadata(records: list[Json]) -> None:
-    if any("metadata" not in record for record in records):
-        raise CommandError("This server does not keep a run's metadata, so it cannot say which command started one.")
-
-
-def answers_of(record: Json) -> Json:
-    return as_dict(as_dict(as_dict(record.get("kwargs")).get("command")).get("resume"))
-
-
-def chain_of(record: Json, newest_first: list[Json]) -> list[Json]:
-    """The server runs that read as one with `record`, because client-side tools carried them on. Oldest first."""
-
-    def head(record: Json) -> str:
-        return str(as_dict(record.get("metadata")).get(CONTINUES_KEY) or record["run_id"])
-
-    return [other for other in reversed(newest_first) if head(other) == head(record)]
-
-
-def is_on_protocol(record: Json) -> bool:
-    configurable = as_dict(as_dict(as_dict(record.get("kwargs")).get("config")).get("configurable"))
-    return bool(configurable.get("__event_streaming_v2"))

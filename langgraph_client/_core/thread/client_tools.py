@@ -1,4 +1,3 @@
-# Generated from langgraph_client/_async/stream/client_tools.py by scripts/generate-sync. Do not edit.
 """Runs the tools that an agent asks of the client, each call at most once."""
 
 from __future__ import annotations
@@ -13,87 +12,81 @@ from langgraph_client._core.codec import Json, plain
 from langgraph_client._core.folds.message import MessageRecord
 from langgraph_client._core.options import ClientTool
 from langgraph_client._core.rest.retry import logger
+from langgraph_client._core.thread.effects import Host, Invoke, Procedure, Wait
 from langgraph_client._core.thread.run_state import RunState
 from langgraph_client._core.thread.stream_options import StreamOptions
 from langgraph_client._core.thread.tool_requests import calls_so_far
-from langgraph_client._sync.native.concurrency import Monitor, call_user_function
-from langgraph_client._sync.stream.tasks import Tasks
+from langgraph_client._core.timings import TOOL_CLEAN_UP
 from langgraph_client.errors import ToolInterruptedError
-
-TOOL_CLEAN_UP_TIME = 10.0  # for a cancelled async tool's `finally` blocks
 
 
 class _Execution:
-    def __init__(
-        self, options: StreamOptions, monitor: Monitor, tasks: Tasks, call: Json, earlier: list[_Execution]
-    ) -> None:
+    def __init__(self, host: Host, options: StreamOptions, call: Json, earlier: list[_Execution]) -> None:
         self.call = call
         self.is_barrier = not options.tools[call["name"]].parallel
         self.steps_begun = 0  # its `before_tool`, and then the tool
-        self._options, self._monitor = options, monitor
-        self.job = tasks.start(lambda: self._run(earlier), TOOL_CLEAN_UP_TIME)
+        self._options = options
+        self.job = host.spawn(self._run(earlier), TOOL_CLEAN_UP)
 
-    def answer(self) -> Any:
-        self._monitor.wait(lambda: self.job.is_done)
+    def answer(self) -> Procedure[Any]:
+        yield Wait(lambda: self.job.is_done)
         return _unknown("it was stopped") if self.job.error else self.job.value
 
-    def _run(self, earlier: list[_Execution]) -> Any:
+    def _run(self, earlier: list[_Execution]) -> Procedure[Any]:
         options = self._options
         try:
             if options.before_tool:
-                self._await_turn(earlier)
-                self._call(options.before_tool, deepcopy(self.call))
+                yield self._turn_after(earlier)
+                yield self._call(options.before_tool, deepcopy(self.call))
         except Exception as error:
             return _error(f"The call was refused: {str(error) or type(error).__name__}")
-        self._await_turn(earlier)
+        yield self._turn_after(earlier)
         try:
             function = options.tools[self.call["name"]].function
-            result = self._call(function, **deepcopy(self.call["args"]))
+            result = yield self._call(function, **deepcopy(self.call["args"]))
             answer = plain(result, "The tool's result")
         except Exception as error:
             result = answer = _error(f"{type(error).__name__}: {error}")
         try:
             if options.after_tool:
-                self._call(options.after_tool, deepcopy(self.call), result)
+                yield self._call(options.after_tool, deepcopy(self.call), result)
         except Exception as error:  # the tool has had its effect, so its result still stands
             logger.warning("after_tool raised %s", type(error).__name__)
         return answer
 
-    def _await_turn(self, earlier: list[_Execution]) -> None:
+    def _turn_after(self, earlier: list[_Execution]) -> Wait:
         """Each step starts after the same step of the calls before, or at a barrier, after their end."""
-        self._monitor.wait(lambda: all(map(self._may_follow, earlier)))
+        return Wait(lambda: all(map(self._may_follow, earlier)))
 
     def _may_follow(self, other: _Execution) -> bool:
         return other.job.is_done or (other.steps_begun > self.steps_begun and not (self.is_barrier or other.is_barrier))
 
-    def _call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        return call_user_function(
-            partial(function, *args, **kwargs), inspect.iscoroutinefunction(function), self._begin
-        )
+    def _call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Invoke:
+        return Invoke(partial(function, *args, **kwargs), inspect.iscoroutinefunction(function), self._begin)
 
     def _begin(self) -> None:
-        with self._monitor:
-            self.steps_begun += 1
+        self.steps_begun += 1
 
 
 class ClientTools:
-    def __init__(self, options: StreamOptions, monitor: Monitor, tasks: Tasks) -> None:
-        self._options, self._monitor, self._tasks = options, monitor, tasks
+    def __init__(self, host: Host, options: StreamOptions) -> None:
+        self._host, self._options = host, options
         self._running: list[_Execution] = []
         self._asked: dict[tuple[str, str], _Execution | str] = {}  # by interrupt and call; a string is why not
         self._early: list[tuple[MessageRecord, _Execution]] = []  # started before the server asked
         self._considered: set[tuple[MessageRecord, str]] = set()  # calls that are not to be started early again
 
-    def answers(self, run: RunState, calls: dict[str, Json]) -> dict[str, Any]:
+    def answers(self, run: RunState, calls: dict[str, Json]) -> Procedure[dict[str, Any]]:
         """Run the calls of one pause, given by interrupt id, and give each interrupt's answer."""
-        with self._monitor:
-            written = run.projections.messages.records
-            self._considered |= {(message, call["id"]) for message in written for call in calls.values()}
-            keys = {(interrupt_id, call["id"]): call for interrupt_id, call in calls.items()}
-            self._asked = asked = {key: self._asked.get(key) or self._claim(call) for key, call in keys.items()}
+        written = run.projections.messages.records
+        self._considered |= {(message, call["id"]) for message in written for call in calls.values()}
+        keys = {(interrupt_id, call["id"]): call for interrupt_id, call in calls.items()}
+        self._asked = asked = {key: self._asked.get(key) or self._claim(call) for key, call in keys.items()}
         answers = {}
         for (interrupt_id, call_id), execution in asked.items():
-            answers[interrupt_id] = {call_id: _unknown(execution) if isinstance(execution, str) else execution.answer()}
+            answers[interrupt_id] = {
+                call_id: _unknown(execution) if isinstance(execution, str) else (yield from execution.answer())
+            }
         return answers
 
     def watch(self, run: RunState, *, is_new_turn: bool) -> None:
@@ -102,34 +95,35 @@ class ClientTools:
             self._early.clear()
             self._considered.clear()
         if any(tool.eager for tool in self._options.tools.values()):
-            self._tasks.start(lambda: self._watch(run))
+            self._host.spawn(self._watch(run))
 
     def drop(self) -> None:
         """Stop what is running, and what is waiting for its turn."""
-        with self._monitor:
-            for execution in reversed(self._running):
-                execution.job.stop(ToolInterruptedError("The run was cancelled."))
+        for execution in reversed(self._running):
+            execution.job.stop(ToolInterruptedError("The run was cancelled."))
 
-    def stop(self) -> None:
+    def stop(self) -> Procedure[None]:
         """`drop`, and wait for the tools to clean up."""
         self.drop()
-        for execution in list(self._running):
-            execution.job.task.join(TOOL_CLEAN_UP_TIME)
+        jobs = [execution.job for execution in self._running]
+        yield Wait(lambda: all(job.has_exited for job in jobs), TOOL_CLEAN_UP)
 
-    def _watch(self, run: RunState) -> None:
+    def _watch(self, run: RunState) -> Procedure[None]:
         records, first, seen = run.projections.messages.records, 0, 0
 
         def chunks() -> int:
             return sum(len(message.call_chunks) for message in records[first:])
 
-        while self._monitor.wait(lambda: run.has_ended or run.is_stopping or chunks() > seen):  # noqa: B023
-            with self._monitor:
-                if run.has_ended or run.is_stopping:
-                    return
+        def has_news() -> bool:
+            return run.has_ended or (run.phase != "stopping" and chunks() > seen)
+
+        while not run.has_ended:
+            if run.phase != "stopping":
                 self._start_early(records[first:])
-                while first < len(records) and records[first].status != "streaming":
-                    first += 1
-                seen = chunks()
+            while first < len(records) and records[first].status != "streaming":
+                first += 1
+            seen = chunks()
+            yield Wait(has_news)
 
     def _start_early(self, messages: list[MessageRecord]) -> None:
         for message in messages:
@@ -162,7 +156,7 @@ class ClientTools:
 
     def _start(self, call: Json) -> _Execution:
         self._running = [execution for execution in self._running if not execution.job.is_done]
-        self._running.append(_Execution(self._options, self._monitor, self._tasks, call, list(self._running)))
+        self._running.append(_Execution(self._host, self._options, call, list(self._running)))
         return self._running[-1]
 
 

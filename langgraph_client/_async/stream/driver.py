@@ -1,0 +1,133 @@
+"""Carries out the effects of the control plane's procedures. It decides nothing."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, aclosing
+from typing import Any, TypeVar
+
+from langgraph_client._async.native.concurrency import Monitor, Task, call_user_function, on_cancel
+from langgraph_client._async.transports.choice import transport_for
+from langgraph_client._async.transports.endpoint import Endpoint
+from langgraph_client._core.rest.responses import typed
+from langgraph_client._core.thread.effects import (
+    Call,
+    Effect,
+    Invoke,
+    Job,
+    Listen,
+    Procedure,
+    Send,
+    Stream,
+    Wait,
+    closed_error,
+)
+from langgraph_client._core.timings import CLEAN_UP
+
+T = TypeVar("T")
+
+
+class Driver:
+    """A `Host` with a task for each job. Procedures and callbacks run only with the monitor held."""
+
+    now, date = staticmethod(time.monotonic), staticmethod(time.time)
+
+    def __init__(self, endpoint: Endpoint, monitor: Monitor) -> None:
+        self.retry, self.retry_delay, self.request = endpoint.http.retry, endpoint.http.retry_delay, endpoint.build
+        self._endpoint, self._monitor = endpoint, monitor
+        self._transport = transport_for(endpoint)
+        self._jobs: dict[Task, Job[Any]] = {}
+        self._is_closed = False
+
+    def spawn(self, procedure: Procedure[T], clean_up_time: float = CLEAN_UP) -> Job[T]:
+        job = Job(procedure, clean_up_time)
+        with self._monitor:
+            if self._is_closed:
+                raise closed_error()
+            task = Task(lambda: self._drive(job), self._forget)
+            self._jobs[task], job.interrupt = job, task.cancel
+        return job
+
+    async def aclose(self) -> None:
+        with self._monitor:
+            self._is_closed = True
+            jobs = dict(self._jobs)
+            for job in jobs.values():
+                job.stop()
+        for task, job in jobs.items():
+            await task.join(job.clean_up_time)
+        await self._transport.aclose()
+
+    async def _drive(self, job: Job[Any]) -> None:
+        with self._monitor:
+            effect = job.advance()
+        while effect:
+            try:
+                result, failure = await self._perform(effect, job), None
+            except Exception as error:
+                result, failure = None, error
+            with self._monitor:
+                effect = job.advance(result, failure)
+            del result, failure  # a reply may be large, and the next effect long
+
+    async def _perform(self, effect: Effect, job: Job[Any]) -> object:
+        match effect:
+            case Wait(condition, timeout):
+                return await self._monitor.wait(condition, timeout)
+            case Call(on_accepted=on_accepted):
+                notify = (lambda _: self._locked(job, on_accepted)) if on_accepted else None
+                return await self._endpoint.http.call_once(self.request(effect), notify)
+            case Stream():
+                await self._stream(effect, job)
+                return None
+            case Invoke(function, is_async, on_start):
+                return await call_user_function(function, is_async, lambda: self._locked(job, on_start))
+            case Send() | Listen():
+                return await self._use_transport(effect, job)
+
+    async def _stream(self, effect: Stream, job: Job[Any]) -> None:
+        request, options = self.request(effect.call), self._endpoint.options
+        stream = await self._endpoint.http.open_events(request, options.idle_timeout, options.limits.max_event_bytes)
+        async with aclosing(stream):
+            self._locked(job, effect.on_open, stream.response.headers)
+            while (frames := await stream.read()) is not None:
+                self._locked(job, effect.deliver, frames)
+
+    async def _use_transport(self, effect: Send | Listen, job: Job[Any]) -> object:
+        try:
+            if isinstance(effect, Send):
+                return await self._transport.send(effect.command)
+            await self._transport.listen(
+                effect.channels, _Sink(lambda events: self._locked(job, effect.deliver, events))
+            )
+            return None
+        except Exception as error:
+            path = ["commands"] if isinstance(effect, Send) else ["stream", "events"]
+            raise typed(error, self._endpoint.request("POST", *path))  # noqa: B904 (`typed` keeps the cause)
+
+    def _locked(self, job: Job[Any], callback: Callable[..., object], *arguments: object) -> None:
+        """What the callback raises ends the job as itself, and not as a failure of the connection."""
+        with self._monitor:
+            try:
+                if not job.is_done:
+                    callback(*arguments)
+            except Exception as error:
+                job.stop(error)
+
+    def _forget(self, task: Task) -> None:
+        with self._monitor:
+            job = self._jobs.pop(task)
+            job.stop()  # it is done already, unless something other than us cancelled it
+            job.has_exited, job.interrupt = True, lambda: None
+
+
+class _Sink:
+    def __init__(self, deliver: Callable[[Sequence[bytes | str]], None]) -> None:
+        self._deliver = deliver
+
+    def deliver(self, events: Sequence[bytes | str]) -> None:
+        self._deliver(events)
+
+    def on_abort(self, unblock: Callable[[], object]) -> AbstractContextManager[None]:
+        return on_cancel(unblock)

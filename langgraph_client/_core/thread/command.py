@@ -1,0 +1,86 @@
+"""One `start`, `respond` or `resume`, from its place in the queue to the run that it starts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from langgraph_client._core.thread.effects import Job
+from langgraph_client._core.thread.request import RunRequest
+from langgraph_client._core.thread.run_state import RunState
+from langgraph_client._core.thread.settings import Settings
+from langgraph_client._core.thread.tables import COMMAND, CommandPhase, Machine
+from langgraph_client.errors import RunCancelledError
+
+
+@dataclass(eq=False)
+class Command:
+    """What was asked for, and how far it has got.
+
+    Attributes:
+        discards: Pending interrupts are to be dropped.
+        closes_tool_calls: Calls that never got a result are to get one before the input.
+        overrides: Given if it goes on from the current run, whose settings it keeps but for these.
+        is_keyed: The request's token is an idempotency key, which an earlier process may have used.
+        for_tools: The run whose client-side tools this answers.
+        asked_by: The run that was current when its answers were chosen.
+        attempts: Times that it has been sent.
+        started: The run as readers see it, and the id of the server run that this command began.
+    """
+
+    request: RunRequest
+    discards: bool = False
+    closes_tool_calls: bool = False
+    overrides: Settings | None = None
+    is_keyed: bool = False
+    for_tools: RunState | None = None
+    asked_by: RunState | None = None
+    attempts: int = field(default=0, init=False)
+    job: Job[None] | None = field(default=None, init=False)
+    started: tuple[RunState, str] | None = field(default=None, init=False)
+    error: Exception | None = field(default=None, init=False)
+
+    def __post_init__(self) -> None:
+        self._machine = Machine(COMMAND, "command")
+
+    @property
+    def phase(self) -> CommandPhase:
+        return self._machine.phase
+
+    @property
+    def is_done(self) -> bool:
+        return self._machine.phase in ("started", "failed")
+
+    def result(self) -> tuple[RunState, str]:
+        if self.started is None:
+            raise (self.error or AssertionError("The command is not done.")).with_traceback(None)
+        return self.started
+
+    def take_turn(self) -> None:
+        self._machine.on("take_turn")
+
+    def send(self) -> None:
+        self._machine.on("send")
+        self.attempts += 1
+
+    def no_effect(self) -> None:
+        self._on("no_effect", RunCancelledError("The command was cancelled before it took effect."))
+
+    def start(self, run: RunState, run_id: str) -> None:
+        self.started = run, run_id
+        self._on("start", None)
+
+    def withdraw(self, reason: str) -> None:
+        """Stop, if nothing has been sent. Otherwise, send nothing more."""
+        self._on("withdraw", RunCancelledError(reason))
+
+    def fail(self, error: Exception) -> None:
+        self._on("fail", error)
+
+    def _on(self, event: str, error_if_failed: Exception | None) -> None:
+        self._machine.on(event)
+        if self.phase == "failed":
+            self.error = self.error or error_if_failed
+        if self.is_done:
+            job, self.job, self.asked_by = self.job, None, None
+            if job:
+                job.stop()

@@ -1,0 +1,20 @@
+"""The parts that the procedures of one thread stream work on."""
+
+from __future__ import annotations
+
+from langgraph_client._core.thread.api import ThreadApi
+from langgraph_client._core.thread.client_tools import ClientTools
+from langgraph_client._core.thread.effects import Host
+from langgraph_client._core.thread.protocol_support import ProtocolSupport
+from langgraph_client._core.thread.stream_options import StreamOptions
+from langgraph_client._core.thread.subscription import Subscription
+from langgraph_client._core.thread.thread_state import ThreadState
+
+
+class Context:
+    def __init__(self, host: Host, options: StreamOptions, support: ProtocolSupport) -> None:
+        self.host, self.options = host, options
+        self.thread = ThreadState(options)
+        self.api = ThreadApi(host, options.thread_id)
+        self.subscription = Subscription(host, self.api, self.thread, options, support)
+        self.tools = ClientTools(host, options)

@@ -1,0 +1,131 @@
+"""A look at the thread: which run acted on it last, and whether that is news."""
+
+from __future__ import annotations
+
+from itertools import takewhile
+
+from langgraph_client._core.codec import Json
+from langgraph_client._core.thread.api import FIRST_PAGE, Listing
+from langgraph_client._core.thread.context import Context
+from langgraph_client._core.thread.effects import Procedure, Wait, alongside
+from langgraph_client._core.thread.endings import state_after
+from langgraph_client._core.thread.following import follow, tool_calls_of
+from langgraph_client._core.thread.outcome import Outcome, author_of, outcome_of
+from langgraph_client._core.thread.records import (
+    answers_of,
+    chains_in,
+    find,
+    had_input,
+    in_turn,
+    is_delayed,
+    is_unfinished,
+    time_of,
+)
+from langgraph_client._core.thread.request import RunRequest
+from langgraph_client._core.thread.run_state import RunState, Stats
+from langgraph_client._core.thread.subscription import LONG_THREAD
+from langgraph_client._core.timings import EVENTS_KEPT, PAUSE_REPLAY_WAIT
+
+
+def load(ctx: Context) -> Procedure[bool]:
+    """The first look, which says whether the thread exists. One at rest takes one round trip."""
+    api, thread = ctx.api, ctx.thread
+    listing, (state, newest) = yield from alongside(
+        ctx.host, api.listing(in_turn, leads=(), size=LONG_THREAD), api.state(), api.newest_record()
+    )
+    records = [(find(record["run_id"], newest) or {}) | record for record in listing.records]
+    yield from _adopt(ctx, records, thread.version, early_state=state)
+    run = thread.current
+    if run is None and state and (copy := thread.add_copied(state)):
+        _take_up_foreign(ctx, copy)
+    elif run and run.phase == "replaying" and run.interrupts:
+        # The stored state does not say which subgraph asked, if a tool invoked it.
+        record = find(run.latest.id, records) or {}
+        if ctx.host.date() - time_of(record, "updated_at") < EVENTS_KEPT:
+            asked, pending = run.latest.intake.asked, {interrupt["interrupt_id"] for interrupt in run.pending}
+            yield Wait(lambda: run.has_ended or pending <= asked.keys(), PAUSE_REPLAY_WAIT)
+    return state is not None or bool(records)
+
+
+def look(ctx: Context, sent: RunRequest | None = None) -> Procedure[Listing]:
+    """If someone else's run has acted last, it becomes the current run. The run of `sent` is left to its command."""
+    thread, version, connection = ctx.thread, ctx.thread.version, ctx.subscription.connection
+    stranger = connection.demux.stranger if connection else None
+
+    def reaches_back(records: list[Json]) -> object:
+        return any(thread.knows(record["run_id"]) for record in records) if thread.run_count else in_turn(records)
+
+    leads = filter(None, [thread.latest_id, stranger.id if stranger else None])
+    listing = yield from ctx.api.listing(reaches_back, leads, FIRST_PAGE if thread.run_count else LONG_THREAD)
+    if not (sent and sent.find_in(listing.records)):
+        yield from _adopt(ctx, listing.records, version)
+    thread.owes_a_look |= listing.hides_a_run
+    return listing
+
+
+def earlier_run(ctx: Context, chain: list[Json]) -> Procedure[RunState]:
+    """A run that is not the current one, from the summaries of its server runs."""
+    records = yield from _whole(ctx, chain)
+    outcome = None
+    if not is_unfinished(records[-1]):
+        outcome = outcome_of(records[-1], (yield from state_after(ctx.api, records[-1]["run_id"])))
+    run = ctx.thread.describe(records, outcome, Stats())
+    if outcome:
+        run.was_over()
+    follow(ctx, run)
+    yield Wait(lambda: run.has_ended or not outcome)  # only its events tell whether it paused
+    return run
+
+
+def _adopt(ctx: Context, records: list[Json], version: int, early_state: Json | None = None) -> Procedure[None]:
+    thread, begun = ctx.thread, in_turn(records)
+    current, is_first_look = thread.current, thread.phase == "opening"
+    news = list(takewhile(lambda record: not thread.knows(record["run_id"]), begun))
+    chains = chains_in(news)
+    if not chains and current and current.is_unresolved and begun and not is_unfinished(begun[0]):
+        chains = [chain for chain in chains_in(begun)[-1:] if chain[-1]["run_id"] == current.latest.id]
+    found = None
+    while chains and not found:
+        chain = yield from _whole(ctx, chains.pop())
+        found = yield from _unless_never_begun(ctx, chain[-1], early_state)
+    if thread.version != version:
+        thread.owes_a_look = True
+        return
+    waiting = [record for record in records if is_unfinished(record) and not is_delayed(record) and record not in begun]
+    thread.owes_a_look = any(not thread.knows(record["run_id"]) for record in waiting)
+    if news or found:
+        thread.note_runs([record["run_id"] for record in news])
+    if found:
+        run = thread.add_foreign(chain, *found, missed=[] if is_first_look else chains)
+        # One that we gave up on is read again only if someone asks.
+        _take_up_foreign(ctx, run, reads=not (current and current.latest.id == run.latest.id))
+
+
+def _unless_never_begun(
+    ctx: Context, record: Json, early_state: Json | None
+) -> Procedure[tuple[Outcome | None, Json | None] | None]:
+    """A run's outcome, if it has one, and the state. `early_state` was read at about the same time as the record."""
+    run_id = record["run_id"]
+    if is_unfinished(record):  # one that answers part of a pause leaves the rest pending
+        return None, ((yield from ctx.api.state()) if answers_of(record) else None)
+    is_final = early_state and author_of(early_state) == run_id and not early_state.get("next")
+    state = early_state if is_final else (yield from state_after(ctx.api, run_id))
+    outcome = outcome_of(record, state)
+    if outcome.status == "cancelled" and had_input(record) and author_of(state) not in (run_id, None):
+        return None
+    return outcome, state
+
+
+def _take_up_foreign(ctx: Context, run: RunState, *, reads: bool = True) -> None:
+    if run.latest.outcome and not tool_calls_of(ctx, run):
+        run.was_over()
+    if reads or run.is_busy:
+        run.latest.source = ctx.subscription.live_connection
+        follow(ctx, run)
+
+
+def _whole(ctx: Context, chain: list[Json]) -> Procedure[list[Json]]:
+    records = []
+    for record in chain:
+        records.append((yield from ctx.api.whole(record)))
+    return records

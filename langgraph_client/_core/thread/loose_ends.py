@@ -1,0 +1,93 @@
+"""The messages that mend a conversation after a stop. A provider refuses a tool call that has no result."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from langgraph_client._core.codec import Json, as_dict, dicts_in, without_none
+from langgraph_client._core.states import kind_of
+from langgraph_client._core.thread.outcome import Outcome
+
+_UNKNOWN = "The call was stopped, and its result is unknown."
+_NOT_RUN = "The call was not run."
+
+
+def has_open_calls(values: Any, key: str) -> bool:
+    return bool(_open_calls(_conversation(values, key))[1])
+
+
+def with_results(given: Any, key: str, outcome: Outcome) -> Any:
+    """`given`, the input of a new turn, with a result for each call that the stored conversation leaves open."""
+    new, state = as_dict(given).get(key), as_dict(outcome.state)
+    if not new:
+        return given
+    # A state shows the writes of the tasks that finished in its last step, but new input drops them.
+    dropped = [message for task in dicts_in(state.get("tasks")) for message in _conversation(task.get("result"), key)]
+    dropped_calls = {call["id"] for message in dropped for call in _calls_of(message)}
+    finished = {message["tool_call_id"]: message for message in dropped if message.get("tool_call_id")}
+    stored = _conversation(state.get("values"), key)
+    asker, calls = _open_calls(stored, undone=finished.keys())
+    messages = list(new) if isinstance(new, list) else [new]
+    brought = {message.get("tool_call_id") for message in dicts_in(messages)}
+    text = _NOT_RUN if _ran_no_tool(outcome) else _UNKNOWN
+    results = [
+        finished.get(call["id"]) or _result(asker, call, text)
+        for call in calls
+        if call["id"] not in brought | dropped_calls
+    ]
+    if not results:
+        return given
+    # An input may bring the whole conversation again.
+    ids = {call["id"] for call in calls}
+    places = [i + 1 for i, message in enumerate(messages) if ids & {call["id"] for call in _calls_of(as_dict(message))}]
+    place = max(places, default=0)
+    return {**given, key: [*messages[:place], *results, *messages[place:]]}
+
+
+def stopped_replies(texts: dict[str, str], values: Any, key: str) -> list[Json]:
+    """Messages for those of `texts`, by message id, that the conversation lacks and can take."""
+    stored = _conversation(values, key)
+    if _open_calls(stored)[1]:
+        return []
+    known = {message.get("id") for message in stored}
+    return [
+        {"type": "ai", "id": message_id, "content": text, "response_metadata": {"stopped": True}}
+        for message_id, text in texts.items()
+        if text.strip() and message_id not in known
+    ]
+
+
+def _conversation(values: Any, key: str) -> list[Json]:
+    messages = as_dict(values).get(key)
+    return dicts_in(messages if isinstance(messages, list) else [messages])
+
+
+def _open_calls(messages: list[Json], undone: Any = ()) -> tuple[Json, list[Json]]:
+    """The last message that is no tool result, and its calls that have none."""
+    answered = set()
+    for message in reversed(messages):
+        if kind_of(message) != "tool":
+            return message, [call for call in _calls_of(message) if call["id"] not in answered or call["id"] in undone]
+        answered.add(message.get("tool_call_id"))
+    return {}, []
+
+
+def _calls_of(message: Json) -> Iterator[Json]:
+    calls = dicts_in(message.get("tool_calls")) + dicts_in(message.get("invalid_tool_calls"))
+    return (call for call in calls if isinstance(call.get("id"), str))
+
+
+def _ran_no_tool(outcome: Outcome) -> bool:
+    """Only a breakpoint or an approval is known to come before the tools. Any other interrupt may be inside one."""
+    asked = [item["value"] for item in outcome.interrupts]
+    requests = [as_dict(value[0] if isinstance(value, list) and value else value) for value in asked]
+    are_approvals = all(request.keys() & {"action_requests", "action_request"} for request in requests)
+    return outcome.status in ("interrupted", "completed") and are_approvals
+
+
+def _result(asker: Json, call: Json, text: str) -> Json:
+    """Its id follows from the call, so that a second copy replaces the first."""
+    message_id = asker.get("id") and f"{asker['id']}-{call['id']}"
+    fields = without_none(id=message_id, name=call.get("name"), tool_call_id=call["id"], content=text, status="error")
+    return {"type" if "type" in asker else "role": "tool", **fields}

@@ -1,0 +1,113 @@
+"""Reads one server run into its projections, from whichever source can give all of it.
+
+The thread's connection is used when it was live before the run began, or when its replay is safe: for the thread's
+first run, or a finished one. Otherwise it can silently miss what a run emits while earlier runs are being replayed,
+and the run's own stream is read instead. That is also the last resort, since it has a definite end.
+"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from langgraph_client._core.rest.retry import growing
+from langgraph_client._core.thread.connections import RunConnection, ThreadConnection
+from langgraph_client._core.thread.context import Context
+from langgraph_client._core.thread.effects import Procedure
+from langgraph_client._core.thread.endings import ask_outcome
+from langgraph_client._core.thread.own_stream import OwnStreamReader
+from langgraph_client._core.thread.run_state import RunState
+from langgraph_client._core.thread.server_run import ServerRun
+from langgraph_client._core.timings import END_POLL, HEARTBEAT, QUIET
+from langgraph_client.errors import APIError, LangGraphError, StreamGapError
+
+
+def read(ctx: Context, run: RunState, server_run: ServerRun) -> Procedure[None]:
+    """By its end, `server_run` has its outcome."""
+    source, server_run.source = server_run.source, None
+    reader = _ThreadReader(ctx, run, server_run)
+    is_on_thread = server_run.on_protocol and run is ctx.thread.current and server_run is run.latest
+    if is_on_thread and (yield from reader.read(source if isinstance(source, ThreadConnection) else None)):
+        return
+    own = source if isinstance(source, RunConnection) else None
+    yield from OwnStreamReader(ctx, run, server_run, reader.was_away).read(own)
+
+
+class _ThreadReader:
+    def __init__(self, ctx: Context, run: RunState, server_run: ServerRun) -> None:
+        self.was_away = False
+        self._api, self._subscription, self._run = ctx.api, ctx.subscription, run
+        self._server_run, self._intake = server_run, server_run.intake
+        self._may_have_expired = server_run.outcome is not None
+
+    def read(self, connection: ThreadConnection | None) -> Procedure[bool]:
+        """Says whether the run was read to its end."""
+        intake, subscription, events = self._intake, self._subscription, self._run.projections.events
+        while connection := connection or ((yield from subscription.open()) if self._can_replay else None):
+            taken = len(events)
+            try:
+                if not connection.demux.can_show(intake.id):
+                    return False
+                connection.demux.attach(intake)
+                if (yield from self._follow(connection)):
+                    return True
+                if not (self._lacks_channels and self._can_replay) or (yield from subscription.open()) is connection:
+                    self._leave(connection)
+                    return False
+            except StreamGapError:
+                subscription.discard(connection)
+                return False
+            except LangGraphError as error:
+                if error is not connection.error:
+                    raise
+                has_news = len(events) > taken
+                connection.made_progress |= has_news
+                self.was_away = True
+                yield from subscription.recover(connection)
+                if (intake.is_shown or connection.demux.stranger) and not has_news:
+                    return False  # connections may be too short for a replay, and the run's own stream can resume
+            finally:
+                connection.demux.detach(intake)
+            connection = None
+        return False
+
+    @property
+    def _can_replay(self) -> bool:
+        return self._server_run.is_first or self._server_run.outcome is not None
+
+    @property
+    def _lacks_channels(self) -> bool:
+        return not self._run.channels <= self._intake.channels
+
+    def _leave(self, connection: ThreadConnection) -> None:
+        """A connection that fell silent is not sound. One that never showed a run with no events to show may be."""
+        outcome = self._server_run.outcome
+        if self._intake.is_shown or not (self._may_have_expired or outcome is None or outcome.status == "cancelled"):
+            self._subscription.discard(connection)
+
+    def _follow(self, connection: ThreadConnection) -> Procedure[bool]:
+        server_run, intake = self._server_run, self._intake
+
+        def may_be_over() -> object:
+            return intake.hint or intake.is_passed or server_run.outcome or self._lacks_channels
+
+        # Some endings send no event: a rollback, or a cancel before the run was picked up.
+        patience = growing(QUIET, HEARTBEAT)
+        while not (yield from connection.wait(may_be_over, quiet=next(patience))):
+            with suppress(APIError):  # that says nothing about the connection, which may be healthy
+                yield from ask_outcome(self._api, server_run, was_away=self.was_away, once=True)
+        # `interrupted` can come long before the end. The last state comes just before it.
+        delays = growing(*END_POLL)
+        while not (self._lacks_channels or (yield from ask_outcome(self._api, server_run, was_away=self.was_away))):
+            if (yield from self._wait_for_state(connection, next(delays))):
+                delays = growing(*END_POLL)
+        outcome = server_run.outcome
+        if outcome is None or self._lacks_channels:
+            return False
+        return outcome.is_erased or (
+            yield from connection.wait(lambda: intake.has_ended_on_thread(outcome), quiet=QUIET)
+        )
+
+    def _wait_for_state(self, connection: ThreadConnection, timeout: float) -> Procedure[bool]:
+        states = self._run.projections.scopes.root.states
+        count = len(states)
+        return connection.wait(lambda: len(states) > count, timeout=timeout)

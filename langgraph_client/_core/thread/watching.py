@@ -1,0 +1,79 @@
+"""Between runs, looking out for one that someone else starts."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from langgraph_client._core.rest.retry import growing
+from langgraph_client._core.thread.connections import ThreadConnection
+from langgraph_client._core.thread.context import Context
+from langgraph_client._core.thread.effects import Procedure, Wait, sleep
+from langgraph_client._core.thread.looking import look
+from langgraph_client._core.thread.subscription import says_no_thread
+from langgraph_client._core.thread.thread_state import ThreadState
+from langgraph_client._core.timings import IDLE_POLL
+from langgraph_client.errors import LangGraphError
+
+
+def watch(ctx: Context) -> Procedure[None]:
+    thread = ctx.thread
+    while True:
+        yield Wait(lambda: _is_at_rest(thread))
+        yield from _watch_until_disturbed(ctx)
+
+
+def _is_at_rest(thread: ThreadState) -> bool:
+    """Nothing is under way, and nothing has been given up on."""
+    run, failure = thread.current, thread.failure
+    if (run and run.is_busy) or (failure and (run or not getattr(failure, "retryable", False))):
+        return False
+    return not thread.commands
+
+
+def _watch_until_disturbed(ctx: Context) -> Procedure[None]:
+    thread, seen = ctx.thread, (ctx.thread.command_count, ctx.thread.current)
+    job = ctx.host.spawn(_watch(ctx))
+    yield Wait(lambda: job.is_done or not _is_at_rest(thread) or (thread.command_count, thread.current) != seen)
+    thread.failure = thread.failure or job.error
+    job.stop()
+
+
+def _watch(ctx: Context) -> Procedure[None]:
+    thread, delays = ctx.thread, growing(*IDLE_POLL)
+    while True:
+        try:
+            yield from _await_reason_to_look(ctx, next(delays))
+            if thread.commands:
+                return  # a new run in the server's list may be a command's own
+            thread.owes_a_look = True  # a connection shows each new run only once
+            yield from look(ctx)
+            thread.failure = None
+        except LangGraphError as error:
+            if not thread.commands:
+                thread.failure = None if error.retryable and thread.current else error
+
+
+def _await_reason_to_look(ctx: Context, poll_delay: float) -> Procedure[None]:
+    subscription = ctx.subscription
+    connection = subscription.connection
+    if connection and not (connection.error or ctx.thread.owes_a_look):
+        with suppress(LangGraphError):
+            return (yield from _await_stranger(ctx.thread, connection))
+    error = connection.error if connection else None
+    is_passing = getattr(error, "retryable", False) or subscription.falls_back_on(error) or says_no_thread(error)
+    if error and not (is_passing or ctx.thread.current):
+        raise error
+    # The next command reconnects. Until then, polling is cheaper than replaying the thread.
+    yield sleep(poll_delay)
+    return None
+
+
+def _await_stranger(thread: ThreadState, connection: ThreadConnection) -> Procedure[None]:
+    demux = connection.demux
+
+    def is_news() -> object:
+        return demux.stranger and not demux.stranger.is_checked and not thread.knows(demux.stranger.id)
+
+    yield from connection.wait(is_news)
+    if demux.stranger:
+        demux.stranger.is_checked = thread.owes_a_look = True

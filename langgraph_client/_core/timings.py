@@ -1,0 +1,64 @@
+"""Every duration that the client goes by, in seconds. A pair is the first and the longest of delays that double."""
+
+# Connections
+
+HEARTBEAT = 5.0
+"""Between the comments that a server sends on a quiet stream."""
+IDLE_TIMEOUT = 3 * HEARTBEAT
+"""Of silence, after which a connection is replaced."""
+QUIET = 1.0
+"""With no event, after which none is taken to be on its way."""
+REPLAY_WAIT = 0.25
+"""That a command waits for a new connection's replay. A run that starts during it is read from its own stream."""
+HANDOVER = 0.05
+"""For which a replaced connection stays open: a server subscribes a moment after it answers."""
+DOUBT_DELAYS = (0.1, 1.0)
+"""Before joining a run again to tell a repeated frame from a repeated token. Its millisecond must be over."""
+PROTOCOL_MEMORY = 60.0
+"""For which a server is taken to lack the thread protocol. It may be upgraded, or a proxy may have said so."""
+
+# Requests
+
+LEAST_PATIENCE = 3.0
+"""To wait for a reply, however short `idle_timeout` is."""
+COMMAND_PATIENCE = 10.0
+"""The same for a command, which the server can hold for 5 s."""
+
+# Commands
+
+FRESH = 1.0
+"""For which a look at the thread is trusted."""
+LATE_ARRIVAL = 2.0
+"""For which a request whose connection broke may still be on its way."""
+SLOW_ARRIVAL = 6.0
+"""The same for one that timed out, which is known to be slow."""
+ARRIVAL_POLL = (0.1, 0.5)
+"""Between looks for the run of a command whose reply was lost."""
+RECALL_POLL = (0.25, 1.0)
+"""Between looks for the run of a command that is to be cancelled, and whose reply is slow."""
+BUSY_POLL = (0.05, 1.0)
+"""Between looks at a thread that is busy with a run that is not being followed."""
+DELAYED = 0.5
+"""By which a run's `created_at`, the time at which it is due, must be ahead for it to count as delayed."""
+
+# Following
+
+END_POLL = (0.01, 1.0)
+"""Between asking whether a run has ended, once its events have hinted that it is about to."""
+IDLE_POLL = (0.5, 5.0)
+"""Between looks for someone else's run, when no connection would show it."""
+EVENTS_KEPT = 120.0
+"""For which a deployment keeps a run's events. Opening a thread does not wait for older ones."""
+PAUSE_REPLAY_WAIT = 5.0
+"""That opening a paused thread waits for the events that say where its interrupts came from."""
+
+# Stopping
+
+WIND_DOWN = 2.0
+"""That a cancel waits for the worker to stop writing, so that the next turn builds on a state that is final."""
+CANCEL_ON_CLOSE = 5.0
+"""That closing waits for the server to take a cancel."""
+CLEAN_UP = 0.5
+"""That closing waits for a cancelled task."""
+TOOL_CLEAN_UP = 10.0
+"""The same for an async tool of the user's, which may have `finally` blocks."""

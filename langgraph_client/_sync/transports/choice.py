@@ -1,0 +1,27 @@
+# Generated from langgraph_client/_async/transports/choice.py by scripts/generate-sync. Do not edit.
+"""The transport that a stream's options ask for."""
+
+from __future__ import annotations
+
+from langgraph_client._core.thread.stream_options import TransportContext
+from langgraph_client._sync.transports.base import Transport
+from langgraph_client._sync.transports.endpoint import Endpoint
+from langgraph_client._sync.transports.sse import SseTransport
+from langgraph_client.errors import InvalidInputError
+
+
+def transport_for(endpoint: Endpoint) -> Transport:
+    choice = endpoint.options.transport
+    if choice == "websocket":
+        from langgraph_client._sync.transports.websocket import WebSocketTransport
+
+        return WebSocketTransport(endpoint)
+    if isinstance(choice, str):
+        return SseTransport(endpoint)
+    request = endpoint.request("GET")
+    headers = {name: value for name, value in request.headers.items() if name != "host"}
+    context = TransportContext(str(request.url), headers, endpoint.http.auth, endpoint.options.limits)
+    custom: Transport = choice(context)
+    if not all(hasattr(custom, method) for method in ("send", "listen")):
+        raise InvalidInputError(f"The transport's factory gave a {type(custom).__name__}, which is no transport.")
+    return custom
