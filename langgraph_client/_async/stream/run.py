@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, cast
 
@@ -13,6 +14,7 @@ from langgraph_client._core.folds.scopes import Scope
 from langgraph_client._core.options import require_choice, require_type
 from langgraph_client._core.thread.command import Command
 from langgraph_client._core.thread.outcome import PendingInterrupt, RunStatus
+from langgraph_client._core.thread.remote_graph import answers_meant_by
 from langgraph_client._core.thread.request import STRATEGIES, RunRequest
 from langgraph_client._core.thread.run_state import RunState, Stats
 from langgraph_client._core.thread.settings import Settings, checked_run_options
@@ -178,6 +180,10 @@ class RunCommands(ConversationCommands[Run]):
             with self._session.monitor:
                 self._session.control.refuse(error)
             raise
+        with self._session.monitor:
+            answers = answers_meant_by(sys._getframe(1), request.input, self._session.control)
+        if answers:
+            return await self._answer(answers, None, None, settings)
         if checkpoint_id is not None:
             settings.configurable["checkpoint_id"] = str(checkpoint_id)
         if idempotency_key is not None:
