@@ -7,11 +7,28 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from langgraph_client._core.codec import Json, as_dict, dicts_in, without_none
 
 # A message lists its calls apart from its content, already parsed.
 _CALL_BLOCKS = ("tool_call", "tool_call_chunk", "tool_use", "function_call", "input_json_delta")
+
+
+class Gist(NamedTuple):
+    """What a message says. The rest differs between wires, and between a stream and a state."""
+
+    text: str
+    calls: list[tuple[object, object]]
+
+    @classmethod
+    def of(cls, blocks: list[Json]) -> Gist:
+        calls = [(block.get("name"), block.get("args")) for block in blocks if block.get("type") == "tool_call"]
+        return cls(joined(blocks, "text"), calls)
+
+
+def gist_of(message: Json) -> Gist:
+    return Gist.of(all_blocks(message))
 
 
 def all_blocks(message: Json) -> list[Json]:

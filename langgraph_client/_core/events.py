@@ -81,6 +81,10 @@ class MessageEvent(Event):
 class MessageStarted(MessageEvent):
     role: str
     metadata: Json
+    task: str | None = None
+    """Tells one run of its node from another, where the wire says."""
+    is_model_call: bool = True
+    """If not, a node returned it, and under any key of the state."""
 
 
 class BlockStarted(MessageEvent):

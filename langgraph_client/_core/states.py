@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from langgraph_client._core.codec import Json
+from langgraph_client._core.codec import Json, copy_of, dicts_in
 
 _KINDS = {"AIMessageChunk": "ai", "assistant": "ai", "user": "human", "ToolMessageChunk": "tool"}
 _KEPT_FIELDS = ("id", "name", "response_metadata", "tool_call_id", "status", "tool_calls", "invalid_tool_calls")
@@ -20,12 +20,31 @@ def kind_of(value: object) -> str | None:
     return kind if kind in ("ai", "tool", "human", "system") else None
 
 
-def messages_in(state: Any) -> Iterator[tuple[object, str, Json]]:
-    """Each message at the top of a state, with a key that tells it from the others, and its kind."""
+def conversation_in(state: Any, messages_key: str) -> list[Any] | None:
+    """The items of a state's conversation, if it has one. A state that is no dict, or is a message, is one itself."""
+    value = state.get(messages_key) if isinstance(state, dict) and not kind_of(state) else state
+    return value if value is None or isinstance(value, list) else [value]
+
+
+def keyed_messages(items: list[Any], start: int = 0) -> Iterator[tuple[object, str, Json]]:
+    """Each message from `start` on, with a key that tells it from the others, and its kind."""
+    for index, item in enumerate(items[start:], start):
+        if kind := kind_of(item):
+            yield str(item["id"]) if item.get("id") else (index, str(item["content"])), kind, item
+
+
+def messages_in(state: Any, *, since: Any = None) -> Iterator[tuple[object, str, Json]]:
+    """`keyed_messages` of every field. Of a list that only grew `since` a state, those from its last reply then."""
+    earlier = dict(_lists_in(since))
+    for field, items in _lists_in(state):
+        old = earlier.get(field, [])
+        replies = (index for index in reversed(range(len(old))) if kind_of(old[index]) == "ai")
+        yield from keyed_messages(items, next(replies, 0) if items[: len(old)] == old else 0)
+
+
+def _lists_in(state: Any) -> Iterator[tuple[object, list[Any]]]:
     for field, value in state.items() if isinstance(state, dict) else [(None, state)]:
-        for index, item in enumerate(value if isinstance(value, list) else [value]):
-            if kind := kind_of(item):
-                yield str(item["id"]) if item.get("id") else (field, index, str(item["content"])), kind, item
+        yield field, value if isinstance(value, list) else [value]
 
 
 def by_node(update: Any) -> Any:
@@ -48,6 +67,18 @@ def _trimmed(message: Json) -> Json:
     trimmed = {"type": kind_of(message), "content": message["content"]}
     trimmed |= {field: message[field] for field in _KEPT_FIELDS if message.get(field)}
     return trimmed | ({"artifact": message["artifact"]} if "artifact" in message else {})
+
+
+def with_stored_details(trimmed: Any, stored: Any) -> Any:
+    """Give the messages of a state from the thread protocol what that wire drops or disguises. It changes `trimmed`."""
+    originals = {key: message for key, _, message in messages_in(stored)}
+    for key, _, message in messages_in(trimmed):
+        original = originals.get(key, {})
+        if original.get("additional_kwargs"):
+            message["additional_kwargs"] = copy_of(original["additional_kwargs"])
+        if original and any(block.get("type") == "non_standard" for block in dicts_in(message["content"])):
+            message["content"] = copy_of(original["content"])
+    return trimmed
 
 
 def same_state(streamed: Any, stored: Any) -> bool:

@@ -182,6 +182,17 @@ async def test_extensions_give_whole_events_and_payloads(stream, setup):
         assert progress == ([0, 50, 100] if setup.has_protocol else [])
 
 
+async def test_an_extension_is_one_object_that_can_be_read_again_and_in_later_runs(stream):
+    async with stream("progress") as thread:
+        status = thread.extensions["status"]
+        for _ in range(2):
+            await thread.run.start(input=hi())
+            assert thread.extensions["status"] == status  # by identity, also through the sync bridge
+            assert len(await collect(status)) == len(await collect(status)) == 2
+        head = await anext(status)
+        assert await collect(thread.extensions["status"]) == [head, *await collect(status)]
+
+
 async def test_a_state_of_megabytes_passes(stream):
     async with stream("big_state") as thread:
         await thread.run.start(input=hi())

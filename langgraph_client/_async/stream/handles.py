@@ -4,13 +4,20 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 from langgraph_client._async.native.concurrency import Monitor
 from langgraph_client._async.native.results import Eventual, Whole, WholeText, eventual
 from langgraph_client._async.stream.cursor import Cursor, Reader, Selection, Selector, raise_if, wait_or_time_out
 from langgraph_client._async.stream.reading import PartialCallsCursor
-from langgraph_client._core.folds.message import Message, MessageRecord, MessageStatus, ToolCall, ToolCallChunk
+from langgraph_client._core.folds.message import (
+    Message,
+    MessageRecord,
+    MessageStatus,
+    ToolCall,
+    ToolCallChunk,
+    Withdrawal,
+)
 from langgraph_client._core.folds.tool_fold import ToolRecord, ToolStatus
 from langgraph_client._core.wire.rendering import rendered
 from langgraph_client.errors import LangGraphError, ToolCallError
@@ -94,6 +101,11 @@ class MessageStream(Whole[Message]):
         return self._record.status
 
     @property
+    def withdrawn(self) -> Withdrawal | None:
+        """Why it is no longer a reply, if it is not. That can change until the run ends, and it keeps its text."""
+        return self._record.withdrawn
+
+    @property
     def done(self) -> bool:
         return self._record.sealed
 
@@ -172,7 +184,7 @@ class ToolCallHandle:
     @property
     def error(self) -> LangGraphError | None:
         """What `output` raises."""
-        return self._record.error
+        return cast("LangGraphError | None", self._record.error)  # anything else is a bug of ours
 
     @property
     def deltas(self) -> Deltas[str]:

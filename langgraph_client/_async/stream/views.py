@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from time import monotonic
 from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
+from weakref import WeakValueDictionary
 
 from langgraph_client._async.native.results import Eventual, Whole, WholeText, eventual
 from langgraph_client._async.stream.cursor import Cursor, Reader, Selection, Selector, raise_if, wait_or_time_out
@@ -129,7 +130,7 @@ class Extension(Projection[dict[str, Any]]):
 
 
 class Extensions:
-    """`extensions[name]` is the channel `custom:<name>`."""
+    """`extensions[name]` is the channel `custom:<name>`, and the same object each time."""
 
     __iter__ = None  # any name has a channel
 
@@ -139,7 +140,11 @@ class Extensions:
     def __getitem__(self, name: str) -> Extension:
         if not isinstance(name, str) or not name:
             raise InvalidInputError(f"An extension's name must be a string that is not empty, not {name!r}.")
-        return Extension(lambda: self._view._select({f"custom:{name}": None}))
+        view = self._view
+        extension = view._extensions.get(name)
+        if extension is None or extension._stepped:  # one that was stepped by hand is now its holder's iterator
+            extension = view._extensions[name] = Extension(lambda: view._select({f"custom:{name}": None}))
+        return extension
 
 
 class _Output:
@@ -251,6 +256,10 @@ class View:
         """The named custom events, from every depth."""
         return Extensions(self)
 
+    @cached_property
+    def _extensions(self) -> WeakValueDictionary[str, Extension]:
+        return WeakValueDictionary()
+
     @property
     def events(self) -> Projection[dict[str, Any]]:
         """The protocol events on the stream's channels, from every depth."""
@@ -292,7 +301,8 @@ class View:
         def select(entry: Entry) -> Iterator[Any]:
             kind, namespace, item = entry
             for name, row in rows.items():
-                if row.kind != kind or not (row.is_deep or namespace == scope.namespace):
+                is_in_view = id(entry) not in scope.repeats if row.is_deep else namespace == scope.namespace
+                if row.kind != kind or not is_in_view:
                     continue
                 if row is not _EXTENSIONS or name == f"custom:{as_dict(item.view()).get('name')}":
                     shown = self._present(run, row, item)

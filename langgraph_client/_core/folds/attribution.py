@@ -24,6 +24,7 @@ from langgraph_client._core.events import (
     MessageFinished,
 )
 from langgraph_client._core.folds.message import MessageRecord, steps_of
+from langgraph_client._core.folds.retries import is_replaced
 
 
 class _Spelling(NamedTuple):
@@ -94,15 +95,22 @@ class OpenMessages:
         self.open.append(message)
         self._held_at_start[message] = len(self._held)
 
-    def take(self, event: MessageEvent) -> None:
+    def take(self, event: MessageEvent) -> bool:
+        """Says whether it is, or may be, an open message's."""
         is_alone = len(self.open) == 1 and not self._held and event.message_id in (None, self.open[0].id)
         owner = self.open[0] if is_alone else self._named_by(event)
-        if owner:
-            owner.apply(event)
-            if owner.status != "streaming":
-                self._remove(owner)
-        elif self.open and event.message_id is None:
-            self._hold(event)
+        if owner is None:
+            if is_held := bool(self.open) and event.message_id is None:
+                self._hold(event)
+            return is_held
+        owner.apply(event)
+        if not is_alone:
+            for dead in [older for older in self.open[: self.open.index(owner)] if is_replaced(older, owner)]:
+                dead.withdraw("retried")
+                self._remove(dead)
+        if owner.status != "streaming":
+            self._remove(owner)
+        return True
 
     def match(self, stored: Mapping[object, Json]) -> None:
         """Use a state's messages, by id, to tell the endings apart."""
@@ -123,7 +131,7 @@ class OpenMessages:
                 self._give(next(likely, candidates[0]), ending)
         for message in [message for message in self.open if message.id in stored]:
             ending = _Ending()
-            for step in islice(steps_of(stored[message.id], None, lambda: (UNSTAMPED, 0, ())), 1, None):
+            for step in steps_of(stored[message.id], None, lambda: (UNSTAMPED, 0, ()))[1]:
                 ending.add(step)
             self._give(message, ending)
         if len(self.open) == 1:

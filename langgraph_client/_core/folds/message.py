@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
 
-from langgraph_client._core.blocks import all_blocks, finished, joined
+from langgraph_client._core.blocks import Gist, all_blocks, finished, gist_of, joined
 from langgraph_client._core.codec import Json, as_dict, copy_of
 from langgraph_client._core.events import (
     BlockDelta,
@@ -20,10 +20,11 @@ from langgraph_client._core.events import (
     MessageFinished,
     MessageStarted,
 )
-from langgraph_client.errors import LangGraphError, StreamGapError
+from langgraph_client.errors import StreamGapError
 
 MessageStatus = Literal["streaming", "completed", "abandoned", "failed"]
 Role = Literal["user", "assistant", "tool", "system"]
+Withdrawal = Literal["retried", "rewritten", "removed"]
 _DELTA_FIELDS: tuple[DeltaField, ...] = ("text", "reasoning", "args")
 
 
@@ -91,10 +92,14 @@ class Message:
 
 class MessageRecord:
     def __init__(self, start: MessageStarted, journal: list[Any]) -> None:
-        self.id, self.namespace, self.node = start.message_id, start.namespace, start.node
+        self.id, self.namespace, self.node, self.task = start.message_id, start.namespace, start.node, start.task
         self.status: MessageStatus = "streaming"
-        self.error: LangGraphError | None = None
-        self.withdrawn: Literal["retried", "rewritten", "removed"] | None = None
+        self.error: Exception | None = None
+        self.withdrawn: Withdrawal | None = None
+        self.stored: Json | None = None
+        """The same reply in the conversation, once it is there. A node may have wrapped it anew, under another id."""
+        self.original: MessageRecord | None = None
+        """The subgraph's reply that this one repeats in its parent."""
         self.events: list[MessageEvent] = [start]
         self.text: list[str] = []
         self.reasoning: list[str] = []
@@ -133,12 +138,32 @@ class MessageRecord:
             self._add_what_was_not_streamed()
             self.end("completed", self.error)
 
-    def end(self, status: MessageStatus, error: LangGraphError | None) -> None:
+    def end(self, status: MessageStatus, error: Exception | None) -> None:
         self.status, self.error = status, error
         self._journal.append(("message_end", self))
 
+    def withdraw(self, reason: Withdrawal) -> None:
+        if not self.sealed:
+            self.end("abandoned", None)
+        if not self.withdrawn:
+            self.withdrawn = reason
+            self._journal.append(("withdrawn", self))
+        if self.original:
+            self.original.withdraw(reason)
+
+    def says(self, message: Json) -> bool:
+        """Whether a stored message has its text and its calls."""
+        blocks = all_blocks(self.stored) if self.stored else self.blocks()
+        ours, theirs = Gist.of(blocks), gist_of(message)
+        # LangChain makes what it can of arguments that were cut short.
+        has_broken_call = any(block.get("type") == "invalid_tool_call" for block in blocks)
+        return ours.text == theirs.text if has_broken_call else ours == theirs
+
+    def stands_for(self, message: Json) -> bool:
+        return self.status == "completed" and not self.withdrawn and self.says(message)
+
     def message(self) -> Message:
-        blocks = copy_of(self.blocks())
+        blocks, stored = copy_of(self.blocks()), self.stored or {}
         calls: list[Any] = [block for block in blocks if block.get("type") == "tool_call"]
         return Message(
             id=self.id,
@@ -149,7 +174,8 @@ class MessageRecord:
             usage_metadata=copy_of(self.usage),
             response_metadata=copy_of(self.metadata),
             reasoning=joined(blocks, "reasoning"),
-            additional_kwargs=copy_of(self._additional_kwargs),
+            name=stored.get("name"),
+            additional_kwargs=copy_of(self._additional_kwargs | as_dict(stored.get("additional_kwargs"))),
         )
 
     def blocks(self) -> list[Json]:
@@ -204,14 +230,14 @@ class MessageRecord:
                         break
 
 
-def steps_of(message: Json, node: str | None, head: Callable[[], Head]) -> Iterator[MessageEvent]:
-    """The events that start and finish a message that came whole."""
+def steps_of(message: Json, node: str | None, head: Callable[[], Head]) -> tuple[MessageStarted, list[MessageEvent]]:
+    """The events that start and that finish a message that came whole."""
     message_id = str(message["id"]) if message.get("id") else None
-    yield MessageStarted(*head(), message_id, node, "ai", {})
-    for index, block in enumerate(all_blocks(message)):
-        yield BlockFinished(*head(), message_id, node, index, block)
+    start = MessageStarted(*head(), message_id, node, "ai", {})
+    blocks = [BlockFinished(*head(), message_id, node, *numbered) for numbered in enumerate(all_blocks(message))]
     usage, metadata = as_dict(message.get("usage_metadata")) or None, as_dict(message.get("response_metadata"))
-    yield MessageFinished(*head(), message_id, node, usage, metadata, as_dict(message.get("additional_kwargs")))
+    finish = MessageFinished(*head(), message_id, node, usage, metadata, as_dict(message.get("additional_kwargs")))
+    return start, [*blocks, finish]
 
 
 def add_usage(total: Any, more: Any) -> Any:

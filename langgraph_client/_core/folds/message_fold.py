@@ -1,72 +1,167 @@
-"""From `messages` events and states to a record of each AI message."""
+"""From `messages` events and states to a record of each reply. What a reader ends up with is what was stored."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from typing import Any
 
-from langgraph_client._core.codec import Json
+from langgraph_client._core.blocks import gist_of
+from langgraph_client._core.codec import Json, dicts_in
 from langgraph_client._core.events import UNSTAMPED, MessageEvent, MessageStarted, Namespace, is_within
 from langgraph_client._core.folds.attribution import OpenMessages
+from langgraph_client._core.folds.conversation import Change, Conversation
 from langgraph_client._core.folds.message import MessageRecord, MessageStatus, steps_of
-from langgraph_client._core.folds.scopes import Scopes
-from langgraph_client._core.states import messages_in
-from langgraph_client.errors import LangGraphError
+from langgraph_client._core.folds.scopes import Scopes, path_of
+from langgraph_client._core.states import conversation_in, keyed_messages, messages_in
 
 
 class MessageFold:
-    def __init__(self, scopes: Scopes, earlier: Iterable[object]) -> None:
+    def __init__(self, scopes: Scopes, messages_key: str, earlier_states: Iterable[Any]) -> None:
         self.records: list[MessageRecord] = []
-        self._scopes = scopes
+        self._scopes, self._messages_key = scopes, messages_key
         self._open: dict[Namespace, OpenMessages] = {}
-        self._earlier = set(earlier)  # the keys of messages that this run did not write
-        self._published: dict[object, MessageRecord] = {}
-        self._has_state: set[Namespace] = set()
+        self._conversations: dict[Namespace, Conversation] = {}
+        self._by_key: dict[object, MessageRecord] = {}
+        self._unstored: list[MessageRecord] = []  # streamed, and in no conversation yet
+        self._step_began: dict[Namespace, int] = {}  # as a count of records
+        self._returned: set[object] = set()  # the ids of messages that a node returned, under whatever key
+        self._earlier: set[object] = set()  # the keys of messages that this run did not write
+        for state in earlier_states:
+            self._note_earlier(conversation_in(state, messages_key) or [])
 
     def take(self, event: MessageEvent) -> None:
-        if type(event) is not MessageStarted:
-            if messages := self._open.get(event.namespace):
-                messages.take(event)
-            return
-        message = MessageRecord(event, self._scopes.journal)
-        self._open.setdefault(event.namespace, OpenMessages()).start(message)
-        # Other roles are followed but not published, so that their deltas go to no AI message.
-        if event.role in ("ai", "assistant") and message.id not in self._earlier:
-            self._publish(message.id, message)
+        if type(event) is MessageStarted:
+            self._start(event)
+        elif not ((messages := self._open.get(event.namespace)) and messages.take(event)):
+            self._revive(event)
 
     def take_state(self, namespace: Namespace, state: Any, *, step_is_over: bool) -> None:
-        stored = {key: message for key, kind, message in messages_in(state) if kind == "ai"}
-        if messages := self._open.get(namespace):
+        if (messages := self._open.get(namespace)) and messages.open:
+            stored = {key: message for key, kind, message in messages_in(state) if kind == "ai"}
             messages.match(stored)
             for unfinished in messages.drain(stored) if step_is_over else ():
-                unfinished.end("abandoned", None)
-        if namespace not in self._has_state:
-            self._has_state.add(namespace)
-            self._earlier |= stored.keys() - self._published.keys()
-        for key, message in stored.items():
-            if key not in self._earlier and key not in self._published:
-                start, *rest = steps_of(message, None, lambda: (UNSTAMPED, 0, namespace))
-                assert isinstance(start, MessageStarted)
-                record = MessageRecord(start, self._scopes.journal)
-                for step in rest:
-                    record.apply(step)
-                self._publish(key, record)
+                unfinished.withdraw("retried")
+        items = conversation_in(state, self._messages_key)
+        if namespace not in self._conversations:
+            self._conversations[namespace] = Conversation(items or [])
+            self._note_earlier(items or [])
+        elif items is not None:
+            self._take_change(namespace, self._conversations[namespace].advance(items))
+        self._step_began[namespace] = len(self.records)
 
-    def take_update(self, update: Json) -> None:
-        """The thread protocol's message events name no node, but an update says which node returned which message."""
-        nodes = {key: node for node, writes in update.items() for key, _, _ in messages_in(writes)}
-        for key in nodes.keys() & self._published.keys():
-            self._published[key].node = self._published[key].node or nodes[key]
+    def take_writes(self, namespace: Namespace, node: str, writes: Any) -> None:
+        """What one node returned. It is known before the step's state is, and says who wrote which message."""
+        items = conversation_in(writes, self._messages_key) or []
+        if not any(item.get("type") == "remove" for item in dicts_in(items)):  # only the state shows what that does
+            for key, _, message in keyed_messages(items):
+                if key in self._returned and key not in self._by_key:
+                    self._take_reply(namespace, key, message, node)
+        for key, _, _ in messages_in(writes):
+            if record := self._by_key.get(key):
+                record.node = record.node or node
+
+    def take_stored(self, state: Any) -> None:
+        """The thread's state after the run, which has the fields that the thread protocol trims."""
+        for key, _, message in keyed_messages(conversation_in(state, self._messages_key) or []):
+            if (record := self._by_key.get(key)) and record.stored:
+                record.stored = message
+
+    def retry(self, under: Namespace) -> None:
+        """A step that failed is being run again, so what it wrote will be written anew."""
+        self.end(under, "abandoned", None)
+        for record in self._unstored:
+            if is_within(record.namespace, under) and record in self._this_step(record.namespace):
+                record.withdraw("retried")
 
     def is_busy(self, under: Namespace) -> bool:
         return any(messages.open for namespace, messages in self._open.items() if is_within(namespace, under))
 
-    def end(self, under: Namespace, status: MessageStatus, error: LangGraphError | None) -> None:
+    def end(self, under: Namespace, status: MessageStatus, error: Exception | None) -> None:
         for namespace in [namespace for namespace in self._open if is_within(namespace, under)]:
             for message in self._open.pop(namespace).drain({}):
                 message.end(status, error)
 
-    def _publish(self, key: object, message: MessageRecord) -> None:
-        self._published[key] = message
-        self.records.append(message)
-        self._scopes.publish("messages", message.namespace, message)
+    def _start(self, event: MessageStarted) -> MessageRecord:
+        record = MessageRecord(event, self._scopes.journal)
+        self._open.setdefault(event.namespace, OpenMessages()).start(record)
+        # The others are followed too, so that their deltas go to no reply.
+        if event.role in ("ai", "assistant") and record.id not in self._earlier:
+            if event.is_model_call:
+                self._unstored.append(record)
+                self._publish(record.id, record)
+            else:
+                self._returned.add(record.id)
+        return record
+
+    def _revive(self, event: MessageEvent) -> None:
+        """A message that was taken for dead goes on. Its readers have left, so it comes again from its start."""
+        dead = self._by_key.get(event.message_id) if event.message_id else None
+        if dead and dead.withdrawn == "retried" and dead.status == "abandoned":
+            for step in (*dead.events, event):
+                self.take(step)
+
+    def _note_earlier(self, items: list[Any]) -> None:
+        self._earlier |= {key for key, _, _ in keyed_messages(items)} - self._by_key.keys()
+
+    def _take_change(self, namespace: Namespace, change: Change) -> None:
+        for key in change.removed:
+            if record := self._written_within(namespace, key):
+                if any(map(record.says, change.added.values())):  # it was only wrapped anew
+                    self._unstored.append(record)
+                else:
+                    record.withdraw("rewritten" if change.added else "removed")
+        for key, (before, after) in change.edited.items():
+            if self._written_within(namespace, key):
+                self._take_reply(namespace, key, after)
+            elif key not in self._by_key and gist_of(before).text != gist_of(after).text:
+                # An earlier run's reply, which a person may have corrected.
+                self._publish(key, self._whole(namespace, after, None))
+        last = next(reversed(change.added), None)
+        for key, message in change.added.items():
+            # What a subgraph hands up has been stored there, and only its last reply can yet be taken back.
+            is_settled = key != last and key in self._by_key and self._by_key[key].stored
+            if key not in self._earlier and not is_settled:
+                self._take_reply(namespace, key, message)
+
+    def _written_within(self, namespace: Namespace, key: object) -> MessageRecord | None:
+        """A subgraph may trim its own copy of the conversation, so it cannot take back its parent's reply."""
+        record = self._by_key.get(key)
+        return record if record and is_within(path_of(record.namespace), path_of(namespace)) else None
+
+    def _take_reply(self, namespace: Namespace, key: object, message: Json, node: str | None = None) -> None:
+        record = self._by_key.get(key) or self._unstored_twin(namespace, message)
+        if record and record.status == "completed" and not record.says(message):
+            record.withdraw("rewritten")
+        if record is None or record.withdrawn:
+            original = None if record else self._subgraphs_twin(namespace, message)
+            record = self._whole(namespace, message, node)
+            record.original = original
+            self._publish(key, record)
+        if record in self._unstored:
+            self._unstored.remove(record)
+        self._by_key[key], record.stored = record, message
+
+    def _unstored_twin(self, namespace: Namespace, message: Json) -> MessageRecord | None:
+        own = (record for record in reversed(self._unstored) if path_of(record.namespace) == path_of(namespace))
+        return next((record for record in own if record.stands_for(message)), None)
+
+    def _subgraphs_twin(self, namespace: Namespace, message: Json) -> MessageRecord | None:
+        recent = reversed(self._this_step(namespace))
+        below = (record for record in recent if is_within(path_of(record.namespace)[:-1], path_of(namespace)))
+        return next((record for record in below if record.namespace != namespace and record.stands_for(message)), None)
+
+    def _this_step(self, namespace: Namespace) -> list[MessageRecord]:
+        return self.records[self._step_began.get(namespace, 0) :]
+
+    def _whole(self, namespace: Namespace, message: Json, node: str | None) -> MessageRecord:
+        start, rest = steps_of(message, node, lambda: (UNSTAMPED, 0, namespace))
+        record = MessageRecord(start, self._scopes.journal)
+        for step in rest:
+            record.apply(step)
+        record.stored = message
+        return record
+
+    def _publish(self, key: object, record: MessageRecord) -> None:
+        self._by_key[key] = record
+        self.records.append(record)
+        self._scopes.publish("messages", record.namespace, record, is_repeat=record.original is not None)

@@ -15,7 +15,7 @@ from langgraph_client._core.folds import parts
 from langgraph_client._core.folds.message import MessageRecord
 from langgraph_client._core.folds.scopes import Scope, path_of
 from langgraph_client._core.folds.tool_fold import ToolRecord
-from langgraph_client.errors import LangGraphError, StreamGapError
+from langgraph_client.errors import StreamGapError
 
 _BATCH = 256  # entries at a time, so that a late reader of a long run holds up nothing else
 
@@ -33,7 +33,7 @@ class PartFold:
 
     def __init__(self, journal: list[Any]) -> None:
         self.parts: list[parts.Part] = []
-        self.gaps: list[tuple[list[str], LangGraphError]] = []
+        self.gaps: list[tuple[list[str], Exception]] = []
         """Where a message ended whole, though some of its deltas never came."""
         self._journal, self._position = journal, 0
         self._messages: dict[MessageRecord, _OpenMessage] = {}
@@ -89,7 +89,7 @@ class PartFold:
             add(parts.SubgraphStart(*_names_of(item), namespace=list(item.namespace)))
             self._take(self._early.pop(item.namespace, []))
         elif kind == "values" and path in self._subgraphs:
-            add(parts.State(item.view(), namespace=namespace))
+            add(parts.State(item, namespace=namespace))  # a snapshot, of which the cursor gives each reader a copy
         elif kind == "values":  # the server sends a subgraph's first state before it says that the subgraph started
             self._early.setdefault(path, []).append(entry)
         elif kind == "custom":

@@ -6,16 +6,19 @@ from functools import reduce
 from itertools import pairwise
 from typing import Any
 
-from langgraph_client._core.codec import as_dict
+from langgraph_client._core.codec import Json, as_dict
 from langgraph_client._core.events import (
     Event,
     InterruptRaised,
     Lifecycle,
     MessageEvent,
+    MessageStarted,
     Namespace,
     Payload,
     State,
+    Task,
     ToolEvent,
+    ToolFinished,
     Unknown,
     Update,
 )
@@ -23,25 +26,28 @@ from langgraph_client._core.folds.message import add_usage
 from langgraph_client._core.folds.message_fold import MessageFold
 from langgraph_client._core.folds.part_fold import PartFold
 from langgraph_client._core.folds.scopes import Scopes, SubgraphStatus
+from langgraph_client._core.folds.subgraph_fold import SubgraphFold
 from langgraph_client._core.folds.tool_fold import ToolFold
 from langgraph_client._core.options import exceeded
-from langgraph_client._core.states import by_node, messages_in
+from langgraph_client._core.states import by_node, same_state
 from langgraph_client._core.wire.rendering import rendered
-from langgraph_client.errors import LangGraphError, RunFailedError, StreamClosedError
 
 
 class Projections:
-    def __init__(self, max_bytes: int, paused_at: dict[Namespace, Any] | None = None) -> None:
+    def __init__(
+        self, max_bytes: int, paused_at: dict[Namespace, Any] | None = None, messages_key: str = "messages"
+    ) -> None:
         """`paused_at` has each scope's state at the pause. Their messages are not this run's."""
         self.events: list[Event] = []
         self.scopes = Scopes()
-        earlier = [key for state in (paused_at or {}).values() for key, _, _ in messages_in(state)]
-        self.messages = MessageFold(self.scopes, earlier)
+        self.messages = MessageFold(self.scopes, messages_key, (paused_at or {}).values())
         self.tools = ToolFold(self.scopes, paused_at or {})
+        self.subgraphs = SubgraphFold(self.scopes, self.messages, self.tools)
         self.parts = PartFold(self.scopes.journal)
         self._max_bytes = max_bytes
         self._bytes = 0
         self._pausing = False
+        self._failed_in: set[Namespace] = set()  # the graphs that have had a task fail since their last state
         self._turns: list[tuple[str, int]] = []  # each server run that has been read into `events`, and from where
 
     @property
@@ -65,21 +71,19 @@ class Projections:
             raise exceeded("max_buffer_bytes", self._max_bytes)
         self.events.append(event)
         if isinstance(event, MessageEvent):
+            if type(event) is MessageStarted:
+                self.subgraphs.take_sign_of_life(event.namespace)
             self.messages.take(event)
         elif isinstance(event, ToolEvent):
             self.tools.take(event)
+            if isinstance(event, ToolFinished):
+                self.subgraphs.take_tool_result(event.call_id)
         elif isinstance(event, Lifecycle):
             self.take_lifecycle(event)
         elif isinstance(event, InterruptRaised):
             self._pausing = True
         elif isinstance(event, Payload) and not isinstance(event, Unknown):
-            data = event.data
-            if isinstance(event, State):
-                self.scopes[event.namespace].states.append(data)
-            elif isinstance(event, Update):
-                data = data.finished_by(by_node)
-                self.messages.take_update(as_dict(by_node(data.view())))
-            self.scopes.publish(event.channel, event.namespace, data)
+            self._take_payload(event)
 
     def harvest(self, channel: str, namespace: Namespace, state: Any) -> None:
         """Let the fold of `messages` or `tools` see a state."""
@@ -88,39 +92,43 @@ class Projections:
         fold.take_state(namespace, state, step_is_over=not self._pausing)
 
     def take_lifecycle(self, event: Lifecycle) -> None:
-        """Safe to repeat. A child that is `interrupted` is left open, since the run may yet be carried on."""
-        namespace, status = event.namespace, event.status
-        if not namespace:
-            return
-        if status == "started":
-            self.scopes.announce(namespace, event)
-        elif status == "failed":
-            failure = event.error or "the server gave no reason"
-            self.seal("failed", RunFailedError(f"Subgraph {namespace[-1]!r} failed: {failure}"), namespace, failure)
-        elif status == "completed" and not (self.messages.is_busy(namespace) or self.tools.is_busy(namespace)):
-            self.seal("completed", None, namespace)  # the server also says this of children that a cancel cut short
+        """Safe to repeat."""
+        self.subgraphs.take(event)
 
     def pause(self) -> None:
         """One server run is over, and another carries this run on."""
         self.messages.end((), "abandoned", None)
         self._pausing = False
 
-    def seal(
-        self, status: SubgraphStatus, error: LangGraphError | None, under: Namespace = (), failure: str | None = None
-    ) -> None:
-        """End a scope, and everything still open in it."""
-        failed = error is not None and not isinstance(error, StreamClosedError)
-        self.messages.end(under, "failed" if failed else "abandoned", error)
-        self.tools.end(under, None if isinstance(error, RunFailedError) else error)
-        for scope in sorted(self.scopes.under(under), key=lambda scope: -len(scope.namespace)):
-            if scope.status == "started":
-                scope.status, scope.failure = status, failure or (str(error) if failed else None)
-                self.scopes.journal.append(("subgraph_end", scope))
-            if not scope.sealed:
-                scope.error, scope.sealed = error, True
+    def seal(self, status: SubgraphStatus, error: Exception | None) -> None:
+        """End the run, and everything still open in it."""
+        self.subgraphs.end((), status, error)
 
     def unseal(self) -> None:
         """A replay with more channels is coming."""
         self._pausing = False
         for scope in self.scopes.under(()):
             scope.sealed = False
+
+    def _take_payload(self, event: Payload) -> None:
+        namespace, data = event.namespace, event.data
+        if isinstance(event, State):
+            self.subgraphs.take_state(event, step_is_over=not self._pausing)
+            states = self.scopes[namespace].states
+            if namespace in self._failed_in and states and same_state(states[-1].view(), data.view()):
+                self.messages.retry(namespace)  # the server has taken the run up again, from its last state
+            self._failed_in.discard(namespace)
+            states.append(data)
+        elif isinstance(event, Update):
+            for node, writes in as_dict(by_node(data.view())).items():
+                self.messages.take_writes(namespace, node, writes)
+            data = data.finished_by(by_node)
+        elif isinstance(event, Task):
+            self._take_task(namespace, as_dict(data.view()))
+        self.scopes.publish(event.channel, namespace, data)
+
+    def _take_task(self, namespace: Namespace, task: Json) -> None:
+        if task.get("error"):
+            self._failed_in.add(namespace)
+        elif "result" in task:
+            self.messages.take_writes(namespace, str(task.get("name")), task["result"])

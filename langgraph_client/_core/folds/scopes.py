@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 from langgraph_client._core.events import Lifecycle, Namespace, is_within
 from langgraph_client._core.snapshots import Snapshot
-from langgraph_client.errors import LangGraphError
 
 SubgraphStatus = Literal["started", "completed", "failed", "interrupted"]
 Entry = tuple[str, Namespace, Any]
@@ -18,12 +17,13 @@ class Scope:
     def __init__(self, namespace: Namespace) -> None:
         self.namespace = namespace
         self.timeline: list[Entry] = []  # its own entries and those of all its descendants
+        self.repeats: set[int] = set()  # the `id` of each entry that repeats a descendant's
         self.sealed = False  # nothing more will be added
-        self.error: LangGraphError | None = None  # for its readers, after the last entry
+        self.error: Exception | None = None  # for its readers, after the last entry
         self.states: list[Snapshot] = []
         self.is_announced = False
-        self.graph_name: str | None = None
-        self.task_id: str | None = None
+        node, _, task_id = namespace[-1].partition(":") if namespace else ("", "", "")
+        self.graph_name, self.task_id = node or None, task_id or None
         self.tool_call_id: str | None = None
         self.status: SubgraphStatus = "started"
         self.failure: str | None = None
@@ -46,23 +46,34 @@ class Scopes:
     def under(self, namespace: Namespace) -> list[Scope]:
         return [scope for path, scope in self._all.items() if is_within(path, path_of(namespace))]
 
-    def publish(self, kind: str, namespace: Namespace, item: Any) -> None:
+    def publish(self, kind: str, namespace: Namespace, item: Any, *, is_repeat: bool = False) -> None:
+        """A repeat is of something in a subgraph, so it is only for those who read this scope and none below."""
         namespace = path_of(namespace)
         entry = (kind, namespace, item)
+        if is_repeat:
+            self[namespace].timeline.append(entry)
+            self[namespace].repeats.add(id(entry))
+            return
         self.journal.append((kind, entry))
         for length in range(len(namespace) + 1):
             self[namespace[:length]].timeline.append(entry)
 
     def announce(self, namespace: Namespace, start: Lifecycle | None = None) -> None:
         scope = self[namespace := path_of(namespace)]
+        if start:
+            scope.graph_name, scope.task_id = start.graph_name or scope.graph_name, start.task_id or scope.task_id
+            scope.tool_call_id = start.tool_call_id or scope.tool_call_id
         if namespace and not scope.is_announced:
             self.announce(namespace[:-1])
-            name, _, task_id = namespace[-1].partition(":")
-            scope.is_announced, scope.graph_name, scope.task_id = True, name, task_id or None
-            if start:
-                scope.graph_name, scope.task_id = start.graph_name or name, start.task_id or scope.task_id
-                scope.tool_call_id = start.tool_call_id
+            scope.is_announced = True
             self.publish("subgraphs", namespace[:-1], scope)
+
+    def announce_anew(self, path: Namespace) -> None:
+        """For a subgraph that has the same namespace each time that it runs."""
+        if self[path].status != "started":
+            for scope in self.under(path):
+                del self._all[scope.namespace]
+        self.announce(path)
 
 
 def path_of(namespace: Namespace) -> Namespace:

@@ -18,7 +18,7 @@ from langgraph_client._core.events import (
 )
 from langgraph_client._core.folds.scopes import Scopes
 from langgraph_client._core.states import kind_of, messages_in
-from langgraph_client.errors import LangGraphError, ToolCallError, ToolInterruptedError
+from langgraph_client.errors import ToolCallError, ToolInterruptedError
 
 ToolStatus = Literal["running", "completed", "failed", "interrupted"]
 
@@ -29,7 +29,7 @@ class ToolRecord:
         self.status: ToolStatus = "running"
         self.deltas: list[Any] = []
         self.output: Any = None
-        self.error: LangGraphError | None = None
+        self.error: Exception | None = None
         self.handle: Callable[[], Any] = lambda: None  # a weak reference, once there is a handle
 
     @property
@@ -55,11 +55,11 @@ class ToolFold:
         self._scopes = scopes
         self._calls: dict[tuple[Namespace, str], ToolRecord] = {}  # those whose result has reached no state yet
         self._seen: set[object] = set()  # the keys of tool messages
-        self._has_state: set[Namespace] = set()
+        self._states: dict[Namespace, Any] = {}  # the last of each graph
         self._answered: dict[Namespace, tuple[object, set[str]]] = {}  # the last AI message, and its finished calls
         for namespace, state in paused_at.items():
             self.take_state(namespace, state, step_is_over=True)
-        self._has_state.clear()
+        self._states.clear()
 
     def take(self, event: ToolEvent) -> None:
         namespace, call_id = event.namespace, event.call_id
@@ -83,12 +83,12 @@ class ToolFold:
 
     def take_state(self, namespace: Namespace, state: Any, *, step_is_over: bool) -> None:
         """Some graphs send no `tools` events, and then a call is known only by its result."""
-        is_first = namespace not in self._has_state
-        self._has_state.add(namespace)
+        is_first, previous = namespace not in self._states, self._states.get(namespace)
+        self._states[namespace] = state
         asker: Json = {}
         asker_key: object = None
         answered: set[str] = set()
-        for key, kind, message in messages_in(state):
+        for key, kind, message in messages_in(state, since=previous):
             if kind == "ai":
                 asker, asker_key, answered = message, key, set()
             elif kind == "tool":
@@ -106,7 +106,7 @@ class ToolFold:
     def is_busy(self, under: Namespace) -> bool:
         return bool(self._running(under))
 
-    def end(self, under: Namespace, error: LangGraphError | None) -> None:
+    def end(self, under: Namespace, error: Exception | None) -> None:
         for call in self._running(under):
             call.error = error or ToolInterruptedError(f"The run stopped before tool {call.name!r} ended.")
             call.status = "interrupted"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 from langgraph_client._core.events import Namespace
 from langgraph_client._core.folds.projections import Projections
@@ -151,6 +151,8 @@ class RunState:
         # Without the stored state, only its events can show that a run which was over had paused.
         if self.phase != "ended" and not (self._ending and self._ending.state):
             self._ending = outcome
+        if outcome and outcome.state:
+            self.projections.messages.take_stored(outcome.state.get("values"))
         self._finish("end", None)
 
     def give_up(self, error: Exception) -> None:
@@ -175,7 +177,7 @@ class RunState:
         for server_run in self.server_runs:
             server_run.drop_source()
         for_readers = error or self.gap or (None if self.status == "cancelled" else self._error)
-        self.projections.seal(_OPEN_CHILDREN_BECOME.get(self.status, "interrupted"), cast(Any, for_readers))
+        self.projections.seal(_OPEN_CHILDREN_BECOME.get(self.status, "interrupted"), for_readers)
 
     def _failure_of(self, outcome: Outcome) -> Exception | None:
         if outcome.status == "failed":

@@ -6,7 +6,7 @@ from typing import Any
 
 from langgraph_client._core.codec import as_dict, copy_of
 from langgraph_client._core.folds.projections import Projections
-from langgraph_client._core.states import as_on_thread_protocol
+from langgraph_client._core.states import as_on_thread_protocol, with_stored_details
 from langgraph_client._core.thread.connections import RunConnection, ThreadConnection
 from langgraph_client._core.thread.outcome import Outcome
 from langgraph_client._core.thread.tables import SERVER_RUN, Machine, ServerRunPhase
@@ -60,10 +60,12 @@ class ServerRun:
     @property
     def state(self) -> Any:
         """The last state that was streamed, or else the stored one."""
-        if self.has_streamed_its_state:
-            return self.intake.copy_of_state()
         stored = as_dict(self._outcome and self._outcome.state).get("values")
-        return copy_of(as_on_thread_protocol(stored) if self.on_protocol else stored)
+        if self.has_streamed_its_state:
+            state = self.intake.copy_of_state()
+        else:
+            state = copy_of(as_on_thread_protocol(stored) if self.on_protocol else stored)
+        return with_stored_details(state, stored) if self.on_protocol else state
 
     def learn(self, outcome: Outcome | None) -> None:
         """Its reader and a cancel can both find out how it ended. The first to do so is believed."""

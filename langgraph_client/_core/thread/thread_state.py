@@ -191,7 +191,7 @@ class ThreadState:
         return RunState([server_run], request.settings, self.stats, self.channels)
 
     def _new_projections(self, paused_at: dict[Namespace, Any] | None) -> Projections:
-        return Projections(self._options.limits.max_buffer_bytes, paused_at)
+        return Projections(self._options.limits.max_buffer_bytes, paused_at, self._options.messages_key)
 
     def _show(self, run: RunState) -> None:
         self.current = run

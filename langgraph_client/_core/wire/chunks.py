@@ -61,8 +61,8 @@ class _ChunkedMessage:
         self._metadata: Json = {}
         self._additional_kwargs: Json = {}
 
-    def start(self) -> MessageStarted:
-        return MessageStarted(*self._head(), "ai", {})
+    def start(self, task: str) -> MessageStarted:
+        return MessageStarted(*self._head(), "ai", {}, task)
 
     def add(self, chunk: Json) -> _Events:
         for block in content_blocks(chunk):
@@ -159,7 +159,7 @@ class ChunkDecoder:
         if message is None:
             node = optional(metadata.get("langgraph_node"), str, "node")
             message = _ChunkedMessage(key[1], namespace, node, self._stamps)
-            events.append(message.start())
+            events.append(message.start(key[0]))
         self._open[key], message.stencil = message, None
         events += message.add(chunk)
         if chunk.get("chunk_position") == "last":
@@ -167,6 +167,10 @@ class ChunkDecoder:
         elif len(events) == 1 and isinstance(events[0], BlockDelta):
             message.cut_stencil(payload, chunk, events[0])
         return events
+
+    def forget(self, task_id: str) -> None:
+        """A task has ended, so its unfinished messages will get no more."""
+        self._open = {key: message for key, message in self._open.items() if not key[0].endswith(task_id)}
 
     def _renamed(self, task: str, chunk_id: str) -> _ChunkedMessage | None:
         """Some providers put their own id on a first, empty chunk, and LangChain puts its own on the rest."""

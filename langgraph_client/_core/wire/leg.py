@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Container
 from typing import Any
-from uuid import UUID
 
 from langgraph_client._core.codec import as_dict, copy_of
 from langgraph_client._core.events import CHANNELS, Event, InterruptRaised, Lifecycle, MessageEvent, Namespace, State
@@ -13,6 +12,7 @@ from langgraph_client._core.folds.projections import Projections
 from langgraph_client._core.snapshots import Snapshot
 from langgraph_client._core.states import same_state
 from langgraph_client._core.thread.outcome import Outcome, PendingInterrupt, author_of
+from langgraph_client._core.times import creation_ms
 from langgraph_client._core.wire.overlap import Overlap
 from langgraph_client._core.wire.rendering import rendered
 from langgraph_client.errors import StreamGapError
@@ -62,7 +62,7 @@ class Leg:
         """A run begins with its state. Anything else so soon after its creation may be the server's polling gap."""
         if self.has_begun or isinstance(event, State | Lifecycle) or "values" not in self.channels:
             return
-        created, timestamp = _creation_ms(self.id), rendered(event)["params"].get("timestamp")
+        created, timestamp = creation_ms(self.id), rendered(event)["params"].get("timestamp")
         if created and isinstance(timestamp, int) and 0 <= timestamp - created < _SUBSCRIBE_LAG_MS:
             raise StreamGapError("The connection missed the start of the run.")
 
@@ -156,11 +156,3 @@ class Leg:
             if channel in self.channels and (is_new or self._states_harvested[channel] < self._states_seen):
                 self._states_harvested[channel] += 1
                 self.projections.harvest(channel, event.namespace, event.data.view())
-
-
-def _creation_ms(run_id: str) -> int | None:
-    try:
-        uuid = UUID(run_id)
-    except ValueError:
-        return None
-    return uuid.int >> 80 if uuid.version == 7 else None

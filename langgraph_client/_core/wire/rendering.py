@@ -8,6 +8,7 @@ from langgraph_client._core import events
 from langgraph_client._core.codec import Json, as_dict, copy_of, loads, without_none
 from langgraph_client._core.events import Event, Stamp
 from langgraph_client._core.snapshots import Snapshot
+from langgraph_client._core.times import milliseconds_in
 
 _DELTA_TYPES = {"text": "text-delta", "reasoning": "reasoning-delta", "args": "tool-call-delta"}
 
@@ -26,11 +27,6 @@ def rendered(event: Event) -> Json:
 def envelope(stamp: Stamp, method: str, params: Json) -> Json:
     event_id = f"{stamp.run_id}:{stamp.seq}"
     return {"type": "event", "event_id": event_id, "seq": stamp.seq, "method": method, "params": params}
-
-
-def milliseconds_in(frame_id: bytes) -> int | None:
-    digits = frame_id.partition(b"-")[0]
-    return int(digits) if digits.isdigit() and len(digits) < 20 else None
 
 
 def _method(event: Event) -> str:

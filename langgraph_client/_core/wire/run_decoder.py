@@ -76,6 +76,8 @@ class RunDecoder:
                 yield from self._state_or_update(mode, namespace, data)
             case "tasks":
                 yield from self._tasks.decode(namespace, fields)
+                if "input" not in fields:
+                    self._chunks.forget(fields["id"])
                 yield payload_from(self._stamps.head(namespace), mode, data)
             case "error":
                 yield self.root("failed", str(fields.get("message") or fields.get("error") or data.view()))
@@ -118,4 +120,6 @@ class RunDecoder:
             yield from self._tasks.result(namespace, message)
         elif kind == "ai":
             node = optional(metadata.get("langgraph_node"), str, "node")
-            yield from steps_of(message, node, lambda: self._stamps.head(namespace))
+            start, rest = steps_of(message, node, lambda: self._stamps.head(namespace))
+            start.is_model_call = "ls_model_type" in metadata or "ls_provider" in metadata
+            yield from (start, *rest)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import Literal
 
@@ -13,16 +14,24 @@ from langgraph_client._core.wire.stamps import Stamps
 
 _Events = Iterator[Event]
 
+# A hand-built `ToolNode` is given the whole state, so only its name sets it apart from a step that reviews or routes
+# calls. Under any other name, its calls are known once their results are.
+_RUNS_TOOLS = re.compile(r"((run|call|execute|invoke|use|safe|sensitive)[ _-]?)?tools?([ _-]?(node|executor))?", re.I)
+_EDITS_KEY = "hitl_edited_tool_calls"  # where `HumanInTheLoopMiddleware` notes an edit, leaving the call as it was
+
 
 class TaskDecoder:
     def __init__(self, stamps: Stamps) -> None:
         self._stamps = stamps
-        self._children: dict[Namespace, Literal["seen", "started", "ended"]] = {}
+        self._children: dict[Namespace, Literal["seen", "started", "failed", "ended"]] = {}
         self._tasks: dict[str, list[str]] = {}  # those running, with the ids of their tool calls
         self._calls: set[tuple[Namespace, str]] = set()
+        self._edits: dict[Namespace, Json] = {}
 
     def notice(self, namespace: Namespace, mode: str, data: object) -> _Events:
         """A subgraph starts with the first frame in its namespace."""
+        if self._children.get(namespace) == "failed":
+            self._children[namespace] = "started"  # a retry, which will have another end
         if not namespace or namespace[-1].isdigit() or self._children.get(namespace, "seen") != "seen":
             return
         if mode == "values" and namespace not in self._children:
@@ -54,17 +63,22 @@ class TaskDecoder:
             call_id = str(call.get("id"))
             self._tasks[task_id].append(call_id)
             self._calls.add((namespace, call_id))
-            yield ToolStarted(*self._stamps.head(namespace), call_id, str(call.get("name") or ""), call.get("args"))
+            run = as_dict(self._edits.get(namespace, {}).get(call_id)) or call
+            yield ToolStarted(*self._stamps.head(namespace), call_id, str(run.get("name") or ""), run.get("args"))
 
     def _end(self, namespace: Namespace, task_id: str, task: Json) -> _Events:
         error = str(as_dict(task["error"]).get("message") or task["error"]) if task.get("error") else None
         status = "interrupted" if task.get("interrupts") else "failed" if error else "completed"
+        if _EDITS_KEY in (writes := as_dict(task.get("result"))):
+            self._edits[namespace] = as_dict(writes[_EDITS_KEY])
         own = (*namespace, f"{task.get('name')}:{task_id}")
+        # A subgraph with its own checkpointer goes by its node's name alone, which says only where a failure was.
+        remembered = (*namespace, str(task.get("name"))) if error else own
         for child, stage in reversed(list(self._children.items())):
-            if stage != "ended" and is_within(child, own):
+            if stage in ("seen", "started") and (is_within(child, own) or is_within(child, remembered)):
                 if stage == "seen":
                     yield self._start_child(child, None)
-                self._children[child] = "ended"
+                self._children[child] = "failed" if error else "ended"
                 yield Lifecycle(*self._stamps.head(child), status, error)
         for call_id in self._tasks.pop(task_id, ()):
             if status == "failed" and (namespace, call_id) in self._calls:
@@ -79,8 +93,7 @@ def _calls_of(task: Json) -> list[Json]:
         for call in dicts_in(given) or [as_dict(as_dict(given).get("tool_call"))]
         if call.get("type") == "tool_call"
     ]
-    if not calls and "tool" in str(task.get("name")).lower():
-        # A hand-built `ToolNode` is given the whole state, so only its name sets it apart from a review step.
+    if not calls and _RUNS_TOOLS.fullmatch(str(task.get("name"))):
         messages = [message for _, _, message in messages_in(given)]
         calls = dicts_in(messages[-1].get("tool_calls")) if messages else []
     return calls

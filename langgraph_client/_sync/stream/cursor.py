@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from langgraph_client._sync.native.concurrency import Monitor
-from langgraph_client.errors import LangGraphError
 
 T = TypeVar("T")
 
@@ -23,7 +22,7 @@ class Growing(Protocol):
     def sealed(self) -> bool: ...
 
     @property
-    def error(self) -> LangGraphError | None: ...
+    def error(self) -> Exception | None: ...
 
 
 def raise_if(error: Exception | None) -> None:

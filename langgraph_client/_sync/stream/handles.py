@@ -5,9 +5,16 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar, cast
 
-from langgraph_client._core.folds.message import Message, MessageRecord, MessageStatus, ToolCall, ToolCallChunk
+from langgraph_client._core.folds.message import (
+    Message,
+    MessageRecord,
+    MessageStatus,
+    ToolCall,
+    ToolCallChunk,
+    Withdrawal,
+)
 from langgraph_client._core.folds.tool_fold import ToolRecord, ToolStatus
 from langgraph_client._core.wire.rendering import rendered
 from langgraph_client._sync.native.concurrency import Monitor
@@ -95,6 +102,11 @@ class SyncMessageStream(Whole[Message]):
         return self._record.status
 
     @property
+    def withdrawn(self) -> Withdrawal | None:
+        """Why it is no longer a reply, if it is not. That can change until the run ends, and it keeps its text."""
+        return self._record.withdrawn
+
+    @property
     def done(self) -> bool:
         return self._record.sealed
 
@@ -173,7 +185,7 @@ class SyncToolCallHandle:
     @property
     def error(self) -> LangGraphError | None:
         """What `output` raises."""
-        return self._record.error
+        return cast("LangGraphError | None", self._record.error)  # anything else is a bug of ours
 
     @property
     def deltas(self) -> Deltas[str]:

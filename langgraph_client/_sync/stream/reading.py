@@ -6,14 +6,14 @@ from __future__ import annotations
 from functools import reduce
 
 from langgraph_client._core.folds.message import MessageRecord, ToolCall, add_usage
-from langgraph_client._core.folds.parts import Part, RunEnd, SubgraphEnd, SubgraphStart
+from langgraph_client._core.folds.parts import Part, RunEnd, State, SubgraphEnd, SubgraphStart
 from langgraph_client._core.folds.scopes import Scope
 from langgraph_client._core.reading.partial_calls import PartialCalls
 from langgraph_client._core.reading.usage import messages_under
 from langgraph_client._core.thread.run_state import RunState
 from langgraph_client._sync.native.concurrency import Monitor
 from langgraph_client._sync.stream.cursor import Cursor, Reader, raise_if
-from langgraph_client.errors import LangGraphError, RunFailedError
+from langgraph_client.errors import RunFailedError
 
 
 class PartCursor(Reader[Part]):
@@ -24,7 +24,7 @@ class PartCursor(Reader[Part]):
         self._fold, self._path = run.projections.parts, list(scope.namespace)
         self._position = 0
         self._has_ended = False
-        self._error: LangGraphError | None = None
+        self._error: Exception | None = None
 
     def __next__(self) -> Part:
         fold = self._fold
@@ -33,7 +33,7 @@ class PartCursor(Reader[Part]):
                 part = fold.parts[self._position]
                 self._position += 1
                 if not self._path or self._is_inside(part):
-                    return part
+                    return State(part.values.copy(), namespace=part.namespace) if type(part) is State else part
                 continue
             self._monitor.wait(self._has_news)
             with self._monitor:
@@ -105,7 +105,7 @@ class PartialCallsCursor(Reader[list[ToolCall]]):
         try:
             while calls is None:
                 calls = self._calls.add(next(self._chunks))
-        except (StopIteration, LangGraphError):  # the cursor raises the same again at the next step
+        except Exception:  # the cursor raises the same again at the next step
             is_whole = message.status == "completed"
             calls = self._calls.if_new(message.message().tool_calls) if is_whole else self._calls.so_far()
             if calls is None:

@@ -4,9 +4,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from time import monotonic
 from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
+from weakref import WeakValueDictionary
 
 from langgraph_client._core.codec import as_dict
 from langgraph_client._core.event_filter import EventFilter
@@ -130,7 +131,7 @@ class SyncExtension(SyncProjection[dict[str, Any]]):
 
 
 class SyncExtensions:
-    """`extensions[name]` is the channel `custom:<name>`."""
+    """`extensions[name]` is the channel `custom:<name>`, and the same object each time."""
 
     __iter__ = None  # any name has a channel
 
@@ -140,7 +141,11 @@ class SyncExtensions:
     def __getitem__(self, name: str) -> SyncExtension:
         if not isinstance(name, str) or not name:
             raise InvalidInputError(f"An extension's name must be a string that is not empty, not {name!r}.")
-        return SyncExtension(lambda: self._view._select({f"custom:{name}": None}))
+        view = self._view
+        extension = view._extensions.get(name)
+        if extension is None or extension._stepped:  # one that was stepped by hand is now its holder's iterator
+            extension = view._extensions[name] = SyncExtension(lambda: view._select({f"custom:{name}": None}))
+        return extension
 
 
 class _Output:
@@ -252,6 +257,10 @@ class View:
         """The named custom events, from every depth."""
         return SyncExtensions(self)
 
+    @cached_property
+    def _extensions(self) -> WeakValueDictionary[str, SyncExtension]:
+        return WeakValueDictionary()
+
     @property
     def events(self) -> SyncProjection[dict[str, Any]]:
         """The protocol events on the stream's channels, from every depth."""
@@ -293,7 +302,8 @@ class View:
         def select(entry: Entry) -> Iterator[Any]:
             kind, namespace, item = entry
             for name, row in rows.items():
-                if row.kind != kind or not (row.is_deep or namespace == scope.namespace):
+                is_in_view = id(entry) not in scope.repeats if row.is_deep else namespace == scope.namespace
+                if row.kind != kind or not is_in_view:
                     continue
                 if row is not _EXTENSIONS or name == f"custom:{as_dict(item.view()).get('name')}":
                     shown = self._present(run, row, item)

@@ -1,0 +1,50 @@
+"""What each state of one graph does to its conversation."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from langgraph_client._core.codec import Json
+from langgraph_client._core.states import keyed_messages
+
+
+class Change(NamedTuple):
+    """Messages go by the keys of `keyed_messages`."""
+
+    added: dict[object, Json]
+    """The AI messages that are new here."""
+    edited: dict[object, tuple[Json, Json]]
+    """The latest replies that were changed, before and after."""
+    removed: list[object]
+    """The latest replies that were taken out of a history which is otherwise whole, and so was not summarised."""
+
+
+class Conversation:
+    def __init__(self, items: list[Any]) -> None:
+        self._items = items
+        replies = _replies(items)
+        self._latest = dict(list(replies.items())[-1:])  # the replies of the last step that had any
+
+    def advance(self, items: list[Any]) -> Change:
+        before, self._items = self._items, items
+        if items[: len(before)] == before:  # nearly always, and quick, since states share their items
+            change = Change(_replies(items, len(before)), {}, [])
+        else:
+            change = self._compare(before, items)
+        self._latest |= {key: after for key, (_, after) in change.edited.items()}
+        self._latest = change.added or {key: was for key, was in self._latest.items() if key not in change.removed}
+        return change
+
+    def _compare(self, before: list[Any], after: list[Any]) -> Change:
+        known, kept = ({key for key, _, _ in keyed_messages(items)} for items in (before, after))
+        replies, history = _replies(after), known - self._latest.keys()
+        is_history_whole = bool(history) and history <= kept
+        return Change(
+            added={key: message for key, message in replies.items() if key not in known},
+            edited={key: (was, replies[key]) for key, was in self._latest.items() if replies.get(key, was) != was},
+            removed=[key for key in self._latest if is_history_whole and key in known - kept],
+        )
+
+
+def _replies(items: list[Any], start: int = 0) -> dict[object, Json]:
+    return {key: message for key, kind, message in keyed_messages(items, start) if kind == "ai"}

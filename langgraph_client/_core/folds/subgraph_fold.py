@@ -1,0 +1,82 @@
+"""When each subgraph starts, and how it ends."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from langgraph_client._core.events import Lifecycle, Namespace, State, is_within
+from langgraph_client._core.folds.message_fold import MessageFold
+from langgraph_client._core.folds.scopes import Scopes, SubgraphStatus, path_of
+from langgraph_client._core.folds.tool_fold import ToolFold
+from langgraph_client._core.states import same_state
+from langgraph_client.errors import RunFailedError, StreamClosedError
+
+
+class SubgraphFold:
+    def __init__(self, scopes: Scopes, messages: MessageFold, tools: ToolFold) -> None:
+        self._scopes, self._messages, self._tools = scopes, messages, tools
+        # A failure counts once its parent has gone on. Until then a retry may run the same subgraph again.
+        self._failing: dict[Namespace, str] = {}
+        self._retried: set[Namespace] = set()
+        # No wire marks the ends of a subgraph with a checkpointer of its own, whose namespace names no task.
+        self._unmarked: set[Namespace] = set()
+
+    def take(self, event: Lifecycle) -> None:
+        """Safe to repeat. A child that is `interrupted` is left open, since the run may yet be carried on."""
+        namespace = event.namespace
+        if not namespace:
+            return
+        if event.status == "started":
+            self._scopes.announce(namespace, event)
+        elif event.status == "failed":
+            self._failing[namespace] = event.error or "the server gave no reason"
+        elif event.status == "completed":
+            if namespace in self._retried:
+                self._failing.pop(namespace, None)  # a replay has repeated the first attempt's
+            # The server also says this of children that a cancel cut short.
+            if not (self._messages.is_busy(namespace) or self._tools.is_busy(namespace)):
+                self.end(namespace, "completed", None)
+
+    def take_state(self, event: State, *, step_is_over: bool) -> None:
+        """Before the state is published."""
+        namespace, path = event.namespace, path_of(event.namespace)
+        self.take_sign_of_life(namespace)
+        if path and ":" not in path[-1] and path not in self._unmarked:
+            self._unmarked.add(path)
+            self._scopes.announce_anew(path)
+        children = [child for child in (*self._failing, *self._unmarked) if is_within(path_of(child)[:-1], path)]
+        states = self._scopes[namespace].states
+        if children and step_is_over and states and not same_state(states[-1].view(), event.data.view()):
+            for child in children:
+                self.end(child, "completed", None)
+
+    def take_sign_of_life(self, namespace: Namespace) -> None:
+        for child in [child for child in self._failing if is_within(namespace, child)]:
+            del self._failing[child]
+            self._retried.add(child)
+            self._messages.retry(child)
+
+    def take_tool_result(self, call_id: str) -> None:
+        self._fail(lambda child: self._scopes[child].tool_call_id == call_id)
+
+    def end(self, under: Namespace, status: SubgraphStatus, error: Exception | None) -> None:
+        """End a scope, and everything still open in it."""
+        self._fail(lambda child: is_within(child, under))
+        self._seal(under, status, error, None)
+
+    def _fail(self, is_final: Callable[[Namespace], bool]) -> None:
+        for child in sorted(filter(is_final, self._failing), key=len, reverse=True):
+            reason = self._failing.pop(child)
+            self._seal(child, "failed", RunFailedError(f"Subgraph {child[-1]!r} failed: {reason}"), reason)
+
+    def _seal(self, under: Namespace, status: SubgraphStatus, error: Exception | None, reason: str | None) -> None:
+        failed = error is not None and not isinstance(error, StreamClosedError)
+        self._messages.end(under, "failed" if failed else "abandoned", error)
+        self._tools.end(under, None if isinstance(error, RunFailedError) else error)
+        for scope in sorted(self._scopes.under(under), key=lambda scope: -len(scope.namespace)):
+            self._unmarked.discard(scope.namespace)
+            if scope.status == "started":
+                scope.status, scope.failure = status, reason or (str(error) if failed else None)
+                self._scopes.journal.append(("subgraph_end", scope))
+            if not scope.sealed:
+                scope.error, scope.sealed = error, True

@@ -1,0 +1,19 @@
+"""The server's clock, as its ids show it."""
+
+from __future__ import annotations
+
+from uuid import UUID
+
+
+def milliseconds_in(frame_id: bytes) -> int | None:
+    digits = frame_id.partition(b"-")[0]
+    return int(digits) if digits.isdigit() and len(digits) < 20 else None
+
+
+def creation_ms(uuid: str) -> int | None:
+    """When a UUID was made, if it is of the version that says."""
+    try:
+        parsed = UUID(uuid)
+    except ValueError:
+        return None
+    return parsed.int >> 80 if parsed.version == 7 else None
