@@ -15,6 +15,7 @@ nav:
       - Client-side tools: client-tools.md
       - Resources: resources.md
       - The client: client.md
+      - Tracing: tracing.md
       - Terminal client: cli.md
       - Testing: testing.md
   - In depth:

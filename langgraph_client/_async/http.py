@@ -23,10 +23,10 @@ from langgraph_client._core.rest.requests import checked_headers, describe
 from langgraph_client._core.rest.responses import connection_error, json_body, status_error, unexpected_content
 from langgraph_client._core.rest.retry import Backoff, never_sent
 from langgraph_client._core.thread.protocol_support import ProtocolSupport
+from langgraph_client._core.timings import FIRST_CONTACT
 from langgraph_client._core.tracing.propagation import with_trace_headers
 from langgraph_client.errors import APIError, InvalidInputError, LangGraphError, StreamClosedError
 
-FIRST_CONTACT = 1.0  # seconds to retry a server that has never answered: most likely its URL is wrong
 BUSY_LOOP_EXCUSES = 3  # connects that may time out through our own fault, before it counts as a failed attempt
 
 T = TypeVar("T")

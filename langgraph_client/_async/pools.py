@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import httpx
 
 from langgraph_client._async.native.concurrency import Monitor
+from langgraph_client._core.timings import KEEP_ALIVE
 
 POOL_SIZE = 10  # httpcore spends time quadratic in a pool's connections, so there are many small ones
 WARM_POOLS = 16  # the others serve bursts, and keep no idle connection
-KEEP_ALIVE = 4.0  # below uvicorn's 5 s, so that no request meets a connection as it is being closed
 
 
 @dataclass

@@ -23,6 +23,16 @@ LEAST_PATIENCE = 3.0
 """To wait for a reply, however short `idle_timeout` is."""
 COMMAND_PATIENCE = 10.0
 """The same for a command, which the server can hold for 5 s."""
+FIRST_CONTACT = 1.0
+"""For which a server that has never answered is tried again. Most likely its URL is wrong."""
+LONGEST_RETRY_AFTER = 300.0
+"""That a `Retry-After` header is obeyed for. Waiting longer would look like a hang."""
+KEEP_ALIVE = 4.0
+"""For which an idle connection is kept. It is below uvicorn's 5 s, so that no request meets one as it is closed."""
+LAG_TICK = 0.05
+"""Between looks at how late the event loop's timers are, while a request is under way."""
+OTHER_LOOP_PATIENCE = 5.0
+"""That closing a client waits for another event loop to close its part. That loop may be blocked, even on us."""
 
 # Commands
 

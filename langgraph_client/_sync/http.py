@@ -17,6 +17,7 @@ from langgraph_client._core.rest.requests import checked_headers, describe
 from langgraph_client._core.rest.responses import connection_error, json_body, status_error, unexpected_content
 from langgraph_client._core.rest.retry import Backoff, never_sent
 from langgraph_client._core.thread.protocol_support import ProtocolSupport
+from langgraph_client._core.timings import FIRST_CONTACT
 from langgraph_client._core.tracing.propagation import with_trace_headers
 from langgraph_client._sync.bodies import NETWORK_ERRORS, Release, bound, close_response, read_body, read_error_body
 from langgraph_client._sync.bodies import EventStream as EventStream
@@ -27,7 +28,6 @@ from langgraph_client._sync.native.pace import wait_for_turn, wait_to_open, watc
 from langgraph_client._sync.server import Connections, Server, Stream
 from langgraph_client.errors import APIError, InvalidInputError, LangGraphError, StreamClosedError
 
-FIRST_CONTACT = 1.0  # seconds to retry a server that has never answered: most likely its URL is wrong
 BUSY_LOOP_EXCUSES = 3  # connects that may time out through our own fault, before it counts as a failed attempt
 
 T = TypeVar("T")

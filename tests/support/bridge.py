@@ -1,6 +1,7 @@
 """Gives the sync client the async client's face, so that one test covers both. Each blocking step gets a thread."""
 
 import asyncio
+import contextvars
 import inspect
 import threading
 from concurrent.futures import Future
@@ -19,7 +20,7 @@ async def in_thread(function, *args, **kwargs):
         except BaseException as error:
             future.set_exception(error)
 
-    threading.Thread(target=call, daemon=True).start()
+    threading.Thread(target=contextvars.copy_context().run, args=[call], daemon=True).start()
     return bridge(await asyncio.wrap_future(future))
 
 

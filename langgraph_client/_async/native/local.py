@@ -9,7 +9,7 @@ from collections.abc import AsyncGenerator, Callable, Coroutine
 from contextlib import suppress
 from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
-OTHER_LOOP_PATIENCE = 5.0  # it may be blocked, even on us
+from langgraph_client._core.timings import OTHER_LOOP_PATIENCE
 
 
 class _Closable(Protocol):

@@ -12,9 +12,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from weakref import WeakKeyDictionary
 
+from langgraph_client._core.timings import LAG_TICK
+
 REQUESTS_PER_TURN = 16  # fewer would lose no throughput, but would be slow in a loop that something else keeps busy
 STREAMS_PER_TURN = 4  # each makes several requests, and their queue is to stay short
-LAG_TICK = 0.05
 
 
 class _Turnstile:

@@ -14,6 +14,7 @@ from langgraph_client._core.thread.control import Control
 from langgraph_client._core.thread.effects import Job, Procedure
 from langgraph_client._core.thread.run_state import RunState
 from langgraph_client._core.thread.stream_options import StreamOptions
+from langgraph_client._core.tracing.run_span import traced
 
 T = TypeVar("T")
 
@@ -22,7 +23,7 @@ class Session:
     """Use `control` and `thread` only with the monitor held."""
 
     def __init__(self, http: Http, options: StreamOptions) -> None:
-        self.options, self.monitor = options, Monitor()
+        self.options, self.monitor, self._url = options, Monitor(), http.server.url
         self._driver = Driver(Endpoint(http, options), self.monitor)
         self.control = Control(self._driver, options, http.protocol_support)
         self.thread = self.control.thread
@@ -41,7 +42,7 @@ class Session:
 
     async def carry_out(self, submit: Callable[[Control], Command]) -> tuple[RunState, str]:
         with self.monitor:
-            command = submit(self.control)
+            command = traced(submit, self.control, self._url)
         try:
             await self.monitor.wait(lambda: command.is_done)
         except BaseException:

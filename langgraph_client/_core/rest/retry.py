@@ -9,11 +9,10 @@ from collections.abc import Iterator
 import httpx
 
 from langgraph_client._core.options import RetryPolicy
+from langgraph_client._core.timings import LONGEST_RETRY_AFTER
 from langgraph_client.errors import APIStatusError, LangGraphError
 
 logger = logging.getLogger("langgraph_client")
-
-LONGEST_RETRY_AFTER = 300.0  # waiting longer than this would look like a hang
 
 
 def never_sent(error: LangGraphError) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from langgraph_client._core.codec import Json
 from langgraph_client._core.options import require_type
 from langgraph_client._core.rest.requests import checked_headers
 
@@ -34,13 +35,21 @@ def with_trace_headers(headers: dict[str, str]) -> dict[str, str]:
     return merged
 
 
-@contextmanager
-def under_langsmith_parent(is_wanted: object) -> Iterator[None]:
-    """Requests of the tasks that the block starts name the LangSmith run that is being traced, if there is one."""
-    require_type("langsmith_tracing['parent']", is_wanted, bool)
-    helpers = sys.modules.get("langsmith.run_helpers") if is_wanted else None
+def split_langsmith_parent(tracing: Json | None) -> tuple[Json | None, Mapping[str, str] | None]:
+    """`langsmith_tracing` as the server takes it, and the headers that name the traced call, if `parent` asks."""
+    if not isinstance(tracing, dict) or "parent" not in tracing:
+        return tracing, None
+    require_type("langsmith_tracing['parent']", tracing["parent"], bool)
+    helpers = sys.modules.get("langsmith.run_helpers") if tracing["parent"] else None
     parent = helpers and helpers.get_current_run_tree()
-    token = _langsmith_parent.set(checked_headers(parent.to_headers()) if parent else None)
+    rest = {name: value for name, value in tracing.items() if name != "parent"}
+    return rest or None, checked_headers(parent.to_headers()) if parent else None
+
+
+@contextmanager
+def under_langsmith_parent(headers: Mapping[str, str] | None) -> Iterator[None]:
+    """The requests of the tasks that the block starts carry `headers`."""
+    token = _langsmith_parent.set(headers)
     try:
         yield
     finally:

@@ -17,6 +17,7 @@ from langgraph_client._core.thread.remote_graph import answers_meant_by
 from langgraph_client._core.thread.request import STRATEGIES, RunRequest
 from langgraph_client._core.thread.run_state import RunState, Stats
 from langgraph_client._core.thread.settings import Settings, checked_run_options
+from langgraph_client._core.tracing.propagation import split_langsmith_parent, under_langsmith_parent
 from langgraph_client._sync.stream.conversation import ConversationCommands, ConversationView
 from langgraph_client._sync.stream.session import Session
 from langgraph_client.errors import InterruptError, InvalidInputError
@@ -162,7 +163,8 @@ class SyncRunCommands(ConversationCommands[SyncRun]):
             checkpoint_id: Fork from this checkpoint.
             discard_interrupts: Drop the pending interrupts and begin a fresh turn.
             idempotency_key: If the thread has seen this key, even from another process, that run is returned.
-            langsmith_tracing: `project_name` and `example_id` for the run's trace.
+            langsmith_tracing: `project_name` and `example_id` for the run's trace. `parent=True` links it to the
+                traced call that this is made in.
             close_tool_calls: First give a result to each tool call that an earlier turn left without one.
             durability: When checkpoints are written. This and the next three are kept by the run's answers.
             interrupt_before: Nodes to pause before, or `"*"` for all.
@@ -175,7 +177,7 @@ class SyncRunCommands(ConversationCommands[SyncRun]):
                 raise InvalidInputError("idempotency_key must be a string that is not empty.")
             run_options = checked_run_options(durability, interrupt_before, interrupt_after, webhook)
             settings = Settings.given(config, context, metadata, **run_options)
-            tracing = plain(langsmith_tracing, "langsmith_tracing")
+            tracing, parent = split_langsmith_parent(plain(langsmith_tracing, "langsmith_tracing"))
             request = RunRequest(settings, plain(input, "input"), strategy=multitask_strategy, tracing=tracing)
         except InvalidInputError as error:
             with self._session.monitor:
@@ -190,7 +192,8 @@ class SyncRunCommands(ConversationCommands[SyncRun]):
         if idempotency_key is not None:
             request.token = f"key:{idempotency_key}"
         is_keyed = idempotency_key is not None
-        return self._submit(Command(request, discard_interrupts, close_tool_calls, is_keyed=is_keyed))
+        with under_langsmith_parent(parent):
+            return self._submit(Command(request, discard_interrupts, close_tool_calls, is_keyed=is_keyed))
 
     def respond(
         self,

@@ -11,6 +11,7 @@ from langgraph_client._core.thread.control import Control
 from langgraph_client._core.thread.effects import Job, Procedure
 from langgraph_client._core.thread.run_state import RunState
 from langgraph_client._core.thread.stream_options import StreamOptions
+from langgraph_client._core.tracing.run_span import traced
 from langgraph_client._sync.http import Http
 from langgraph_client._sync.native.concurrency import Monitor
 from langgraph_client._sync.stream.driver import Driver
@@ -23,7 +24,7 @@ class Session:
     """Use `control` and `thread` only with the monitor held."""
 
     def __init__(self, http: Http, options: StreamOptions) -> None:
-        self.options, self.monitor = options, Monitor()
+        self.options, self.monitor, self._url = options, Monitor(), http.server.url
         self._driver = Driver(Endpoint(http, options), self.monitor)
         self.control = Control(self._driver, options, http.protocol_support)
         self.thread = self.control.thread
@@ -42,7 +43,7 @@ class Session:
 
     def carry_out(self, submit: Callable[[Control], Command]) -> tuple[RunState, str]:
         with self.monitor:
-            command = submit(self.control)
+            command = traced(submit, self.control, self._url)
         try:
             self.monitor.wait(lambda: command.is_done)
         except BaseException:
