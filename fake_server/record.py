@@ -116,8 +116,6 @@ def _without_noise(value: Any, key: str = "") -> Any:
         return value
     if "langgraph_node" in value and "source" not in value:
         key = "origin of a message"
-    if value.get("error") == "UserInterrupt":
-        return "UserInterrupt"
     kept = sorted(value.keys() & KEPT[key] if key in KEPT else value.keys() - DROPPED)
     return {name: _without_noise(value[name], name) for name in kept}
 

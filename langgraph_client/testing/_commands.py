@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from ._engine import is_interrupt_id, names_interrupts
 from ._messages import Json
 from ._registry import Registry
 from ._requests import STRATEGIES, Refusal, is_uuid
+from ._threads import Thread
 
 SETTLE_TIMEOUT = 5  # how long a command waits to see whether a busy thread pauses
 _STREAM_MODES = ["values", "updates", "messages", "tools", "lifecycle", "custom", "tasks", "checkpoints"]
@@ -44,8 +47,7 @@ def describe(thread_id: str, body: Json) -> Command:
         case {"interrupt_id": _}:
             answers = [body.get("response")]
         case {"command": {"resume": answer}}:
-            by_id = isinstance(answer, dict) and all(map(is_uuid, answer))
-            answers = list(answer.values()) if by_id else [answer]
+            answers = list(answer.values()) if names_interrupts(answer) else [answer]
         case _:
             given = body.get("input")
             return Command("resume" if given is None else "start", thread_id, given, body=body)
@@ -70,7 +72,11 @@ async def start(threads: Registry, thread_id: str, params: Json, *, as_answer: b
     if checkpoint_id is not None and not is_uuid(checkpoint_id):
         raise Rejection("invalid_argument", f"Invalid config.configurable.checkpoint_id: {checkpoint_id!r}.")
     given = params.get("input")
-    is_answer = given is not None and (bool(await _settled_interrupts(threads, thread_id)) or as_answer)
+    thread = threads.find(thread_id)
+    pending = await _settled_interrupts(thread) if thread and given is not None else set()
+    if thread and len(pending) > 1 and not thread.unfinished and not names_interrupts(given):
+        raise Rejection("invalid_argument", f"run.start input cannot answer one of {len(pending)} pending interrupts.")
+    is_answer = given is not None and (bool(pending) or as_answer)
     run_id = _submit(threads, thread_id, params, {"command": {"resume": given}} if is_answer else {"input": given})
     return {"run_id": run_id}
 
@@ -81,30 +87,33 @@ async def respond(threads: Registry, thread_id: str, params: Json) -> Json:
         isinstance(entry, dict) and isinstance(entry.get("interrupt_id"), str) for entry in entries
     ):
         raise Rejection("invalid_argument", "input.respond requires an interrupt_id.")
-    if thread_id not in threads.all_threads:
-        raise Rejection("no_such_run", "No interrupted run is bound to this thread.")
     answers = {entry["interrupt_id"]: entry.get("response") for entry in entries}
-    if unknown := answers.keys() - await _settled_interrupts(threads, thread_id):
+    thread = threads.find(thread_id)
+    # While a run is in flight the record cannot say what is pending, so any id of the right shape passes.
+    pending = _listed_interrupts(thread) if thread and not thread.unfinished else set(filter(is_interrupt_id, answers))
+    if unknown := answers.keys() - pending:
         raise Rejection("no_such_interrupt", f"Unknown or already-consumed interrupt: {min(unknown)}")
+    if not thread:
+        raise Rejection("no_such_run", "No interrupted run is bound to this thread.")
     command = {"resume": answers, **{key: params[key] for key in ("update", "goto") if params.get(key) is not None}}
-    assistant_id = threads.get(thread_id).record["metadata"]["assistant_id"]
+    assistant_id = thread.record["metadata"]["assistant_id"]
     _submit(
         threads, thread_id, {**params, "assistant_id": assistant_id, "multitaskStrategy": None}, {"command": command}
     )
     return {}
 
 
-async def _settled_interrupts(threads: Registry, thread_id: str) -> set[str]:
+def _listed_interrupts(thread: Thread) -> set[str]:
     """The ids in the thread's record, which changes only when a run ends: an answered one lingers until then."""
-    thread = threads.find(thread_id)
-    deadline = asyncio.get_running_loop().time() + SETTLE_TIMEOUT
-    while thread:
-        ids = {entry["id"] for entries in thread.record.get("interrupts", {}).values() for entry in entries}
-        left = deadline - asyncio.get_running_loop().time()
-        if ids or not thread.unfinished or left <= 0:
-            return ids
-        await asyncio.wait([thread.unfinished[0].task], timeout=left)
-    return set()
+    return {entry["id"] for entries in thread.record.get("interrupts", {}).values() for entry in entries}
+
+
+async def _settled_interrupts(thread: Thread) -> set[str]:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(SETTLE_TIMEOUT):
+            while thread.unfinished and not _listed_interrupts(thread):
+                await asyncio.wait([run.task for run in thread.unfinished], return_when=asyncio.FIRST_COMPLETED)
+    return _listed_interrupts(thread)
 
 
 def _configurable(params: Json) -> Json:

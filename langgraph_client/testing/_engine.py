@@ -6,7 +6,7 @@ import asyncio
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeGuard
 from uuid import UUID, uuid5
 
 from ._checkpoints import Checkpoint, Task, new_checkpoint
@@ -71,6 +71,14 @@ def public_error(error: BaseException) -> Json:
     """The server shows the text of only a few kinds of exception."""
     shown = isinstance(error, ValueError | TypeError | KeyError | AttributeError | RuntimeError)
     return {"error": type(error).__name__, "message": str(error) if shown else "An internal error occurred"}
+
+
+def is_interrupt_id(text: str) -> bool:
+    return bool(re.fullmatch("[0-9a-f]{32}", text))
+
+
+def names_interrupts(answer: Any) -> TypeGuard[Json]:
+    return isinstance(answer, dict) and all(map(is_interrupt_id, answer))
 
 
 def on_the_wire(interrupts: Sequence[Json]) -> list[Json]:
@@ -157,7 +165,7 @@ def _obey(job: Job, checkpoint: Checkpoint, command: Json) -> None:
     answer = command.get("resume")
     if command and all(value is None for value in command.values()):
         raise EmptyInputError("The command is empty: only an answer that names its interrupt can be null.")
-    if isinstance(answer, dict) and all(re.fullmatch("[0-9a-f]{32}", key) for key in answer):
+    if names_interrupts(answer):
         job.answers = dict(answer)
     elif answer is not None:
         if len(checkpoint.interrupts) > 1:

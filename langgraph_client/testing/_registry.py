@@ -51,9 +51,11 @@ class Registry:
         return self.all_threads.setdefault(thread_id, Thread(thread_id, metadata | owner, self.logs[thread_id]))
 
     def copy(self, original: Thread) -> Thread:
-        """A thread with the same checkpoints, but no runs, no events and no interrupts in its record."""
+        """A thread with the same checkpoints, but no runs and no events."""
         twin = self.create(new_id(), original.record["metadata"])
         twin.history = [checkpoint.detached() for checkpoint in original.history]
+        twin.record |= {key: original.record[key] for key in ("values", "interrupts") if key in original.record}
+        twin.record["status"] = "interrupted" if twin.record.get("interrupts") else "idle"
         return twin
 
     def delete(self, thread: Thread) -> None:

@@ -111,6 +111,7 @@ def run_record(request: Json, thread: Json, user: str | None) -> Json:
         "created_at": (datetime.now(UTC) + timedelta(seconds=delay)).isoformat(),  # the time at which it is due
         "updated_at": now(),
         "langsmith_session_name": None,
+        "cancel_reason": None,
     }
 
 

@@ -132,6 +132,7 @@ async def cancel_run(request: Request) -> Response:
     note(request, Command("cancel", thread_id, body=body))
     if not (run := _find_run(request)) or not run.active:
         raise Refusal(404, "No matching runs to cancel.")
+    run.record["cancel_reason"] = f"{action} requested via POST /threads/{{thread_id}}/runs/{{run_id}}/cancel"
     run.thread.cancel(run, action)
     if flag(request, "wait"):
         return KeptAlive(_result(run, _live(run, len(run.thread.log.frames))), _locations(run, "join"))

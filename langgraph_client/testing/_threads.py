@@ -68,7 +68,7 @@ class Log:
     def publish(self, run: Run, event: str, data: Any) -> None:
         recent = [0] * _FRAMES_PER_ID + [frame.id for frame in self.frames[-_FRAMES_PER_ID:]]
         frame_id = max(milliseconds(), recent[-1], recent[-_FRAMES_PER_ID] + 1)
-        stored = run.record["kwargs"]["resumable"] and event != "error" and not event.startswith("custom:")
+        stored = run.record["kwargs"]["resumable"] and not event.startswith("custom:")
         self.frames.append(Frame(run, frame_id, event, data, stored))
         self._grown.set()
 
@@ -176,7 +176,6 @@ class Thread:
         error = None
         if run.task.cancelled():
             status = "interrupted"
-            error = {"error": "UserRollback" if run.deleted else "UserInterrupt", "message": "The run was cancelled."}
         elif failure := run.task.exception():
             status, error = "error", public_error(failure)
             self.log.publish(run, "error", error)
@@ -190,8 +189,7 @@ class Thread:
         waits = False
         if run.job:
             self.record |= {"error": error, "updated_at": now(), "state_updated_at": now()}
-            # A command's run that is cut short leaves the thread's record as it was, old interrupts included.
-            if self.history and not (error and run.job.on_thread_protocol):
+            if self.history:
                 head = self.history[-1]
                 interrupts = {task.id: task.interrupts for task in head.tasks if task.interrupts}
                 values = head.values_so_far() if run.job.on_thread_protocol else head.values

@@ -99,14 +99,23 @@ async def test_an_answer_can_update_the_state_and_go_elsewhere(bare):
     assert (state["log"], texts(state)[1:3]) == (["u", "send=y"], ["draft0 ", "draft0 "])
 
 
-async def test_a_copy_can_be_answered_only_by_the_run_routes(address, bare):
+@pytest.mark.parametrize("by_command", [True, False])
+async def test_a_copy_is_answered_apart_from_its_original(address, bare, by_command):
     await bare.play("approve", ONE)
     async with Bare(address, (await bare.post("/copy")).json()["thread_id"]) as copy:
         [interrupt] = (await copy.read("/state"))["interrupts"]
-        refusal = await copy.command("input.respond", interrupt_id=interrupt["id"], response="y")
-        assert refusal["error"] == "no_such_interrupt"
-        assert (await copy.wait("approve", command={"resume": "y"}))["log"] == ["send=y"]
+        if by_command:
+            await copy.command("input.respond", interrupt_id=interrupt["id"], response="y")
+        else:
+            await copy.create("approve", command={"resume": "y"})
+        await copy.read(f"/runs/{(await copy.read('/runs'))[0]['run_id']}/join")
+        assert (await copy.read("/state"))["values"]["log"] == ["send=y"]
     assert len((await bare.read("/state"))["interrupts"]) == 1
+
+
+async def test_input_by_command_is_refused_when_several_interrupts_are_pending(bare):
+    await bare.play("approve_parallel", ONE)
+    assert (await bare.command("run.start", assistant_id="approve_parallel", input=ONE))["error"] == "invalid_argument"
 
 
 async def test_a_fork_leaves_out_what_came_after_its_checkpoint(bare):
@@ -167,7 +176,8 @@ async def test_frames_share_ids_and_a_cursor_skips_all_that_have_its_id(bare):
         ("run.start", {"assistant_id": "nope"}, "unknown_error", "422: Invalid assistant"),
         ("run.start", {"assistant_id": str(uuid.UUID(int=1))}, "unknown_error", "404: Thread or assistant"),
         ("run.start", {}, "invalid_argument", "run.start requires"),
-        ("input.respond", {"interrupt_id": "x"}, "no_such_run", "No interrupted run"),
+        ("input.respond", {"interrupt_id": "x"}, "no_such_interrupt", "Unknown"),
+        ("input.respond", {"interrupt_id": "a" * 32}, "no_such_run", "No interrupted run"),
         ("agent.getTree", {}, "no_such_run", "No active run"),
         ("nope", {}, "unknown_command", "Unknown"),
     ],
