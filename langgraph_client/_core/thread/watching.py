@@ -51,6 +51,8 @@ def _watch(ctx: Context) -> Procedure[None]:
         except LangGraphError as error:
             if not thread.commands:
                 thread.failure = None if error.retryable and thread.current else error
+            if not _is_at_rest(thread):
+                return  # the same error would be raised again with no yield between
 
 
 def _await_reason_to_look(ctx: Context, poll_delay: float) -> Procedure[None]:
