@@ -10,6 +10,8 @@ extra_css: [site.css]
 nav:
   - Start here: index.md
   - Using it:
+      - Conversations: chat.md
+      - Parts and typed output: parts.md
       - Projections: projections.md
       - Commands and interrupts: interrupts.md
       - Client-side tools: client-tools.md

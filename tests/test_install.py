@@ -48,7 +48,7 @@ def test_a_plain_install_runs_the_first_example_in_the_readme(source, tmp_path, 
 
     assert PROGRAMS[0].place.startswith("README.md")
     output = run(programs / "python", "-I", "-c", PROGRAMS[0].code, url=fake_url, cwd=tmp_path)
-    assert output == "draft0 draft1 draft2 draft3 draft4 {'question': 'send'}\n['send=yes']\n"
+    assert output == "I'll send that email once you approve it.\nDone. Sent to ana@example.com.\n"
     assert list(programs.parent.glob("lib/*/site-packages/langgraph_client/py.typed"))
 
     without_the_extra = subprocess.run([programs / "langgraph-client", "demo"], capture_output=True, text=True)

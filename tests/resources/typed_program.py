@@ -3,11 +3,13 @@
 # pyright: strict
 
 from dataclasses import dataclass
-from typing import Any, TypedDict, assert_type
+from typing import Any, Literal, TypedDict, assert_never, assert_type
 
 from pydantic import BaseModel
 
 from langgraph_client import (
+    Approval,
+    Decision,
     Message,
     MessageStream,
     PendingInterrupt,
@@ -19,6 +21,7 @@ from langgraph_client import (
     Usage,
     get_client,
     get_sync_client,
+    parts,
     schema,
 )
 from langgraph_client.client import LangGraphClient, SyncLangGraphClient
@@ -99,6 +102,46 @@ async def use_stream(client: LangGraphClient, question: Question) -> None:
         await thread.run.start(multitask_strategy="later")  # type: ignore[arg-type]
 
 
+def draw(part: parts.Part) -> str | None:
+    match part:
+        case parts.TextDelta(text=text) | parts.ReasoningDelta(_, text) | parts.ToolArgsDelta(text=text):
+            return assert_type(text, str)
+        case parts.MessageEnd():
+            return assert_type(part.message, Message).text
+        case parts.MessageWithdrawn(reason=reason):
+            return assert_type(reason, Literal["retried", "rewritten", "removed"])
+        case parts.ToolEnd() | parts.SubgraphEnd() | parts.RunEnd():
+            return assert_type(part.error, str | None)
+        case parts.MessageStart() | parts.ToolStart() | parts.ToolDelta() | parts.SubgraphStart():
+            return part.type
+        case parts.Custom() | parts.State():
+            return None
+        case _:
+            assert_never(part)
+
+
+async def use_conversation(client: LangGraphClient) -> None:
+    async with client.threads.stream(assistant_id="chat") as thread:
+        run = assert_type(await thread.run.send([{"type": "text", "text": "hi"}], idempotency_key="k"), Run)
+        async for part in run.parts:
+            draw(part)
+            if part.type == "tool_start":
+                assert_type(part, parts.ToolStart)
+        async for text in run.text:
+            assert_type(text, str)
+        async for message in run.messages:
+            async for calls in message.partial_tool_calls:
+                assert_type(calls[0]["args"], dict[str, Any])
+        assert_type(await run.text, str)
+        assert_type(await run.output_as(Question), Question)
+        assert_type(await thread.output_as(list[Settings], key="settings"), list[Settings])
+        assert_type(run.usage_by_model, dict[str, Usage])
+        assert_type(await thread.transcript(), list[Message])
+        approval = assert_type(thread.approvals[0], Approval)
+        assert_type(await thread.run.decide([assert_type(approval.reject(), Decision)]), Run)
+        await thread.run.send("hi", multitask_strategy="later")  # type: ignore[arg-type]
+
+
 def use_sync_stream(client: SyncLangGraphClient) -> None:
     with client.threads.stream(assistant_id="chat") as thread:
         assert_type(thread.run.respond("yes"), SyncRun)
@@ -108,12 +151,17 @@ def use_sync_stream(client: SyncLangGraphClient) -> None:
             assert_type(message.output, Message)
         assert_type(thread.output, dict[str, Any])
         assert_type(thread.values.get(), dict[str, Any])
+        assert_type(thread.run.send("hi"), SyncRun)
+        assert_type(thread.output_as(Settings, key="settings"), Settings)
+        assert_type(list(thread.text), list[str])
+        assert_type([draw(part) for part in thread.parts], list[str | None])
 
 
 async def main() -> None:
     async with get_client() as client:
         await use_resources(client, {"messages": ["hi"]})
         await use_stream(client, {"messages": ["hi"]})
+        await use_conversation(client)
     with get_sync_client() as sync_client:
         use_sync_resources(sync_client, "id")
         use_sync_stream(sync_client)
