@@ -7,7 +7,7 @@ import pytest
 
 from langgraph_client import RetryPolicy
 from langgraph_client.errors import LangGraphError, StreamClosedError
-from langgraph_client.parts import RunEnd, TextDelta
+from langgraph_client.parts import MessageEnd, RunEnd, State, TextDelta, ToolEnd, ToolStart
 from tests.faults.conftest import side_by_side
 from tests.support.chaos import random_fault
 from tests.support.parts import check_parts, read, spans_of
@@ -110,3 +110,16 @@ async def test_parts_ask_for_the_channels_that_the_stream_left_out(connect, tran
         await run.output
         assert not run.usage_is_complete
         assert {"text_delta", "tool_end", "state"} <= {part.type for part in await check_parts(run)}
+
+
+async def test_what_one_reader_does_to_a_part_reaches_no_other(connect, fake_url):
+    async with connect(fake_url).threads.stream(assistant_id="tools") as thread:
+        run = await thread.run.start(input=hi())
+        before = repr(await collect(run.parts))
+        async for part in run.parts:
+            match part:
+                case State(values={"messages": [message, *_]}) | ToolStart(input=message) | ToolEnd(output=message):
+                    message.clear()
+                case MessageEnd():
+                    part.message.content.clear()
+        assert repr(await check_parts(run)) == before

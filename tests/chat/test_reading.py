@@ -142,7 +142,7 @@ async def test_partial_calls_grow_into_the_whole_ones(stream):
             live = await collect(message.partial_tool_calls)
             to_a, to_b = ({"to": f"{name}@example.com"} for name in "ab")
             a, b = to_a | {"body": "hi"}, to_b | {"body": "hi"}
-            assert [[call["args"] for call in calls] for calls in live] == [
+            assert [[call["args"] for call in calls] for calls in live[:6]] == [
                 [{}],
                 [to_a],
                 [a],
@@ -150,7 +150,7 @@ async def test_partial_calls_grow_into_the_whole_ones(stream):
                 [a, to_b],
                 [a, b],
             ]
-            assert [call["id"] for call in live[-1]] == [call["id"] for call in await message.tool_calls]
+            assert live[-1] == await message.tool_calls
             assert await collect(message.partial_tool_calls) == live
 
     await side_by_side(play, PROVIDERS)

@@ -29,7 +29,8 @@ class PartCursor(Reader[Part]):
         fold = self._fold
         while not self._has_ended:
             if self._position < len(fold.parts):
-                part = fold.parts[self._position]
+                shared = fold.parts[self._position]
+                part = shared() if callable(shared) else shared
                 self._position += 1
                 if not self._path or self._is_inside(part):
                     return State(part.values.copy(), namespace=part.namespace) if type(part) is State else part

@@ -6,7 +6,9 @@ list grew. This fold walks the journal when a reader asks, and takes the next pi
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from functools import partial
 from typing import Any, cast
 
 from langgraph_client._core.codec import as_dict
@@ -16,6 +18,9 @@ from langgraph_client._core.folds.message import MessageRecord
 from langgraph_client._core.folds.scopes import Scope, path_of
 from langgraph_client._core.folds.tool_fold import ToolRecord
 from langgraph_client.errors import StreamGapError
+
+_Shared = parts.Part | Callable[[], parts.Part]
+"""A part, or, if it holds data that a reader could change, what makes each reader's own."""
 
 _BATCH = 256  # entries at a time, so that a late reader of a long run holds up nothing else
 
@@ -32,7 +37,7 @@ class PartFold:
     """Every reader of a run shares one, so that they all get the same parts."""
 
     def __init__(self, journal: list[Any]) -> None:
-        self.parts: list[parts.Part] = []
+        self.parts: list[_Shared] = []
         self.gaps: list[tuple[list[str], Exception]] = []
         """Where a message ended whole, though some of its deltas never came."""
         self._journal, self._position = journal, 0
@@ -67,7 +72,7 @@ class PartFold:
         elif subject in self._messages:
             self.parts.append(self._of_message(change, subject))
         elif subject in self._tools:
-            self.parts.append(self._of_tool(change, subject))
+            self.parts.append(partial(deepcopy, self._of_tool(change, subject)))
         elif change != "subgraph_end":
             self._early.setdefault(subject, []).append(entry)
         elif subject.namespace and subject.namespace in self._subgraphs:
@@ -82,20 +87,20 @@ class PartFold:
             self._take(self._early.pop(item, []))
         elif kind == "tool_calls":
             self._tools[item] = iter(item.deltas)
-            add(parts.ToolStart(item.id, item.name, item.input, namespace=namespace))
+            add(partial(deepcopy, parts.ToolStart(item.id, item.name, item.input, namespace=namespace)))
             self._take(self._early.pop(item, []))
         elif kind == "subgraphs":
             self._subgraphs.add(item.namespace)
             add(parts.SubgraphStart(*_names_of(item), namespace=list(item.namespace)))
             self._take(self._early.pop(item.namespace, []))
         elif kind == "values" and path in self._subgraphs:
-            add(parts.State(item, namespace=namespace))  # a snapshot, of which the cursor gives each reader a copy
+            add(lambda: parts.State(item.copy(), namespace=list(path)))
         elif kind == "values":  # the server sends a subgraph's first state before it says that the subgraph started
             self._early.setdefault(path, []).append(entry)
         elif kind == "custom":
-            add(parts.Custom(*_name_and_payload(item.copy()), namespace=namespace))
+            add(lambda: parts.Custom(*_name_and_payload(item.copy()), namespace=list(path)))
 
-    def _of_message(self, change: str, record: MessageRecord) -> parts.Part:
+    def _of_message(self, change: str, record: MessageRecord) -> _Shared:
         message = self._messages[record]
         namespace = message.namespace
         if change == "reasoning":
@@ -108,7 +113,8 @@ class PartFold:
             return parts.MessageWithdrawn(message.id, cast(Any, record.withdrawn), namespace=namespace)
         if isinstance(record.error, StreamGapError):
             self.gaps.append((namespace, record.error))
-        return parts.MessageEnd(message.id, cast(Any, record.status), record.message(), namespace=namespace)
+        end = parts.MessageEnd(message.id, cast(Any, record.status), record.message(), namespace=namespace)
+        return partial(deepcopy, end)
 
     def _of_tool(self, change: str, record: ToolRecord) -> parts.Part:
         namespace = list(path_of(record.namespace))
