@@ -150,7 +150,7 @@ async def test_a_reopened_thread_has_the_same_approvals(stream, client, outbox):
 
     await together(
         *(lambda graph=graph: play(graph, False) for graph in ("assistant_openai", "mailer_nested", "team")),
-        *(lambda graph=graph: play(graph, True) for graph in ("mailer_older", "mailer_per_call")),
+        *(lambda graph=graph: play(graph, True) for graph in ("mailer_older", "mailer_per_call", "team")),
     )
 
 

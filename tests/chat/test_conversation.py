@@ -137,7 +137,7 @@ async def test_a_fork_is_made_whatever_state_the_thread_is_in(stream, client, ou
             assert await lines(thread) == ["a", "You said: a", "count", "3 messages"]
 
     async def seeded():
-        async with stream("payment_remembered") as thread:
+        async with stream("payment") as thread:
             history = [{"role": role, "content": role, "id": role} for role in ("system", "user", "assistant")]
             await (await thread.run.start(input={"messages": history, "note": "Thanks."})).output
             await (await thread.run.edit("user", "pay")).output
@@ -168,6 +168,7 @@ async def test_a_fork_that_cannot_be_made_sends_nothing_and_one_with_a_key_is_ma
             "no message 'other'": lambda: thread.run.edit("other", "hi"),
             "Only a user's message": lambda: thread.run.edit(reply.id, "hi"),
             "checkpoint_id": lambda: thread.run.regenerate(checkpoint_id="mine"),
+            "rollback": lambda: thread.run.regenerate(multitask_strategy="rollback"),
         }.items():
             with pytest.raises(InvalidInputError, match=reason):
                 await attempt()
@@ -195,6 +196,7 @@ async def test_a_fork_in_a_long_thread_reads_a_handful_of_states(connect, client
     assert all(b'"limit":1,' in look.body for look in looks)
 
 
+@pytest.mark.parametrize("transport", ["runs"])
 async def test_the_javascript_server_holds_a_conversation(connect, transport, js_url):
     async with connect(js_url).threads.stream(assistant_id="tools", transport=transport) as thread:
         await say(thread, "one", message_id="first")

@@ -64,7 +64,10 @@ def check_each_user_message(thread):
         if message["role"] == "user":
             thread.reads = 0
             fork = result_of(to_edit(thread, "messages", message["id"], "new"))
-            assert (fork.checkpoint_id, fork.input) == (message["content"], {"messages": [message | {"content": "new"}]})
+            assert (fork.checkpoint_id, fork.input) == (
+                message["content"],
+                {"messages": [message | {"content": "new"}]},
+            )
             most = max(most, thread.reads)
     return most
 

@@ -7,7 +7,7 @@ from functools import reduce
 from langgraph_client._async.native.concurrency import Monitor
 from langgraph_client._async.stream.cursor import Cursor, Reader, raise_if
 from langgraph_client._core.folds.message import MessageRecord, ToolCall, add_usage
-from langgraph_client._core.folds.parts import Part, RunEnd, State, SubgraphEnd, SubgraphStart
+from langgraph_client._core.folds.parts import Part, RunEnd, SubgraphEnd, SubgraphStart
 from langgraph_client._core.folds.scopes import Scope
 from langgraph_client._core.reading.partial_calls import PartialCalls
 from langgraph_client._core.reading.usage import messages_under
@@ -33,7 +33,7 @@ class PartCursor(Reader[Part]):
                 part = shared() if callable(shared) else shared
                 self._position += 1
                 if not self._path or self._is_inside(part):
-                    return State(part.values.copy(), namespace=part.namespace) if type(part) is State else part
+                    return part
                 continue
             await self._monitor.wait(self._has_news)
             with self._monitor:

@@ -8,12 +8,16 @@ from typing import Any, Self, TypeVar
 
 from langgraph_client._async.http import Http
 from langgraph_client._async.native.concurrency import let_others_start, run_to_end
+from langgraph_client._async.stream.conversation import ChatCommands
 from langgraph_client._async.stream.cursor import Chain, Reader, Selection, wait_or_time_out
-from langgraph_client._async.stream.run import Run, RunCommands, RunView
+from langgraph_client._async.stream.run import Run, RunView
 from langgraph_client._async.stream.session import Session
 from langgraph_client._async.stream.turns import Runs
+from langgraph_client._core.chat.pause import load_subagents
+from langgraph_client._core.chat.transcript import stored_values
 from langgraph_client._core.event_filter import EventFilter
 from langgraph_client._core.folds.message import Message
+from langgraph_client._core.folds.parts import Part, RunEnd
 from langgraph_client._core.folds.scopes import Scope
 from langgraph_client._core.rest.requests import route
 from langgraph_client._core.thread.effects import Call
@@ -56,7 +60,7 @@ class AsyncThreadStream(RunView):
 
     def __init__(self, http: Http, options: StreamOptions) -> None:
         self._session = Session(http, options)
-        self.run = RunCommands(self._session)
+        self.run = ChatCommands(self._session)
         self.agent = Agent(self._session)
         self._http = http
 
@@ -79,7 +83,7 @@ class AsyncThreadStream(RunView):
     async def transcript(self) -> list[Message]:
         """The stored conversation, the same whichever wire or provider stored it. Empty if there is no thread yet."""
         session = self._session
-        return self.transcript_of((await session.perform(session.control.api.state()) or {}).get("values"))
+        return self.transcript_of(await session.perform(stored_values(session.control.api)))
 
     async def close(self) -> None:
         """Release every reader and free the connection. What had finished stays readable."""
@@ -92,6 +96,8 @@ class AsyncThreadStream(RunView):
         self._http.attach(self)
         try:
             await self._session.result(opening)
+            if self.interrupts:
+                await self._session.perform(load_subagents(self._session.control))
         except BaseException:
             await self.close()
             raise
@@ -140,6 +146,15 @@ class AsyncThreadStream(RunView):
 
     async def _select_events(self, event_filter: EventFilter | None) -> Selection[dict[str, Any]]:
         return await self._with_unread(lambda run: run._select_events(event_filter))
+
+    async def _select_text(self) -> Selection[str]:
+        return await self._with_unread(lambda run: run._select_text())
+
+    async def _select_parts(self) -> Selection[Part]:
+        run, _ = await self._bind()
+        *earlier, last = [await Run(self._session, each, each.id)._select_parts() for each in (*run.unread_before, run)]
+        bodies = [(parts, lambda part: () if isinstance(part, RunEnd) else (part,)) for parts, _ in earlier]
+        return (Chain([*bodies, last]), lambda part: (part,)) if earlier else last
 
     async def _with_unread(self, select: Callable[[Run], Awaitable[Selection[T]]]) -> Selection[T]:
         """So that answering one pause bit by bit, and then reading the thread, misses nothing."""

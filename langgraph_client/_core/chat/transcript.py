@@ -8,6 +8,8 @@ from typing import Any
 from langgraph_client._core.blocks import all_blocks, joined
 from langgraph_client._core.codec import Json, as_dict
 from langgraph_client._core.folds.message import Message, Role
+from langgraph_client._core.thread.api import ThreadApi
+from langgraph_client._core.thread.effects import Procedure
 
 _SPELLINGS: dict[Role, tuple[str, ...]] = {
     "user": ("user", "human", "HumanMessage", "HumanMessageChunk"),
@@ -16,6 +18,13 @@ _SPELLINGS: dict[Role, tuple[str, ...]] = {
     "system": ("system", "developer", "SystemMessage", "SystemMessageChunk"),
 }
 _ROLES = {spelling: role for role, spellings in _SPELLINGS.items() for spelling in spellings}
+
+
+def stored_values(api: ThreadApi) -> Procedure[Any]:
+    state = yield from api.state()
+    if state == {}:  # the server cannot build it, but the thread's record has the values as the last run left them
+        state = yield from api.thread()
+    return as_dict(state).get("values")
 
 
 def transcript_of(values: Any, key: str) -> list[Message]:

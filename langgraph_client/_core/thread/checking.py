@@ -42,7 +42,7 @@ def await_turn(ctx: Context, command: Command) -> Procedure[Plan | Json]:
     """Gives the record of the command's own run instead, if that shows up."""
     thread, request, delays = ctx.thread, command.request, growing(*BUSY_POLL)
     is_untouched = ctx.options.is_new_thread and thread.command_count == 1 and not (thread.current or command.attempts)
-    if is_untouched and not (command.overrides or request.checkpoint_id):
+    if is_untouched and not (command.overrides or command.late_input or request.checkpoint_id):
         return Plan(request, by_run_routes=bool(request.settings.run_options))
     while True:
         yield Wait(lambda: all(job.is_done for job in thread.cancels))
@@ -50,7 +50,7 @@ def await_turn(ctx: Context, command: Command) -> Procedure[Plan | Json]:
         if run and run.is_busy and run is not command.for_tools:
             yield from _make_way(ctx, command, run)
             continue
-        needs_state = run is not None and _depends_on_state(ctx, command, run)
+        needs_state = run is not None and not command.late_input and _depends_on_state(ctx, command, run)
         listing, (state, row, fork) = yield from alongside(
             ctx.host,
             look(ctx, request if command.attempts else None),
@@ -66,6 +66,11 @@ def await_turn(ctx: Context, command: Command) -> Procedure[Plan | Json]:
             raise InvalidInputError(f"The thread has no checkpoint {request.checkpoint_id!r}.")
         if not (yield from _is_free(ctx, request, listing)):
             yield sleep(next(delays))
+            continue
+        if late := command.late_input:
+            found, command.late_input = (yield from late.find(ctx.api)), None
+            request.input = found.input | late.other_keys
+            request.settings.configurable["checkpoint_id"] = found.checkpoint_id
             continue
         outcome = None
         if run and needs_state:

@@ -2,14 +2,31 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from langgraph_client._core.thread.effects import Job
+from langgraph_client._core.codec import Json
+from langgraph_client._core.thread.api import ThreadApi
+from langgraph_client._core.thread.effects import Job, Procedure
 from langgraph_client._core.thread.request import RunRequest
 from langgraph_client._core.thread.run_state import RunState
 from langgraph_client._core.thread.settings import Settings
 from langgraph_client._core.thread.tables import COMMAND, CommandPhase, Machine
 from langgraph_client.errors import RunCancelledError
+
+
+@dataclass(frozen=True)
+class Fork:
+    checkpoint_id: str
+    input: Json
+
+
+@dataclass(frozen=True)
+class LateInput:
+    """A fork that can be worked out only once the thread is at rest, and state keys to add to its input."""
+
+    find: Callable[[ThreadApi], Procedure[Fork]]
+    other_keys: Json
 
 
 @dataclass(eq=False)
@@ -21,6 +38,7 @@ class Command:
         closes_tool_calls: Calls that never got a result are to get one before the input.
         overrides: Given if it goes on from the current run, whose settings it keeps but for these.
         is_keyed: The request's token is an idempotency key, which an earlier process may have used.
+        late_input: Until it has been worked out, the request has no input.
         for_tools: The run whose client-side tools this answers.
         asked_by: The run that was current when its answers were chosen.
         attempts: Times that it has been sent.
@@ -32,6 +50,7 @@ class Command:
     closes_tool_calls: bool = False
     overrides: Settings | None = None
     is_keyed: bool = False
+    late_input: LateInput | None = None
     for_tools: RunState | None = None
     asked_by: RunState | None = None
     attempts: int = field(default=0, init=False)

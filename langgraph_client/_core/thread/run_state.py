@@ -39,6 +39,7 @@ class RunState:
         answered: The ids of the interrupts that it answers.
         unanswered: The rest of the pause that it answers in part.
         gap: Its events are gone, though the stored state still tells how it ended.
+        subagent_states: Stored states of the subagents that await approval, by their task, if no events show them.
         follower: What is reading it.
         displaced: The pause that is current again if this run is cancelled before it begins.
         unread_before: Earlier answers to the same pause that nobody has read. The thread's readers get them first.
@@ -55,6 +56,7 @@ class RunState:
         self.answered: set[str] = set()
         self.unanswered: dict[str, PendingInterrupt] = {}
         self.gap: StreamGapError | None = None
+        self.subagent_states: dict[Namespace, list[Any]] = {}
         self.follower: Job[None] | None = None
         self.displaced: RunState | None = None
         self.unread_before: list[RunState] = []

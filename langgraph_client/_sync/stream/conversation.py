@@ -1,23 +1,22 @@
 # Generated from langgraph_client/_async/stream/conversation.py by scripts/generate-sync. Do not edit.
-"""A thread as a conversation: what is said, and what awaits approval."""
+"""The commands of a conversation: saying something, going back, and deciding on approvals."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal, TypedDict, Unpack
 
-from langgraph_client._core.chat.approvals import Approval, Decision
-from langgraph_client._core.chat.decisions import answers_to, by_approval
-from langgraph_client._core.chat.pause import approvals_of, stored_state
-from langgraph_client._core.chat.transcript import transcript_of
-from langgraph_client._core.chat.user_input import Content, other_keys, user_message
-from langgraph_client._core.folds.message import Message
-from langgraph_client._core.thread.outcome import PendingInterrupt
-from langgraph_client._sync.stream.session import Session
-from langgraph_client._sync.stream.views import View
-from langgraph_client.errors import InterruptError
-
-R = TypeVar("R")
+from langgraph_client._core.chat import forks
+from langgraph_client._core.chat.approvals import Decision
+from langgraph_client._core.chat.decisions import by_approval
+from langgraph_client._core.chat.pause import decide
+from langgraph_client._core.chat.user_input import Content, checked_content, checked_id, other_keys, user_message
+from langgraph_client._core.options import require_type
+from langgraph_client._core.thread.api import ThreadApi
+from langgraph_client._core.thread.command import Fork, LateInput
+from langgraph_client._core.thread.effects import Procedure
+from langgraph_client._core.thread.settings import Settings
+from langgraph_client._sync.stream.run import SyncRun, SyncRunCommands
 
 
 class StartOptions(TypedDict, total=False):
@@ -39,37 +38,37 @@ class StartOptions(TypedDict, total=False):
     webhook: str | None
 
 
-class ConversationView(View):
-    @property
-    def interrupts(self) -> list[PendingInterrupt]:
-        raise NotImplementedError
+class SyncChatCommands(SyncRunCommands):
+    """`thread.run`. Commands take turns under one lock, except for `cancel`."""
 
-    @property
-    def approvals(self) -> list[Approval]:
-        """Each action among `interrupts` that awaits a person's decision."""
-        with self._session.monitor:
-            place = self._place()
-            return approvals_of(place[0], self.interrupts) if place else []
+    def send(self, content: Content, *, message_id: str | None = None, **options: Unpack[StartOptions]) -> SyncRun:
+        """Start a run with one user message.
 
-    def transcript_of(self, values: object) -> list[Message]:
-        """The conversation in a state, such as `output`, as `thread.transcript()` would give it."""
-        return transcript_of(values, self._session.options.messages_key)
-
-
-class ConversationCommands(Generic[R]):
-    _session: Session
-
-    def start(self, **options: Unpack[StartOptions]) -> R:
-        raise NotImplementedError
-
-    def respond_all(self, responses: Mapping[str, object], *, config: Any, context: Any, metadata: Any) -> R:
-        raise NotImplementedError
-
-    def send(self, content: Content, *, message_id: str | None = None, **options: Unpack[StartOptions]) -> R:
-        """Start a run with one user message, from a string or content blocks."""
+        Args:
+            content: A string, or a list of content blocks.
+            message_id: The message's id, if the graph is not to choose it.
+            **options: Those of `start`. `input` has state keys other than the conversation's.
+        """
         key = self._session.options.messages_key
-        options["input"] = other_keys(options.get("input"), key) | {key: [user_message(content, message_id)]}
+        with self._checking():
+            options["input"] = other_keys(options.get("input"), key) | {key: [user_message(content, message_id)]}
         return self.start(**options)
+
+    def edit(self, message_id: str, content: Content, **options: Unpack[StartOptions]) -> SyncRun:
+        """Fork from just before a user's message, and send it with new content. The options are those of `send`."""
+        with self._checking():
+            require_type("message_id", message_id, str)
+            new = checked_content(content)
+        return self._fork(lambda api, key: forks.to_edit(api, key, message_id, new), options)
+
+    def regenerate(self, message_id: str | None = None, **options: Unpack[StartOptions]) -> SyncRun:
+        """Answer again the user's turn that this message, or the last one, belongs to.
+
+        The earlier branch stays in the thread's history. The options are those of `send`.
+        """
+        with self._checking():
+            checked_id(message_id)
+        return self._fork(lambda api, key: forks.to_regenerate(api, key, message_id), options)
 
     def decide(
         self,
@@ -79,10 +78,25 @@ class ConversationCommands(Generic[R]):
         config: Mapping[str, Any] | None = None,
         context: object = None,
         metadata: Mapping[str, Any] | None = None,
-    ) -> R:
-        """Send decisions on `thread.approvals`, in any order, as one run."""
-        run = self._session.thread.current
-        answers = answers_to(run.interrupts if run else [], stored_state(run), by_approval(decisions))
-        if not (answers or responses):
-            raise InterruptError("decide needs at least one decision.")
-        return self.respond_all({**(responses or {}), **answers}, config=config, context=context, metadata=metadata)
+    ) -> SyncRun:
+        """Send decisions on `thread.approvals`, in any order, as one run. The other arguments are those of `respond`.
+
+        It raises `InterruptError`, and sends nothing, for a decision that is not allowed, given twice, no longer
+        awaited, or missing from an interrupt that others answer.
+
+        Args:
+            decisions: From the methods of each `Approval`.
+            responses: Answers to interrupts of other kinds, by id.
+        """
+        others = {} if responses is None else responses
+        require_type("responses", others, Mapping)
+        given, overrides = by_approval(decisions), Settings.given(config, context, metadata)
+        return SyncRun(self._session, *self._session.carry_out(lambda ctl: decide(ctl, given, others, overrides)))
+
+    def _fork(self, find: Callable[[ThreadApi, str], Procedure[Fork]], options: StartOptions) -> SyncRun:
+        key = self._session.options.messages_key
+        with self._checking():
+            forks.check_options(options)
+            late = LateInput(lambda api: find(api, key), other_keys(options.get("input"), key))
+        given: dict[str, Any] = {**options, "input": late}
+        return self.start(**given)

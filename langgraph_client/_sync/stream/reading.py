@@ -6,7 +6,7 @@ from __future__ import annotations
 from functools import reduce
 
 from langgraph_client._core.folds.message import MessageRecord, ToolCall, add_usage
-from langgraph_client._core.folds.parts import Part, RunEnd, State, SubgraphEnd, SubgraphStart
+from langgraph_client._core.folds.parts import Part, RunEnd, SubgraphEnd, SubgraphStart
 from langgraph_client._core.folds.scopes import Scope
 from langgraph_client._core.reading.partial_calls import PartialCalls
 from langgraph_client._core.reading.usage import messages_under
@@ -30,10 +30,11 @@ class PartCursor(Reader[Part]):
         fold = self._fold
         while not self._has_ended:
             if self._position < len(fold.parts):
-                part = fold.parts[self._position]
+                shared = fold.parts[self._position]
+                part = shared() if callable(shared) else shared
                 self._position += 1
                 if not self._path or self._is_inside(part):
-                    return State(part.values.copy(), namespace=part.namespace) if type(part) is State else part
+                    return part
                 continue
             self._monitor.wait(self._has_news)
             with self._monitor:

@@ -4,26 +4,30 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, Literal, cast
 
+from langgraph_client._core.chat.approvals import Approval
+from langgraph_client._core.chat.pause import approvals_of
+from langgraph_client._core.chat.transcript import transcript_of
 from langgraph_client._core.codec import plain
-from langgraph_client._core.folds.message import Usage
+from langgraph_client._core.folds.message import Message, Usage
 from langgraph_client._core.folds.scopes import Scope
 from langgraph_client._core.options import require_choice, require_type
-from langgraph_client._core.thread.command import Command
+from langgraph_client._core.thread.command import Command, LateInput
 from langgraph_client._core.thread.outcome import PendingInterrupt, RunStatus
 from langgraph_client._core.thread.remote_graph import answers_meant_by
 from langgraph_client._core.thread.request import STRATEGIES, RunRequest
 from langgraph_client._core.thread.run_state import RunState, Stats
 from langgraph_client._core.thread.settings import Settings, checked_run_options
 from langgraph_client._core.tracing.propagation import split_langsmith_parent, under_langsmith_parent
-from langgraph_client._sync.stream.conversation import ConversationCommands, ConversationView
 from langgraph_client._sync.stream.session import Session
+from langgraph_client._sync.stream.views import View
 from langgraph_client.errors import InterruptError, InvalidInputError
 
 
-class RunView(ConversationView):
+class RunView(View):
     """The state of a run, which a thread stream has too: that of its current run."""
 
     @property
@@ -56,6 +60,16 @@ class RunView(ConversationView):
         """A snapshot of the interrupts that await an answer. It is complete by the time any reader ends."""
         with self._session.monitor:
             return self._session.control.open_interrupts(self._state)
+
+    @property
+    def approvals(self) -> list[Approval]:
+        """Each action among `interrupts` that awaits a person's decision."""
+        with self._session.monitor:
+            return approvals_of(self._state, self.interrupts) if self._state else []
+
+    def transcript_of(self, values: object) -> list[Message]:
+        """The conversation in a state, such as `output`, as `thread.transcript()` would give it."""
+        return transcript_of(values, self._session.options.messages_key)
 
     @property
     def next(self) -> list[str]:
@@ -121,8 +135,8 @@ class SyncRun(RunView):
         return self._own_state, self._own_state.projections.scopes.root
 
 
-class SyncRunCommands(ConversationCommands[SyncRun]):
-    """`thread.run`. Commands take turns under one lock, except for `cancel`."""
+class SyncRunCommands:
+    """The commands that any graph takes. `thread.run` adds those of a conversation."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
@@ -171,7 +185,8 @@ class SyncRunCommands(ConversationCommands[SyncRun]):
             interrupt_after: Nodes to pause after.
             webhook: A URL that the server calls when the run ends.
         """
-        try:
+        late, input = (input, None) if isinstance(input, LateInput) else (None, input)
+        with self._checking():
             require_choice("multitask_strategy", multitask_strategy, STRATEGIES)
             if idempotency_key is not None and not (isinstance(idempotency_key, str) and idempotency_key):
                 raise InvalidInputError("idempotency_key must be a string that is not empty.")
@@ -179,10 +194,6 @@ class SyncRunCommands(ConversationCommands[SyncRun]):
             settings = Settings.given(config, context, metadata, **run_options)
             tracing, parent = split_langsmith_parent(plain(langsmith_tracing, "langsmith_tracing"))
             request = RunRequest(settings, plain(input, "input"), strategy=multitask_strategy, tracing=tracing)
-        except InvalidInputError as error:
-            with self._session.monitor:
-                self._session.control.refuse(error)
-            raise
         with self._session.monitor:
             answers = answers_meant_by(sys._getframe(1), request.input, self._session.control)
         if answers:
@@ -192,8 +203,9 @@ class SyncRunCommands(ConversationCommands[SyncRun]):
         if idempotency_key is not None:
             request.token = f"key:{idempotency_key}"
         is_keyed = idempotency_key is not None
+        command = Command(request, discard_interrupts, close_tool_calls, is_keyed=is_keyed, late_input=late)
         with under_langsmith_parent(parent):
-            return self._submit(Command(request, discard_interrupts, close_tool_calls, is_keyed=is_keyed))
+            return self._submit(command)
 
     def respond(
         self,
@@ -249,6 +261,16 @@ class SyncRunCommands(ConversationCommands[SyncRun]):
             keep_partial: Store the reply's text so far in the conversation.
         """
         self._session.cancel(None, keep_partial)
+
+    @contextmanager
+    def _checking(self) -> Iterator[None]:
+        """Around the checks of a start's arguments."""
+        try:
+            yield
+        except InvalidInputError as error:
+            with self._session.monitor:
+                self._session.control.refuse(error)
+            raise
 
     def _answer(self, given: dict[str | None, object], update: object, goto: object, overrides: Settings) -> SyncRun:
         request = RunRequest(Settings(), update=plain(update, "update"), goto=plain(goto, "goto"))

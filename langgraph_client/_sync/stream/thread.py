@@ -7,8 +7,11 @@ from collections.abc import Callable, Mapping
 from time import monotonic
 from typing import Any, Self, TypeVar
 
+from langgraph_client._core.chat.pause import load_subagents
+from langgraph_client._core.chat.transcript import stored_values
 from langgraph_client._core.event_filter import EventFilter
 from langgraph_client._core.folds.message import Message
+from langgraph_client._core.folds.parts import Part, RunEnd
 from langgraph_client._core.folds.scopes import Scope
 from langgraph_client._core.rest.requests import route
 from langgraph_client._core.thread.effects import Call
@@ -16,8 +19,9 @@ from langgraph_client._core.thread.run_state import RunState, Stats
 from langgraph_client._core.thread.stream_options import StreamOptions
 from langgraph_client._sync.http import Http
 from langgraph_client._sync.native.concurrency import let_others_start, run_to_end
+from langgraph_client._sync.stream.conversation import SyncChatCommands
 from langgraph_client._sync.stream.cursor import Chain, Reader, Selection, wait_or_time_out
-from langgraph_client._sync.stream.run import RunView, SyncRun, SyncRunCommands
+from langgraph_client._sync.stream.run import RunView, SyncRun
 from langgraph_client._sync.stream.session import Session
 from langgraph_client._sync.stream.turns import Runs
 from langgraph_client.errors import NoRunError
@@ -57,7 +61,7 @@ class ThreadStream(RunView):
 
     def __init__(self, http: Http, options: StreamOptions) -> None:
         self._session = Session(http, options)
-        self.run = SyncRunCommands(self._session)
+        self.run = SyncChatCommands(self._session)
         self.agent = SyncAgent(self._session)
         self._http = http
 
@@ -80,7 +84,7 @@ class ThreadStream(RunView):
     def transcript(self) -> list[Message]:
         """The stored conversation, the same whichever wire or provider stored it. Empty if there is no thread yet."""
         session = self._session
-        return self.transcript_of((session.perform(session.control.api.state()) or {}).get("values"))
+        return self.transcript_of(session.perform(stored_values(session.control.api)))
 
     def close(self) -> None:
         """Release every reader and free the connection. What had finished stays readable."""
@@ -93,6 +97,8 @@ class ThreadStream(RunView):
         self._http.attach(self)
         try:
             self._session.result(opening)
+            if self.interrupts:
+                self._session.perform(load_subagents(self._session.control))
         except BaseException:
             self.close()
             raise
@@ -141,6 +147,15 @@ class ThreadStream(RunView):
 
     def _select_events(self, event_filter: EventFilter | None) -> Selection[dict[str, Any]]:
         return self._with_unread(lambda run: run._select_events(event_filter))
+
+    def _select_text(self) -> Selection[str]:
+        return self._with_unread(lambda run: run._select_text())
+
+    def _select_parts(self) -> Selection[Part]:
+        run, _ = self._bind()
+        *earlier, last = [SyncRun(self._session, each, each.id)._select_parts() for each in (*run.unread_before, run)]
+        bodies = [(parts, lambda part: () if isinstance(part, RunEnd) else (part,)) for parts, _ in earlier]
+        return (Chain([*bodies, last]), lambda part: (part,)) if earlier else last
 
     def _with_unread(self, select: Callable[[SyncRun], Selection[T]]) -> Selection[T]:
         """So that answering one pause bit by bit, and then reading the thread, misses nothing."""

@@ -94,28 +94,19 @@ class SyncReplyText(SyncProjection[str], WholeText):
     """Iterate it for the text deltas of each reply, or take it whole for the text of the last that stands."""
 
     def __init__(self, view: View) -> None:
-        super().__init__(self._select_deltas)
+        super().__init__(view._select_text)
         self._view = view
-        self._bound: Scope | None = None
+        self._bound: tuple[RunState, Scope] | None = None
 
     def get(self, timeout: float | None = None) -> str:
         """The text, once the graph has stopped. Raises `TimeoutError` after `timeout` seconds."""
         began = monotonic()
-        scope = self._scope(timeout)
+        run, scope = self._bound = self._bound or self._view._bind(timeout)
+        self._view._need(run, channels_for(["messages"]))
         left = timeout and max(0.0, timeout - (monotonic() - began))
         wait_or_time_out(self._view._session.monitor, lambda: scope.sealed, left)
         raise_if(scope.error)
         return standing_text(scope)
-
-    def _select_deltas(self) -> Selection[str]:
-        return TextCursor(self._view._session.monitor, self._scope(None)), lambda text: (text,)
-
-    def _scope(self, timeout: float | None) -> Scope:
-        if self._bound is None:
-            run, scope = self._view._bind(timeout)
-            self._view._need(run, channels_for(["messages"]))
-            self._bound = scope
-        return self._bound
 
 
 class SyncExtension(SyncProjection[dict[str, Any]]):
@@ -330,6 +321,11 @@ class View:
     def _cursor(self, run: RunState, scope: Scope, items: Sequence[T], needs: frozenset[str]) -> Cursor[T]:
         self._need(run, needs)
         return Cursor(self._session.monitor, scope, items)
+
+    def _select_text(self) -> Selection[str]:
+        run, scope = self._bind()
+        self._need(run, channels_for(["messages"]))
+        return TextCursor(self._session.monitor, scope), lambda text: (text,)
 
     def _select_parts(self) -> Selection[Part]:
         run, scope = self._bind()

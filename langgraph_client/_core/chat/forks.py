@@ -1,0 +1,116 @@
+"""Going back to just before a user's message, to edit it or to have it answered again.
+
+Each checkpoint holds the whole conversation, so reading a long thread's history costs the square of its length. But a
+branch's checkpoints are numbered by `step`, and the server can look one up by that. A search over the steps finds where
+the message came in after reading a handful.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import count
+from typing import Any
+
+from langgraph_client._core.chat.transcript import role_of, stored_messages
+from langgraph_client._core.codec import Json, as_dict, dicts_in
+from langgraph_client._core.thread.api import ThreadApi
+from langgraph_client._core.thread.command import Fork
+from langgraph_client._core.thread.effects import Procedure
+from langgraph_client.errors import InvalidInputError
+
+_BEFORE_FIRST_STEP = -2
+_ESTIMATES = 4  # looks that go by the count of messages; if the turns are too uneven for that, later ones bisect
+
+
+class _Checkpoint:
+    def __init__(self, state: Json, key: str) -> None:
+        self.state, self.metadata = state, as_dict(state.get("metadata"))
+        self.id: str = as_dict(state.get("checkpoint")).get("checkpoint_id", "")
+        self.parent_id: str | None = as_dict(state.get("parent_checkpoint")).get("checkpoint_id")
+        self.step: int = self.metadata.get("step", _BEFORE_FIRST_STEP)
+        self.messages = stored_messages(state.get("values"), key)
+        # Without LangChain's reducer a message may have no id, and then its place is all that there is to go by.
+        self.keys: list[str | int] = [message.get("id") or place for place, message in enumerate(self.messages)]
+
+    def lead_up_to(self, wanted: str | int) -> list[str | int] | None:
+        """The message before `wanted`, if there is one. `None` if `wanted` is not here."""
+        return self.keys[: self.keys.index(wanted)][-1:] if wanted in self.keys else None
+
+
+def check_options(options: Mapping[str, Any]) -> None:
+    if options.get("checkpoint_id") is not None:
+        raise InvalidInputError("edit and regenerate find their own checkpoint, so they take no checkpoint_id.")
+    if options.get("multitask_strategy") == "rollback":
+        raise InvalidInputError("A rollback could erase the very turn to go back to. Use 'interrupt' to stop a run.")
+
+
+def to_edit(api: ThreadApi, key: str, message_id: str, content: Any) -> Procedure[Fork]:
+    head = _Checkpoint(as_dict((yield from api.state())), key)
+    role = role_of(head.messages[_place_of(message_id, head)])
+    if role != "user":
+        raise InvalidInputError(f"Only a user's message can be edited, and {message_id!r} has the role {role!r}.")
+    return (yield from _fork(api, key, head, message_id, {"content": content}))
+
+
+def to_regenerate(api: ThreadApi, key: str, message_id: str | None) -> Procedure[Fork]:
+    head = _Checkpoint(as_dict((yield from api.state())), key)
+    end = len(head.messages) if message_id is None else _place_of(message_id, head) + 1
+    asked = [place for place in range(end) if role_of(head.messages[place]) == "user"]
+    if not asked:
+        raise InvalidInputError(f"There is no user message to answer again under the state's key {key!r}.")
+    return (yield from _fork(api, key, head, head.keys[asked[-1]], {}))
+
+
+def _place_of(message_id: str, head: _Checkpoint) -> int:
+    if message_id not in head.keys:
+        raise InvalidInputError(f"The thread's conversation has no message {message_id!r}.")
+    return head.keys.index(message_id)
+
+
+def _fork(api: ThreadApi, key: str, head: _Checkpoint, wanted: str | int, changes: Json) -> Procedure[Fork]:
+    """The input repeats all that came in with the message, up to the message itself."""
+    before, after = yield from _entrance(api, key, head, wanted)
+    place = after.keys.index(wanted)
+    base = before or after  # a thread that was made with its messages has no checkpoint without them
+    kept, known = set(after.keys[: place + 1]), set(base.keys)
+    removals = [{"role": "remove", "id": k, "content": ""} for k in base.keys if k not in kept and isinstance(k, str)]
+    companions = [message for k, message in zip(after.keys[:place], after.messages, strict=False) if k not in known]
+    tasks = dicts_in(base.state.get("tasks"))
+    given = next((as_dict(task.get("result")) for task in tasks if task.get("name") == "__start__"), {})
+    return Fork(base.id, given | {key: [*removals, *companions, after.messages[place] | changes]})
+
+
+def _entrance(
+    api: ThreadApi, key: str, after: _Checkpoint, wanted: str | int
+) -> Procedure[tuple[_Checkpoint | None, _Checkpoint]]:
+    """The first checkpoint of the branch that has the message, and its parent before it."""
+    is_searchable = True
+    while True:
+        below, low, low_count = None, _BEFORE_FIRST_STEP, 0
+        for look in count():
+            if not is_searchable or after.step - low <= 1:
+                break
+            share = 0.5
+            if look < _ESTIMATES and low_count < len(after.keys):
+                share = (after.keys.index(wanted) + 0.5 - low_count) / (len(after.keys) - low_count)
+            step = min(max(low + round(share * (after.step - low)), low + 1), after.step - 1)
+            page = yield from api.history(limit=1, metadata={"step": step})
+            found = _Checkpoint(page[0] if page else {}, key)
+            if found.step != step:  # the server has no such filter, or has dropped old checkpoints
+                is_searchable = bool(not page and look < _ESTIMATES)
+                low = step
+            elif found.lead_up_to(wanted) == after.lead_up_to(wanted):
+                after = found
+            else:
+                below, low, low_count = found, step, len(found.keys)
+        # A step's newest checkpoint can be another branch's, so only the parent link settles it.
+        if after.parent_id is None:
+            return None, after
+        if below is None or below.id != after.parent_id:
+            state = yield from api.state_at(after.parent_id)
+            if state is None:
+                raise InvalidInputError("The server no longer has the checkpoint from before that message.")
+            below = _Checkpoint(state, key)
+        if wanted not in below.keys:
+            return below, after
+        after = below
