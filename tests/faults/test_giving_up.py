@@ -222,3 +222,29 @@ async def test_a_restart_that_forgets_a_pause_refuses_the_answer(net):
                 await thread.run.respond("yes")
             await thread.run.start(input=hi())
             assert await tokens(thread.messages) == [words("draft")]
+
+
+async def test_status_and_output_agree_on_a_run_that_was_given_up_and_ended_unseen(network, fake_url):
+    net = network(fake_url, retry=IMPATIENT)
+    async with net.stream("approve") as thread:
+        run = await thread.run.start(input=hi(delay=0.05))
+        await first(run.messages)
+        net.go_down()
+        failure = await failure_of_every_reader(run)
+        net.come_up()
+        with pytest.raises(errors.InterruptError):
+            await thread.run.start(input=hi())
+        assert (run.status, await failure_of_every_reader(run)) == ("failed", failure)
+        assert (thread.status, len(said(await thread.output))) == ("interrupted", 2)
+        assert await tokens(thread.messages) == [words("draft")]
+
+
+async def test_a_bug_of_ours_reaches_readers_as_itself(net, monkeypatch):
+    def bug(*_):
+        raise KeyError("ours")
+
+    monkeypatch.setattr("langgraph_client._core.folds.projections.Projections.take", bug)
+    async with net.stream("chat") as thread:
+        run = await thread.run.start(input=hi())
+        with pytest.raises(KeyError, match="ours"):
+            await run.output

@@ -144,3 +144,11 @@ async def test_the_run_of_an_old_key_is_as_it_was_when_it_paused(stream):
     async with stream("approve", thread.thread_id) as restarted:
         run = await restarted.run.start(input=hi(), idempotency_key="k")
         assert (run.status, questions(run), restarted.status) == ("interrupted", ["send"], "completed")
+
+
+async def test_a_run_reads_as_the_dict_that_the_peer_returns(stream, flavour):
+    async with stream("chat") as thread:
+        run = await thread.run.start(input=hi())
+    run = run.target if flavour == "sync" else run
+    assert (dict(run), run.get("run_id"), run.get("other", 1)) == ({"run_id": run.id}, run.id, 1)
+    assert ("run_id" in run, "other" in run) == (True, False)

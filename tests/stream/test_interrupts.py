@@ -259,3 +259,13 @@ async def test_there_is_nothing_to_resume_before_a_run_or_after_a_completed_one(
         with pytest.raises(InterruptError, match="completed"):
             await thread.run.resume()
         assert len(await runs_of(rest, thread)) == 1
+
+
+@pytest.mark.parametrize("reads_first", [False, True])
+async def test_what_a_run_contains_does_not_depend_on_whether_an_earlier_one_was_read(stream, reads_first):
+    async with stream("approve_then_talk") as thread:
+        await pause(thread)
+        one = await thread.run.respond("yes", interrupt_id=id_of(thread, "a"))
+        await (collect(one.messages) if reads_first else until(lambda: one.interrupted))
+        other = await thread.run.respond("yes")
+        assert [await tokens(run.messages) for run in (other, one)] == [[words("b")], [words("a")]]

@@ -142,3 +142,17 @@ async def test_an_answer_from_the_run_routes_is_read_from_its_checkpoints(stream
     async with stream("approve", thread_id) as thread:
         assert await texts(thread.messages) == ["".join(words("sent"))]
         assert [state["log"] async for state in thread.values] == [[], ["send=yes"], ["send=yes"]]
+
+
+async def test_runs_gives_the_current_run_and_each_later_one_until_the_stream_is_closed(stream, rest):
+    async with stream("chat") as thread:
+        assert thread.current_run is None
+        own = await thread.run.start(input=hi(tokens=1))
+        runs, options = thread.runs, {"stream_mode": ["values", "messages-tuple"], "stream_resumable": True}
+        # The server queues these, and they follow each other faster than anyone looks.
+        theirs = [await create_run(rest, thread.thread_id, "chat", input=hi(tokens=n), **options) for n in (2, 3, 4)]
+        seen = [await anext(runs) for _ in range(4)]
+        assert [run.id for run in seen] == [own.id, *theirs]
+        assert [await tokens(run.messages) for run in seen] == [[words("w", n)] for n in (1, 2, 3, 4)]
+        assert thread.current_run.id == theirs[-1]
+    assert await collect(runs) == []

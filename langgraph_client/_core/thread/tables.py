@@ -5,10 +5,11 @@ Each table has one owner, which alone calls `on`. An event that a state does not
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Mapping
 from typing import Generic, Literal, TypeAlias, TypeVar
 
-from langgraph_client._core.rest.retry import logger
+logger = logging.getLogger("langgraph_client.states")
 
 # A thread stream, owned by `ThreadState`.
 StreamPhase: TypeAlias = Literal["new", "opening", "open", "closing", "closed"]

@@ -1,0 +1,126 @@
+"""Threads that belong to someone, users with few rights, and proxies that give odd answers."""
+
+import asyncio
+import threading
+import uuid
+
+import pytest
+
+from langgraph_client import RetryPolicy, errors
+from tests.deployed.conftest import TRANSPORTS, new_thread
+from tests.faults.conftest import ALWAYS, IMPATIENT, side_by_side
+from tests.support.proxy import Fault
+from tests.support.reading import collect, first, hi, questions, runs_of, said, tokens, until, words
+
+
+@pytest.fixture(params=TRANSPORTS)
+def transport(request):
+    return request.param
+
+
+async def test_a_first_message_creates_the_users_thread_and_another_users_is_refused(network, deployed_url, transport):
+    async def scenario(thread_id):
+        net, stranger = network(deployed_url, transport), network(deployed_url, transport, user="bo")
+        async with net.stream("progress", thread_id) as thread:
+            await thread.run.start(input=hi())
+            progress = await collect(thread.extensions["progress"].payloads)
+            assert (thread.status, len(progress)) == ("completed", 0 if transport == "runs" else 3)
+        async with stranger.stream("chat", thread.thread_id) as theirs:
+            with pytest.raises(errors.NotFoundError):
+                await theirs.run.start(input=hi())
+        assert len(await runs_of(net.rest, thread)) == 1
+
+    await side_by_side(scenario, [None, uuid.uuid4()])
+
+
+async def test_a_reader_waits_for_a_thread_that_does_not_exist_yet(network, deployed_url, transport):
+    net = network(deployed_url, transport)
+    async with net.stream("chat") as starter, net.stream("chat", starter.thread_id) as thread:
+        reading = asyncio.ensure_future(tokens(thread.messages))
+        await starter.run.start(input=hi(tokens=40, delay=0.05))
+        assert await reading == [words("w", 40)]
+
+
+async def test_a_user_who_may_not_list_runs_can_stream_answer_and_reopen(network, deployed_url, transport):
+    async def scenario(where):
+        net = network(deployed_url, transport, user="no-search")
+        async with net.stream("approve", await new_thread(net)) as thread:
+            await thread.run.start(input=hi())
+            assert await tokens(thread.messages) == [words("draft")]
+            async with net.stream("approve", thread.thread_id) as reopened:
+                answerer = thread if where == "here" else reopened
+                assert questions(answerer) == ["send"]
+                with pytest.raises(errors.InterruptError):
+                    await answerer.run.start(input=hi("yes"))
+                await answerer.run.respond("yes")
+                assert await tokens(answerer.messages) == [words("sent")]
+                with pytest.raises(errors.PermissionDeniedError):
+                    await answerer.run.start(input=hi(), idempotency_key="needs the list")
+        assert len(net.seen("command")) == 2
+
+    await side_by_side(scenario, ["here", "elsewhere"])
+
+
+async def test_without_the_list_a_lost_command_is_never_sent_again(network, deployed_url, transport):
+    net = network(deployed_url, transport, user="no-search")
+    async with net.stream("chat", await new_thread(net)) as thread:
+        net.plan("drop_request", "command")
+        with pytest.raises(errors.CommandOutcomeUnknownError):
+            await thread.run.start(input=hi())
+    assert len(net.seen("command")) == 1
+
+
+async def test_a_cancel_that_is_refused_leaves_the_run_and_its_readers_alone(network, deployed_url, transport):
+    net = network(deployed_url, transport, user="no-cancel")
+    async with net.stream("chat", await new_thread(net)) as thread:
+        run = await thread.run.start(input=hi(tokens=60, delay=0.05))
+        await first(run.messages)
+        with pytest.raises(errors.PermissionDeniedError):
+            await run.cancel()
+        assert run.status == "running"
+        assert (await tokens(run.messages), run.status) == ([words("w", 60)], "completed")
+
+
+async def test_cancelling_an_old_run_again_leaves_the_new_runs_tools_alone(network, deployed_url, transport):
+    net, began, release = network(deployed_url, transport, retry=IMPATIENT), threading.Event(), threading.Event()
+
+    def read_local(path):
+        began.set()
+        return release.wait(30)
+
+    async with net.stream("client_tools", await new_thread(net), tools=[read_local]) as thread:
+        old = await thread.run.start(input=hi())
+        net.plan("answer", "cancel", status=503, times=IMPATIENT.max_attempts)
+        with pytest.raises(errors.InternalServerError):
+            await old.cancel()
+        new = await thread.run.start(input=hi("again"), multitask_strategy="interrupt")
+        began.clear()
+        await until(began.is_set)
+        await old.cancel()
+        release.set()
+        assert said(await new.output)[-4:] == ["true"] * 3 + ["done0 done1 "]
+
+
+@pytest.mark.parametrize("transport", ["auto"])
+async def test_one_odd_404_does_not_cost_the_client_the_thread_protocol(network, deployed_url, transport):
+    net = network(deployed_url, transport)
+    net.plan("answer", "stream", status=404, body=b"no healthy upstream")
+    for _ in range(2):
+        async with net.stream("tools", await new_thread(net)) as thread:
+            await thread.run.start(input=hi())
+            deltas = {call.name: await collect(call.deltas) async for call in thread.tool_calls}
+            assert deltas["search"] == ["hit0 ", "hit1 ", "hit2 "]
+
+
+@pytest.mark.parametrize("transport", ["auto"])
+async def test_slow_connections_that_break_do_not_keep_a_command_from_being_sent(network, deployed_url, transport):
+    net = network(deployed_url, transport, retry=RetryPolicy(max_attempts=4))
+    async with net.stream("chat", await new_thread(net)) as earlier:
+        await (await earlier.run.start(input=hi())).output
+    net.requests.clear()
+    net.plan("cut", times=ALWAYS, at=b'"type":"event"')
+    net.improvise = lambda request: Fault("delay", seconds=1.1) if request.path.endswith("/events") else None
+    async with net.stream("chat", earlier.thread_id) as thread:
+        await thread.run.start(input=hi())
+        assert len([request for request in net.requests if request.path.endswith("/events")]) <= 6
+    assert len(await runs_of(net.rest, thread)) == 2
