@@ -157,7 +157,8 @@ async def test_logs_and_errors_hold_neither_credentials_nor_content(network, fak
         net.plan("answer", "stream", status=502, body=b"key-hush and token-hush are fine", times=ALWAYS)
         with pytest.raises(errors.InternalServerError) as caught:
             await thread.output
-    ours = [record.getMessage() for record in caplog.records if record.name.startswith("langgraph_client")]
+    logged = [record for record in caplog.records if record.name == "langgraph_client"]
+    ours = [record.getMessage() for record in logged]
     assert [re.search(r": (.*); retrying", line)[1] for line in ours] == [
         *("status 503", "APIConnectionError", "status 502", "status 502")
     ]

@@ -13,7 +13,7 @@ from langgraph_client._core.rest.bodies import history_bound
 from langgraph_client._core.rest.requests import route
 from langgraph_client._core.rest.responses import route_is_missing
 from langgraph_client._core.rest.retry import Backoff, logger, never_sent
-from langgraph_client._core.thread.effects import Call, Host, Procedure, alongside, sleep
+from langgraph_client._core.thread.effects import Call, Host, Procedure, sleep
 from langgraph_client._core.thread.outcome import author_of
 from langgraph_client._core.thread.records import SUMMARY, is_oldest_first, is_unfinished, is_whole, time_of
 from langgraph_client.errors import (
@@ -90,7 +90,8 @@ class ThreadApi:
             return Listing((yield from self.runs(enough, size=size)))
         except PermissionDeniedError:
             logger.info("thread %s: its runs may not be listed, so they are asked for by id", self._thread_id)
-        thread, (state,) = yield from alongside(self._host, self.thread(), self.state())
+        thread = yield from self.thread()
+        state = yield from self.state()  # second, so that it shows any run that had ended by the first
         records = []
         for run_id in filter(None, dict.fromkeys([author_of(state), *leads])):
             if record := (yield from self.record(run_id)):

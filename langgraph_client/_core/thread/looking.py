@@ -10,7 +10,7 @@ from langgraph_client._core.thread.context import Context
 from langgraph_client._core.thread.effects import Procedure, Wait, alongside
 from langgraph_client._core.thread.endings import state_after
 from langgraph_client._core.thread.following import follow, tool_calls_of
-from langgraph_client._core.thread.outcome import Outcome, author_of, outcome_of
+from langgraph_client._core.thread.outcome import Outcome, author_of, outcome_of, pending_in
 from langgraph_client._core.thread.records import (
     answers_of,
     chains_in,
@@ -35,10 +35,10 @@ def load(ctx: Context) -> Procedure[bool]:
     )
     records = [(find(record["run_id"], newest) or {}) | record for record in listing.records]
     yield from _adopt(ctx, records, thread.version, early_state=state)
+    if thread.current is None and state and (author_of(state) or pending_in(state)):
+        yield from _adopt_copy(ctx, state)
     run = thread.current
-    if run is None and state and (copy := thread.add_copied(state)):
-        _take_up_foreign(ctx, copy)
-    elif run and run.phase == "replaying" and run.interrupts:
+    if run and run.phase == "replaying" and run.interrupts:
         # The stored state does not say which subgraph asked, if a tool invoked it.
         record = find(run.latest.id, records) or {}
         if ctx.host.date() - time_of(record, "updated_at") < EVENTS_KEPT:
@@ -75,6 +75,14 @@ def earlier_run(ctx: Context, chain: list[Json]) -> Procedure[RunState]:
     follow(ctx, run)
     yield Wait(lambda: run.has_ended or not outcome)  # only its events tell whether it paused
     return run
+
+
+def _adopt_copy(ctx: Context, state: Json) -> Procedure[None]:
+    """A state with no run is a copied thread's, unless a run came or was erased between the two requests."""
+    yield from look(ctx)
+    is_copy = ctx.thread.current is None and author_of((yield from ctx.api.state())) == author_of(state)
+    if is_copy:
+        _take_up_foreign(ctx, ctx.thread.add_copied(state))
 
 
 def _adopt(ctx: Context, records: list[Json], version: int, early_state: Json | None = None) -> Procedure[None]:

@@ -146,18 +146,24 @@ class _Sender:
         ctx, request = self._ctx, self._request
         try:
             records = (yield from ctx.api.listing(request.find_in, leads=())).records
-            own = request.find_in(records) or next(iter(records), None)
+            # On a server that keeps no metadata, it can only be taken to be the newest.
+            own = request.find_in(records) or next((record for record in records if "metadata" not in record), None)
             if own is None or ctx.thread.knows(own["run_id"]):
                 raise CommandOutcomeUnknownError("The command was accepted, but the server lists no run for it.")
-            for rival in in_turn(records[records.index(own) + 1 :]) if request.answers else ():
-                if not ctx.thread.knows(rival["run_id"]) and rival.get("status") != "interrupted":
-                    theirs = answers_of((yield from ctx.api.whole(rival)))
-                    if not theirs or theirs.keys() & request.answers.keys():
-                        yield from self._take_back(own["run_id"])
-                        raise InterruptError("Someone else's run reached the pause first, so this answer was not used.")
+            if request.answers and (yield from self._came_second(records[records.index(own) + 1 :])):
+                yield from self._take_back(own["run_id"])
+                raise InterruptError("Someone else's run reached the pause first, so this answer was not used.")
         except (APIError, ProtocolError) as error:
             raise CommandOutcomeUnknownError("The command was accepted, but its run could not be found.") from error
         return str(own["run_id"])
+
+    def _came_second(self, earlier: list[Json]) -> Procedure[bool]:
+        for rival in in_turn(earlier):
+            if not self._ctx.thread.knows(rival["run_id"]) and rival.get("status") != "interrupted":
+                theirs = answers_of((yield from self._ctx.api.whole(rival)))
+                if not theirs or theirs.keys() & self._request.answers.keys():
+                    return True
+        return False
 
     def _take_back(self, run_id: str) -> Procedure[None]:
         api = self._ctx.api

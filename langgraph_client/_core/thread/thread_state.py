@@ -150,11 +150,9 @@ class ThreadState:
             self._show(run)
         return run
 
-    def add_copied(self, state: Json) -> RunState | None:
+    def add_copied(self, state: Json) -> RunState:
         """A copied thread has a state, but no runs and no events."""
         outcome = outcome_of({"status": "success"}, state)
-        if not (author_of(state) or outcome.interrupts):
-            return None
         run = self.describe([{"run_id": author_of(state) or ""}], outcome, self.stats)
         run.gap, run.is_copy = StreamGapError("This thread is a copy, and the server has none of its events."), True
         run.latest.lose_events()

@@ -48,5 +48,6 @@ class WebSocketTransport(SseTransport):
         if closed.sent and closed.sent.code == 1009:
             return exceeded("max_event_bytes", self._endpoint.options.limits.max_event_bytes)
         if closed.rcvd and 4400 <= closed.rcvd.code < 4600:
-            return refusal(closed.rcvd.code - 4000, closed.rcvd.reason, request)
+            status = closed.rcvd.code - 4000  # the route exists, or the handshake would have failed
+            return refusal(status, closed.rcvd.reason or ("Thread not found" if status == 404 else "Refused"), request)
         return connection_error(closed, request)
