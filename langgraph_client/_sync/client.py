@@ -63,7 +63,9 @@ class SyncLangGraphClient:
             timeout: As httpx takes it.
             retry: How failed requests and broken streams are tried again.
         """
-        return type(self)(self._http.derive(self._http.options.changed(headers, api_key, auth, timeout, retry)))
+        own = self._http.options
+        options = own.changed(headers, api_key, own.auth_after(auth, headers), timeout, retry)
+        return type(self)(self._http.derive(options))
 
     def ok(self, *, check_db: bool = False, headers: Headers = None, params: Params = None) -> bool:
         """Whether the server is up, and with `check_db` its database too. It is asked once, with no retry."""

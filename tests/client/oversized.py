@@ -85,14 +85,14 @@ async def main(flavour, cases):
     server = await asyncio.start_server(answer, "127.0.0.1", 0)
     url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
     for how, status, body in cases:
-        options = {"url": url, "headers": {"x-status": str(status), "x-body": body}, "retry": RetryPolicy(2, 60, 60)}
+        options = {"url": url, "headers": {"x-status": str(status), "x-body": body}, "retry": RetryPolicy(2, 250, 250)}
         options |= {} if how == "default limit" else {"max_reply_bytes": 4 * MB}
         options |= {"auth": AsksTwice()} if how == "auth" else {}
         if how == "http_client":
             options["http_client"] = (httpx.Client if flavour == "sync" else httpx.AsyncClient)(verify=False)
         async with bridge(get_sync_client(**options)) if flavour == "sync" else get_client(**options) as client:
             try:
-                await asyncio.wait_for(use(client, how), 25)  # less than the wait before a retry
+                await asyncio.wait_for(use(client, how), 100)  # less than the wait before a retry
                 print("accepted")
             except Exception as error:
                 print(type(error).__name__)

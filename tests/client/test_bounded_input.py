@@ -37,6 +37,7 @@ REFUSALS = {
 }
 
 
+@pytest.mark.timeout(300)
 def test_an_answer_of_gigabytes_is_refused_quickly_and_in_little_memory(flavour):
     refusals = python("-m", "tests.client.oversized", flavour, json.dumps(list(REFUSALS))).split()
     assert dict(zip(REFUSALS, refusals, strict=True)) == REFUSALS

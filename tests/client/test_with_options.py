@@ -33,9 +33,13 @@ async def test_what_is_given_changes_and_the_rest_stays(connect, respx_mock):
     assert await seen(client) == ["service", "1", "1", "Basic dTpw", 7]
 
 
-async def test_a_users_token_is_not_overwritten_by_the_services_auth(connect, respx_mock):
-    ana = connect("http://service:password@mock.invalid").with_options(headers={"Authorization": "Bearer ana"})
-    assert (await sent_by(ana, respx_mock)).headers["authorization"] == "Bearer ana"
+async def test_a_users_token_is_not_overwritten_by_the_services_auth(connect, flavour, respx_mock):
+    own = (httpx.AsyncClient if flavour == "async" else httpx.Client)(auth=("service", "password"), verify=False)
+    for client in connect("http://service:password@mock.invalid"), connect(URL, http_client=own):
+        ana = client.with_options(headers={"Authorization": "Bearer ana"})
+        assert (await sent_by(ana, respx_mock)).headers["authorization"] == "Bearer ana"
+        assert "authorization" not in (await sent_by(client.with_options(auth=None), respx_mock)).headers
+        assert (await sent_by(client.with_options(timeout=1), respx_mock)).headers["authorization"].startswith("Basic")
 
 
 async def test_it_has_a_retry_policy_of_its_own(connect, respx_mock):
@@ -48,7 +52,7 @@ async def test_it_has_a_retry_policy_of_its_own(connect, respx_mock):
 
 @pytest.mark.parametrize("has_http_client", [False, True])
 async def test_one_users_cookie_is_not_sent_for_another(connect, flavour, respx_mock, has_http_client):
-    own = (httpx.AsyncClient if flavour == "async" else httpx.Client)() if has_http_client else None
+    own = (httpx.AsyncClient if flavour == "async" else httpx.Client)(verify=False) if has_http_client else None
     client = connect(URL, http_client=own)
     ana, bob = (client.with_options(headers={"authorization": name}) for name in ("ana", "bob"))
     respx_mock.route().respond(json={}, headers={"set-cookie": "session=ana; Path=/"})

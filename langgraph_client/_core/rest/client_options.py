@@ -14,6 +14,7 @@ from langgraph_client._core.rest.requests import checked_headers, trimmed
 from langgraph_client.errors import InvalidInputError
 
 DEFAULT_TIMEOUT = httpx.Timeout(300, connect=5, pool=5)
+_NO_AUTH = httpx.Auth()  # given `None`, httpx would apply that of an `http_client`
 
 _Seconds: TypeAlias = float | None
 Timeout: TypeAlias = (
@@ -32,11 +33,11 @@ class ClientOptions:
         self,
         headers: Mapping[str, str] | None,
         api_key: str | EllipsisType | None,
-        auth: httpx.Auth | EllipsisType | None,
+        auth: httpx.Auth | None,
         timeout: Timeout,
         retry: RetryPolicy | None,
     ) -> ClientOptions:
-        """These options, but for what is given. `...` keeps a credential, and `None` drops it."""
+        """These options, but for what is given. `...` keeps the key, and `None` drops it."""
         added = checked_headers(headers)
         if "x-api-key" in added:
             raise InvalidInputError("Pass the key as api_key=..., not in headers.")
@@ -44,8 +45,6 @@ class ClientOptions:
         if api_key is not ...:
             merged.pop("x-api-key", None)
             merged |= _key_header(api_key)
-        if auth is ...:  # an inherited one would overwrite the header, and so act as someone else
-            auth = None if "authorization" in added else self.auth
         if retry is not None:
             require_type("retry", retry, RetryPolicy)
         return replace(
@@ -55,6 +54,14 @@ class ClientOptions:
             timeout=self.timeout if timeout is None else _checked_timeout(timeout),
             retry=retry or self.retry,
         )
+
+    def auth_after(
+        self, given: httpx.Auth | EllipsisType | None, headers: Mapping[str, str] | None
+    ) -> httpx.Auth | None:
+        """That of a derived client. An inherited one would overwrite a user's token, and so act as someone else."""
+        if given is ...:
+            return _NO_AUTH if "authorization" in checked_headers(headers) else self.auth
+        return given or _NO_AUTH
 
 
 def wrong_class(name: str, value: object, expected: str) -> InvalidInputError:
