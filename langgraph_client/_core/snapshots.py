@@ -20,6 +20,7 @@ _WORTH_SPLITTING = 512  # bytes of text
 _WORTH_SHARING = 64  # bytes for each part, on average; a list of numbers is decoded in one go
 _DEEPEST = 6  # each level takes a pass over the text
 
+_Path = tuple[str, ...]
 _OBJECT, _ARRAY, _STRING = b'{["'
 _split_object = msgspec.json.Decoder(dict[str, Raw]).decode
 _split_array = msgspec.json.Decoder(list[Raw]).decode
@@ -73,33 +74,33 @@ class SnapshotParser:
 
     def __init__(self) -> None:
         self._items: dict[bytes, Any] = {}  # those of every array, by a digest of their text
-        self._latest: dict[str, tuple[bytes, _Prefix]] = {}  # the last large value of each field
+        self._latest: dict[_Path, tuple[bytes, _Prefix]] = {}  # the last large value in each place
         self._added = 0
 
     def parse(self, text: bytes | str) -> tuple[Snapshot, int]:
         """The value, and about how many bytes of it are not shared."""
         self._added = 0
         try:
-            tree = self._share("", text.encode() if isinstance(text, str) else text, 0)
+            tree = self._share((), text.encode() if isinstance(text, str) else text)
         except (ValueError, RecursionError, msgspec.DecodeError):  # `loads` takes more, or else says what is wrong
             tree, self._added = loads(text), len(text)
         return Snapshot(tree), self._added
 
-    def _share(self, field: str, text: bytes, depth: int) -> Any:
-        if len(text) < _WORTH_SPLITTING or depth > _DEEPEST or text[0] not in (_OBJECT, _ARRAY, _STRING):
+    def _share(self, path: _Path, text: bytes) -> Any:
+        if len(text) < _WORTH_SPLITTING or len(path) > _DEEPEST or text[0] not in (_OBJECT, _ARRAY, _STRING):
             return self._decode(text)
-        earlier_text, earlier = self._latest.pop(field, (b"", None))
+        earlier_text, earlier = self._latest.get(path, (b"", None))
         if earlier and text == earlier_text:
             parts = earlier.parts
         elif earlier and (rest := _continuation(earlier_text, text)):
             parts = earlier.parts
-            parts += self._parts(rest, depth)
+            parts += self._parts(path, rest)
         else:
-            parts = self._parts(text, depth)
-        self._latest[field] = text, (tree := _Prefix(text[0], parts, len(parts)))
+            parts = self._parts(path, text)
+        self._latest[path] = text, (tree := _Prefix(text[0], parts, len(parts)))
         return tree
 
-    def _parts(self, text: bytes, depth: int) -> list[Any]:
+    def _parts(self, path: _Path, text: bytes) -> list[Any]:
         if text[0] == _STRING:
             return [self._decode(text)]
         if text[0] == _ARRAY:
@@ -110,7 +111,7 @@ class SnapshotParser:
         if len(text) < _WORTH_SHARING * len(fields):
             return list(self._decode(text).items())
         self._added += 120 * len(fields)
-        return [(name, self._share(name, bytes(value), depth + 1)) for name, value in fields.items()]
+        return [(name, self._share((*path, name), bytes(value))) for name, value in fields.items()]
 
     def _item(self, text: Raw) -> Any:
         digest = blake2b(text, digest_size=16).digest()
