@@ -50,7 +50,7 @@ class Limits:
 
     Attributes:
         max_event_bytes: The size of one event on the wire.
-        max_buffer_bytes: The size of all the events of one run.
+        max_buffer_bytes: About how much memory the events of one run may take. What its states share counts once.
     """
 
     max_event_bytes: int = 64 << 20

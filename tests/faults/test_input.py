@@ -164,3 +164,14 @@ async def test_logs_and_errors_hold_neither_credentials_nor_content(network, fak
     ]
     clients = [record.getMessage() for record in caplog.records if record.threadName != "FakeServer"]
     assert not re.search("hush|w1 ", f"{clients} {caught.value!r} {thread!r} {net.client!r}")
+
+
+async def test_a_bug_in_a_fold_is_not_blamed_on_the_server(net, monkeypatch):
+    def apply(*_):
+        raise KeyError("ours")
+
+    monkeypatch.setattr("langgraph_client._core.folds.message.MessageRecord.apply", apply)
+    async with net.stream("chat") as thread:
+        await thread.run.start(input=hi())
+        with pytest.raises(KeyError, match="ours"):
+            await tokens(thread.messages)

@@ -1,6 +1,7 @@
 """Any projection, in any order."""
 
 import asyncio
+from copy import deepcopy
 
 import pytest
 
@@ -250,3 +251,16 @@ async def test_a_reader_launched_with_a_command_that_is_invalid_gets_its_error(s
     async with stream("chat") as thread:
         results = await asyncio.gather(collect(thread.values), thread.run.start(input=object()), return_exceptions=True)
     assert [type(result) for result in results] == [InvalidInputError] * 2
+
+
+async def test_what_a_reader_does_to_a_state_reaches_nobody_else(stream):
+    async with stream("tools") as thread:
+        run = await thread.run.start(input=hi("hi " * 500))
+        states, events, output = await collect(run.values), await collect(run.events), await run.output
+        expected = deepcopy((states, events, output))
+        for state in (*states, output, *(event["params"]["data"] for event in events if event["method"] == "values")):
+            state["messages"][0].clear()
+        async for call in run.tool_calls:
+            call.input.clear()
+            (await call.output).clear()
+        assert (await collect(run.values), await collect(run.events), await run.output) == expected
