@@ -46,6 +46,9 @@ class Run:
     text: str = ""
     log: list = field(default_factory=list)  # (milliseconds, method, data)
     before: Checkpoint | None = None  # once it has begun
+    # What happens between a client's look and its command is beyond any promise.
+    has_raced: bool = False
+    met_an_edit: bool = False
     joined: list = field(default_factory=list)
 
     @property

@@ -49,6 +49,8 @@ class Network:
     def perform(self, effect, finish, call_back):
         """Gives a function that hangs up."""
         self.count += 1
+        if kind_of(effect) == "command":
+            self.server.note_command(self.name)
         exchange, faults = Exchange(self, effect, finish, call_back), self.faults[kind_of(effect)]
         exchange.send("down" if self.world.now < self.down_until else faults.pop(0) if faults else None)
         return exchange.hang_up

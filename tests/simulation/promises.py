@@ -83,7 +83,8 @@ def _a_command_has_one_run(command, truth):
 def _a_question_has_one_answer(play, truth):
     started = [command.started[1] for stream in play.streams for command in stream.commands if command.started]
     for run in map(truth.get, started):
-        assert not run.answers or run.text or run.ending == "cancelled", "an answer succeeded, and was not used"
+        is_used = run.text or run.ending == "cancelled" or run.met_an_edit
+        assert is_used or not run.answers, "an answer succeeded, and was not used"
 
 
 def _nothing_is_lost_or_repeated(run, truth):

@@ -19,11 +19,15 @@ class Server:
         self._world, self._ttl, self.may_list = world, keeps_events_for, may_list
         self._listeners, self._running = [], None
         self._looked_at = {}  # by client: when it last learnt which runs there are
-        self._raced = set()  # runs that someone else's got in before, after their client's look
+        self._checked_at = {}  # the same, as of its latest command
+        self._edited_at = -1
 
     @property
     def is_busy(self):
         return any(run.due_at == run.created_at for run in self._unfinished())
+
+    def note_command(self, client):
+        self._checked_at[client] = self._looked_at.get(client, 0)
 
     def require_thread(self):
         if not self.exists:
@@ -67,7 +71,7 @@ class Server:
             run = self.create(body, client, on_protocol=True)
         except Refusal as refused:
             return {"type": "error", "error": "unknown_error", "message": "{}: {}".format(*refused.args)}
-        if command["method"] == "run.start" and interrupt and run not in self._raced:
+        if command["method"] == "run.start" and interrupt and not run.has_raced:
             self.harms.append(f"the input of {run.id} was taken as an answer")
         return {"type": "success", "result": {"run_id": run.id} if command["method"] == "run.start" else {}}
 
@@ -82,8 +86,8 @@ class Server:
             self.cancel(other, strategy)
         run = Run(f"r{len(self.runs) + len(self.erased)}", client, body, on_protocol, now, now + after_seconds, now)
         others = (other for other in self.runs + self.erased if other.client != client)
-        if any(other.created_at >= self._looked_at.get(client, 0) for other in others):
-            self._raced.add(run)
+        run.has_raced = any(other.created_at >= self._checked_at.get(client, 0) for other in others)
+        run.met_an_edit = self._edited_at >= self._checked_at.get(client, 0) - 0.1  # the state is read beside the list
         self.runs.append(run)
         self.exists = True
         self._world.later(after_seconds + self._world.rng.choice((0.01, 0.1, 0.5)), self._pick_up)
@@ -102,7 +106,7 @@ class Server:
     def update_state(self, messages):
         if self._unfinished():
             raise Refusal(409, "Thread is busy.")
-        old = self.checkpoint
+        old, self._edited_at = self.checkpoint, self._world.date
         kept = [message for message in old.messages if message["id"] not in {new["id"] for new in messages}]
         self.checkpoint = replace(old, messages=(*kept, *messages), interrupt=None, error=None, author=None)
 
@@ -110,7 +114,7 @@ class Server:
         """A provider would refuse a new message that follows a tool call with no result."""
         results = {message.get("tool_call_id") for message in messages}
         last = next((message for message in reversed(messages[:-1]) if message.get("type") != "tool"), {})
-        if any(call["id"] not in results for call in last.get("tool_calls", ())) and run not in self._raced:
+        if any(call["id"] not in results for call in last.get("tool_calls", ())) and not run.has_raced:
             self.harms.append(f"{run.id} follows a tool call that has no result")
 
     def listen(self, exchange, channels):

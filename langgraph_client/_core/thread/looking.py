@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import takewhile
-
 from langgraph_client._core.codec import Json
 from langgraph_client._core.thread.api import FIRST_PAGE, Listing
 from langgraph_client._core.thread.context import Context
@@ -88,7 +86,7 @@ def _adopt_copy(ctx: Context, state: Json) -> Procedure[None]:
 def _adopt(ctx: Context, records: list[Json], version: int, early_state: Json | None = None) -> Procedure[None]:
     thread, begun = ctx.thread, in_turn(records)
     current, is_first_look = thread.current, thread.phase == "opening"
-    news = list(takewhile(lambda record: not thread.knows(record["run_id"]), begun))
+    news = thread.news_in(begun)
     chains = chains_in(news)
     if not chains and current and current.is_unresolved and begun and not is_unfinished(begun[0]):
         chains = [chain for chain in chains_in(begun)[-1:] if chain[-1]["run_id"] == current.latest.id]

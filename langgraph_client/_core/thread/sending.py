@@ -158,8 +158,8 @@ class _Sender:
         return str(own["run_id"])
 
     def _came_second(self, earlier: list[Json]) -> Procedure[bool]:
-        for rival in in_turn(earlier):
-            if not self._ctx.thread.knows(rival["run_id"]) and rival.get("status") != "interrupted":
+        for rival in self._ctx.thread.news_in(in_turn(earlier)):
+            if rival.get("status") != "interrupted":
                 theirs = answers_of((yield from self._ctx.api.whole(rival)))
                 if not theirs or theirs.keys() & self._request.answers.keys():
                     return True
@@ -191,7 +191,7 @@ class _Sender:
         while True:
             try:
                 listing = yield from ctx.api.listing(self._reaches_back, leads=())
-                require_metadata([record for record in listing.records if not ctx.thread.knows(record["run_id"])])
+                require_metadata(news := [item for item in listing.records if not ctx.thread.knows(item["run_id"])])
             except LangGraphError as failure:
                 if isinstance(failure, ProtocolError) and isinstance(error, ProtocolError):
                     raise error from None  # it is not a LangGraph server that answers
@@ -199,7 +199,8 @@ class _Sender:
             if record := self._request.find_in(listing.records):
                 return record
             if ctx.host.now() >= deadline:
-                if listing.is_guessed:  # a run that wrote no checkpoint cannot be ruled out
+                # Without the list a run that wrote no checkpoint cannot be ruled out, and a rollback leaves no trace.
+                if listing.is_guessed or any(item.get("multitask_strategy") == "rollback" for item in news):
                     raise unknown from error
                 return None
             yield sleep(next(delays))

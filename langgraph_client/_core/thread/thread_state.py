@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 from langgraph_client._core.codec import Json, as_dict
@@ -100,6 +101,10 @@ class ThreadState:
 
     def knows(self, run_id: str) -> bool:
         return run_id in self._known_ids
+
+    def news_in(self, newest_first: list[Json]) -> list[Json]:
+        """The runs after the last one that we know."""
+        return list(takewhile(lambda record: not self.knows(record["run_id"]), newest_first))
 
     def note_runs(self, newest_first: list[str]) -> None:
         self.version += 1
