@@ -5,19 +5,20 @@ from __future__ import annotations
 import os
 import select
 import sys
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from uuid import UUID, uuid4
 
 import httpx
 
-from langgraph_client import RetryPolicy, get_sync_client
-from langgraph_client.cli._chat import Chat
+from langgraph_client import RetryPolicy, ThreadStream, get_sync_client
+from langgraph_client.cli._chat import HINT, Chat
 from langgraph_client.cli._keyboard import read_line
 from langgraph_client.cli._screen import Screen
 from langgraph_client.cli._terminal import Terminal
 from langgraph_client.cli._watch import follow
 from langgraph_client.errors import NotFoundError, PermissionDeniedError
-from langgraph_client.testing import FakeServer, Recorder
+from langgraph_client.testing import FakeServer, Recorder, demo_assistant
 from langgraph_client.testing._demo import demo as demo_agent
 
 DEMO_MESSAGE = "Tell the team something about sea otters."
@@ -30,7 +31,7 @@ def chat(url: str, assistant: str, thread_id: UUID | None) -> None:
     with get_sync_client(url=url) as client, client.threads.stream(thread_id, assistant_id=assistant) as thread:
         screen.say("title", f"{assistant}, thread {thread.thread_id}")
         if sys.stdin.isatty():
-            screen.say("hint", "Ctrl-C cancels a run. Ctrl-D leaves.")
+            screen.say("hint", HINT)
         Chat(thread, screen).converse()
 
 
@@ -51,12 +52,7 @@ def watch(url: str, thread_id: UUID, *, as_json: bool, record_to: str | None) ->
 
 def demo() -> None:
     screen = _screen()
-    with (
-        FakeServer({"demo": demo_agent()}) as server,
-        httpx.Client(trust_env=False) as unproxied,
-        get_sync_client(url=server.url, api_key=None, http_client=unproxied) as client,
-        client.threads.stream(assistant_id="demo") as thread,
-    ):
+    with _demo_thread("demo") as thread:
         screen.say("title", "langgraph-client demo")
         screen.say("hint", "A scripted agent on a local server. Answer yes or no when it asks.")
         screen.say("input", DEMO_MESSAGE)
@@ -64,6 +60,25 @@ def demo() -> None:
         conversation.send(DEMO_MESSAGE)
         with suppress(EOFError):
             conversation.answer_all()
+
+
+def demo_chat() -> None:
+    screen = _screen()
+    with _demo_thread("assistant") as thread:
+        screen.say("title", "A scripted assistant. Ask it for an email, the weather or a story.")
+        screen.say("hint", HINT)
+        Chat(thread, screen).converse()
+
+
+@contextmanager
+def _demo_thread(assistant: str) -> Iterator[ThreadStream]:
+    with (
+        FakeServer({"demo": demo_agent(), "assistant": demo_assistant()}) as server,
+        httpx.Client(trust_env=False) as unproxied,
+        get_sync_client(url=server.url, api_key=None, http_client=unproxied) as client,
+        client.threads.stream(assistant_id=assistant) as thread,
+    ):
+        yield thread
 
 
 def _piped_or_yes(_prompt: str) -> str:

@@ -48,6 +48,8 @@ def _run(arguments: argparse.Namespace) -> None:
         _commands.chat(arguments.url, arguments.assistant, arguments.thread)
     elif arguments.command == "watch":
         _commands.watch(arguments.url, arguments.thread, as_json=arguments.json, record_to=arguments.record)
+    elif arguments.chat:
+        _commands.demo_chat()
     else:
         _commands.demo()
 
@@ -68,7 +70,7 @@ def _parser() -> _Parser:
     commands = parser.add_subparsers(dest="command", required=True)
     chat = commands.add_parser("chat", help="talk to an assistant")
     watch = commands.add_parser("watch", help="follow a thread, from its current run on")
-    commands.add_parser("demo", help="try it on a scripted agent, with no server")
+    demo = commands.add_parser("demo", help="try it on a scripted agent, with no server")
 
     url = os.environ.get("LANGGRAPH_API_URL")
     for command in (chat, watch):
@@ -78,6 +80,7 @@ def _parser() -> _Parser:
     watch.add_argument("thread", type=UUID, metavar="THREAD", help="the thread's id")
     watch.add_argument("--json", action="store_true", help="print the protocol events, one on each line")
     watch.add_argument("--record", metavar="FILE", help="save a recording that the test kit can replay")
+    demo.add_argument("--chat", action="store_true", help="chat freely with an assistant that asks before it emails")
     return parser
 
 

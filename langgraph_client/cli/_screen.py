@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import json
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Literal
 
-from langgraph_client import SyncRun, ThreadStream
+from langgraph_client import Approval, SyncRun
+from langgraph_client.cli._rows import Row
 from langgraph_client.cli._text import as_text, inert, one_line
-from langgraph_client.cli._tree import GraphBranch, Row
+from langgraph_client.cli._tree import RunTree
+from langgraph_client.errors import RunFailedError, StreamGapError
 
-Tone = Literal["title", "hint", "input", "question", "completed", "interrupted", "cancelled", "failed"]
+Tone = Literal["title", "hint", "input", "question", "choices", "completed", "interrupted", "cancelled", "failed"]
 
 FRAME = 1 / 30
 _MARKS = {"input": "> ", "question": "? ", "reasoning": "~ ", "tool": "tool ", "subgraph": "subgraph "}
@@ -25,13 +28,22 @@ class Screen:
         self._rows_done = 0
         self._characters_done = 0  # of the first row that is not done
 
-    def show(self, run: GraphBranch) -> None:
-        """Show a run as it happens, until it ends. Raises the error that it ends with."""
+    def follow(self, find: Callable[[], SyncRun], *, shows_input: bool = False) -> None:
+        """Show a run as it happens, and how it ends. Raises the error that it ends with."""
+        tree = RunTree(find, shows_input=shows_input)
+        self.show(tree.rows)
+        try:
+            tree.reading.result()
+        except (RunFailedError, StreamGapError):
+            self._sum_up(find())
+            raise
+        self._sum_up(find())
+
+    def show(self, rows: Callable[[], Iterator[Row]]) -> None:
+        """Draw again and again, until every row is final."""
         self._rows_done = self._characters_done = 0
-        while not self._draw(islice(run.rows(), self._rows_done, None)):
+        while not self._draw(islice(rows(), self._rows_done, None)):
             time.sleep(FRAME)
-        if error := run.error:
-            raise error
 
     def say(self, tone: Tone, text: str) -> None:
         self._say(tone, inert(text))
@@ -42,7 +54,20 @@ class Screen:
             value = value["question"]
         self.say("question", as_text(value, indent=2))
 
-    def sum_up(self, run: SyncRun | ThreadStream) -> None:
+    def propose(self, action: Approval, choices: str = "") -> None:
+        """Show an action that awaits approval, with all of its arguments."""
+        # The middleware's own description ends by repeating the call.
+        description = (action.description or "").removesuffix(f"\n\nTool: {action.name}\nArgs: {action.args}")
+        # As JSON, so that a line break in one argument cannot pass for the start of another.
+        arguments = [
+            f"{json.dumps(name, ensure_ascii=False)[1:-1]}: {json.dumps(value, ensure_ascii=False)}"
+            for name, value in action.args.items()
+        ]
+        self.say("question", "\n".join([f"{action.name}: {description}" if description else action.name, *arguments]))
+        if choices:
+            self.say("choices", choices)
+
+    def _sum_up(self, run: SyncRun) -> None:
         """Say how a run ended, and what it used."""
         status, usage = run.status, run.usage
         if status == "idle" or status == "running":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, islice
 
 from rich.console import Console
@@ -12,14 +12,15 @@ from rich.live import Live
 from rich.text import Text
 
 from langgraph_client.cli._keyboard import without_echo
+from langgraph_client.cli._rows import Row
 from langgraph_client.cli._screen import Screen, Tone
-from langgraph_client.cli._tree import GraphBranch, Row
 
 _LOOKS = {  # the mark, its stand-in where there is no Unicode, its style, and the style of the text after it
     "title": ("", "", "", "bold"),
     "hint": ("", "", "", "dim"),
     "input": ("❯ ", "> ", "bold cyan", ""),  # noqa: RUF001
     "question": ("? ", "? ", "bold yellow", "bold"),
+    "choices": ("  ", "  ", "", "dim"),
     "text": ("", "", "", ""),
     "reasoning": ("", "", "", "dim italic"),
     "output": ("", "", "", "dim"),
@@ -32,6 +33,7 @@ _LOOKS = {  # the mark, its stand-in where there is no Unicode, its style, and t
     "cancelled": ("✗ ", "- ", "yellow", "dim"),
 }
 _UNICODE, _ASCII = ("│ ", "╰ ", "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"), ("| ", "` ", "|/-\\")
+_LEAD_ON = ("title", "input", "question", "choices")  # no empty line follows these
 _PREVIEW_LINES = 3  # of a text that waits its turn below an unfinished one
 _NARROWEST = 10
 
@@ -48,17 +50,17 @@ class Terminal(Screen):
         # Readline must be told which characters take no room.
         self.prompt = re.sub(r"\x1b\[[\d;]*m", "\x01\\g<0>\x02", prompt.get()) if _has_readline() else "> "
 
-    def show(self, run: GraphBranch) -> None:
+    def show(self, rows: Callable[[], Iterator[Row]]) -> None:
         self._console.print()
         self._live = Live(console=self._console, auto_refresh=False, transient=True, vertical_overflow="crop")
         with without_echo(), self._live:
-            super().show(run)
+            super().show(rows)
 
     def _say(self, tone: Tone, text: str) -> None:
         mark, style = self._look(tone)
-        is_ending = tone not in ("title", "hint", "input", "question")
+        is_ending = tone not in ("hint", *_LEAD_ON)
         lines = self._wrap(Text("  " * is_ending), mark, Text(text.replace("\t", "    "), style))
-        self._console.print(Text("\n").join(lines), end="\n" if tone in ("title", "input", "question") else "\n\n")
+        self._console.print(Text("\n").join(lines), end="\n" if tone in _LEAD_ON else "\n\n")
 
     def _draw(self, rows: Iterator[Row]) -> bool:
         settled: list[Text] = []

@@ -5,83 +5,67 @@ from __future__ import annotations
 import json
 import select
 import sys
-import time
 from collections.abc import Iterator
+from concurrent.futures import wait
 from contextlib import suppress
 from functools import partial
 from itertools import count
 
-from langgraph_client import SyncLangGraphClient, ThreadStream
+from langgraph_client import SyncLangGraphClient, SyncRun, ThreadStream
 from langgraph_client.cli._background import in_background
 from langgraph_client.cli._screen import Screen
 from langgraph_client.cli._text import complain
-from langgraph_client.cli._tree import GraphBranch
 from langgraph_client.errors import RunFailedError, StreamGapError
 from langgraph_client.testing import Recorder
 
-TICK = 0.01  # seconds between looks at the stream, which cost no request
-TICKS_PER_CHECK = 500
+TICK = 0.2  # seconds between looks at the pipe
+TICKS_PER_CHECK = 25
 
 
 def follow(client: SyncLangGraphClient, thread: ThreadStream, screen: Screen | None, recorder: Recorder | None) -> None:
     """For ever. Without a screen, the events are printed."""
-    for run_id in _runs(client, thread):
+    for run in _runs(client, thread):
         try:
             if screen:
-                _show(thread, run_id, screen, recorder)
+                _show(run, screen, recorder)
             else:
-                _copy_events(thread, recorder, prints=True)
+                _copy_events(run, recorder, prints=True)
         except (RunFailedError, StreamGapError) as error:
             complain(error)
 
 
-def _runs(client: SyncLangGraphClient, thread: ThreadStream) -> Iterator[str]:
-    """The id of each run, as it becomes the stream's current one."""
-    seen: str | None = None
-    for tick in count(1):
-        if (run_id := thread.run.id) and run_id != seen:
-            yield run_id
-            if seen:
-                _report_skipped(client, thread.thread_id, seen, run_id)
-            seen = run_id
-            continue
-        _require_a_reader()
-        if tick % TICKS_PER_CHECK == 0:
-            client.threads.get(thread.thread_id)  # between runs, the stream keeps quiet about a server that is gone
-        time.sleep(TICK)
+def _runs(client: SyncLangGraphClient, thread: ThreadStream) -> Iterator[SyncRun]:
+    """`thread.runs`, for as long as there is a server to watch and someone to read."""
+    runs = iter(thread.runs)
+    while True:
+        upcoming, ticks = in_background(partial(next, runs)), count(1)
+        while not wait([upcoming], TICK).done:
+            _require_a_reader()
+            if next(ticks) % TICKS_PER_CHECK == 0:
+                client.threads.get(thread.thread_id)  # between runs, the stream keeps quiet about a server that is gone
+        yield upcoming.result()
 
 
-def _report_skipped(client: SyncLangGraphClient, thread_id: str, earlier: str, later: str) -> None:
-    """The stream goes to the newest run, past any that began and ended while it was reading another."""
-    newest_first = [run["run_id"] for run in client.runs.list(thread_id, limit=100)]
-    if earlier in newest_first and later in newest_first:
-        for run_id in reversed(newest_first[newest_first.index(later) + 1 : newest_first.index(earlier)]):
-            complain(f"run {run_id} was not shown, because a later one had already begun")
-
-
-def _show(thread: ThreadStream, run_id: str, screen: Screen, recorder: Recorder | None) -> None:
-    recording = recorder and in_background(partial(_copy_events, thread, recorder, prints=False))
+def _show(run: SyncRun, screen: Screen, recorder: Recorder | None) -> None:
+    recording = in_background(partial(_copy_events, run, recorder, prints=False)) if recorder else None
     try:
-        screen.show(GraphBranch(lambda: thread, shows_input=True))
+        screen.follow(lambda: run, shows_input=True)
     except (RunFailedError, StreamGapError):
         if recording:
             recording.exception()
-        _sum_up(thread, run_id, screen)
         raise
     if recording:
         recording.result()
-    _sum_up(thread, run_id, screen)
-
-
-def _sum_up(thread: ThreadStream, run_id: str, screen: Screen) -> None:
-    if thread.run.id == run_id:  # else the stream already speaks of the next run
-        screen.sum_up(thread)
-        for interrupt in thread.interrupts:
+    approvals = run.approvals
+    for approval in approvals:
+        screen.propose(approval)
+    for interrupt in run.interrupts:
+        if not any(approval.interrupt_id == interrupt["interrupt_id"] for approval in approvals):
             screen.ask(interrupt["value"])
 
 
-def _copy_events(thread: ThreadStream, recorder: Recorder | None, *, prints: bool) -> None:
-    for event in thread.events:
+def _copy_events(run: SyncRun, recorder: Recorder | None, *, prints: bool) -> None:
+    for event in run.events:
         if recorder:
             with suppress(TypeError):  # a replay has no use for an event of unknown shape
                 recorder.write(event)

@@ -59,3 +59,13 @@ def test_json_keeps_the_text_exactly_and_is_still_inert(piped, langgraph_server,
     assert_inert(watch.raw)
     event = next(json.loads(line) for line in watch.text.splitlines() if "text-delta" in line)
     assert event["params"]["data"]["delta"]["text"] == text
+
+
+def test_an_approval_and_the_history_are_inert_too(piped, chat_with):
+    chat = piped(
+        *chat_with(Script().say(HOSTILE).tool(HOSTILE, {HOSTILE: "a\n  to: b"}, result=HOSTILE, approval=True))
+    )
+    assert chat.finish("hi\napprove\n/history\n") == (0, "")
+    assert chat.text.replace("\n", "").isprintable()
+    assert ': "a\\n  to: b"\n[approve' in chat.text
+    assert chat.text.partition("/history")[2].count("[red]:smile:[/]") == 4

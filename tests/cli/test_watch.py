@@ -1,5 +1,7 @@
 import json
+import re
 import signal
+from uuid import uuid4
 
 import pytest
 
@@ -84,7 +86,7 @@ def test_it_outlasts_a_failed_run_and_leaves_a_running_one_alone(piped, langgrap
     assert [command.kind for command in langgraph_server.commands] == ["start", "start"]
 
 
-def test_no_run_is_passed_over_in_silence(piped, langgraph_server):
+def test_no_run_is_passed_over(piped, langgraph_server):
     langgraph_server.add("agent", Script().say("reply"))
     with get_sync_client(url=langgraph_server.url) as client, client.threads.stream(assistant_id="agent") as thread:
         thread.run.start(input=HELLO).values.get()
@@ -97,8 +99,18 @@ def test_no_run_is_passed_over_in_silence(piped, langgraph_server):
         watch.wait_for("> latest\nreply\n[completed")
         thread.run.start(input={"messages": ["last"]})
         watch.wait_for("> last")
-    _, errors = stop(watch)
-    assert watch.text.count("> missed") + errors.count("was not shown") == 1
+    assert stop(watch) == (130, "")
+    assert re.findall(r"> (\w+)\nreply\n", watch.text)[:3] == ["hello", "missed", "latest"]
+
+
+def test_it_shows_the_action_that_a_run_waits_on(piped, langgraph_server):
+    langgraph_server.add("agent", Script().tool("mail", {"to": "ana"}, approval=True))
+    thread_id = str(uuid4())
+    langgraph_server.start_run(thread_id, "agent", HELLO)
+    watch = piped("watch", "--url", langgraph_server.url, thread_id)
+    watch.wait_for('[paused]\n? mail: Tool execution requires approval\n  to: "ana"\n')
+    assert stop(watch) == (130, "")
+    assert "action_requests" not in watch.text
 
 
 def test_it_ends_when_its_reader_leaves_though_the_thread_is_quiet(piped, fake_url):
