@@ -6,12 +6,15 @@ import math
 import signal
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 
 from langgraph_client.cli._background import in_background
+from langgraph_client.cli._text import complain
+from langgraph_client.errors import LangGraphError
 
 DOUBLE_PRESS = 1.0  # seconds
+SLOW_CANCEL = 2.0
 
 
 class CtrlC:
@@ -28,7 +31,7 @@ class CtrlC:
         def on_press(*_: object) -> None:
             signal.signal(signal.SIGINT, usual)
             self._pressed_at = time.monotonic()
-            cancels.append(in_background(self._cancel))
+            cancels.append(in_background(self._cancel_and_tell if self._is_typed else self._cancel))
 
         usual = signal.getsignal(signal.SIGINT)
         signal.signal(signal.SIGINT, on_press)
@@ -41,3 +44,13 @@ class CtrlC:
             # Piped lines follow each other at once, so there the second press finds the next run.
             if not self._is_typed and self._pressed_at - earlier_press < DOUBLE_PRESS:
                 raise KeyboardInterrupt
+
+    def _cancel_and_tell(self) -> None:
+        """The run goes on until the server agrees, and a person should know why."""
+        cancel = in_background(self._cancel)
+        if not wait([cancel], SLOW_CANCEL).done:
+            complain("still stopping the run. Ctrl-C again leaves.")
+        try:
+            cancel.result()
+        except LangGraphError as error:
+            complain(error)

@@ -1,6 +1,7 @@
 import re
 import signal
 import socket
+import time
 from uuid import uuid4
 
 import pytest
@@ -179,6 +180,7 @@ def test_a_second_ctrl_c_leaves_when_the_cancel_does_not_get_through(piped, chat
     chat.type("hi\n")
     chat.wait_for("tool wait()")
     chat.process.send_signal(signal.SIGINT)
-    chat.wait_for("interrupted")
+    while langgraph_server._faults.refusals[0].times_left == 100:  # nothing is printed until the server agrees
+        time.sleep(0.01)
     chat.process.send_signal(signal.SIGINT)
     assert chat.finish() == (130, "")

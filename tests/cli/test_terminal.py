@@ -59,6 +59,18 @@ def test_ctrl_c_cancels_the_run_and_keeps_the_conversation(terminal, chat_with, 
     assert len({command.thread_id for command in langgraph_server.commands}) == 1
 
 
+@pytest.mark.parametrize(("status", "told"), [(503, "still stopping"), (403, "403")])
+def test_a_cancel_that_does_not_get_through_is_told_at_once(terminal, chat_with, langgraph_server, status, told):
+    chat = terminal(*chat_with(Script().tool("wait", delay=600)))
+    langgraph_server.refuse(status, path="cancel", times=100)
+    chat.enter("hi")
+    chat.wait_for("running")
+    chat.type(CTRL_C)
+    chat.wait_for(told)
+    chat.type(CTRL_C)
+    assert chat.exit_status() == 130
+
+
 def test_ctrl_c_at_a_question_leaves_it_unanswered(terminal, chat_with, langgraph_server):
     chat = terminal(*chat_with(Script().ask("Sure?")))
     chat.enter("one")
