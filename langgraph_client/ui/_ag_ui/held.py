@@ -1,0 +1,53 @@
+"""The messages that the client will have built, and the snapshots that put them right."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from .._content import Json
+from .messages import UNSTORED_CALL
+
+
+class Held:
+    """`by_id` is in the client's order. A message that is still streaming is empty there."""
+
+    def __init__(self, send: Callable[[Json], None], messages: list[Json]) -> None:
+        self._send = send
+        self._may_hide_reasoning = False  # a client keeps all of its own through a snapshot that has none
+        self.assume(messages)
+
+    def assume(self, messages: list[Json]) -> None:
+        self.by_id = {message["id"]: message for message in messages}
+
+    def has_outline_of(self, stored: list[Json]) -> bool:
+        return _outline(self.by_id.values()) == _outline(stored)
+
+    def start_reasoning(self, message: Json) -> None:
+        """What a client already has under this id is emptied, since deltas would add to it."""
+        self.by_id.setdefault(message["id"], message)
+        if self._may_hide_reasoning and all(self.by_id.values()):
+            self.restate()
+
+    def restate(self) -> None:
+        self._snapshot([message for message in self.by_id.values() if message])
+
+    def change_to(self, messages: list[Json]) -> None:
+        """A client keeps its own order through a snapshot, so what it has out of place is removed first."""
+        ids = dict.fromkeys(message["id"] for message in messages)
+        order = dict.fromkeys([*(key for key in self.by_id if key in ids), *ids])
+        for index, (wanted, found) in enumerate(zip(ids, order, strict=True)):
+            if wanted != found:
+                self._snapshot(messages[:index])
+                break
+        self._snapshot(messages)
+
+    def _snapshot(self, messages: list[Json]) -> None:
+        self._send({"type": "MESSAGES_SNAPSHOT", "messages": messages})
+        self.assume(messages)
+        self._may_hide_reasoning = all(message["role"] != "reasoning" for message in messages)
+
+
+def _outline(messages: Iterable[Json]) -> list[str]:
+    """The ids that a browser and its thread agree on between runs. The browser may have added a tool's result."""
+    ids = (message["id"] for message in messages if message["role"] != "tool")
+    return [message_id for message_id in ids if not message_id.endswith(UNSTORED_CALL)]

@@ -1,0 +1,150 @@
+"""A stored conversation as a chat shows it: turns, each call beside its result, and what the agent waits for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from langgraph_client import Approval, AsyncThreadStream, Message, PendingInterrupt, Run, SyncRun
+
+from ._content import Content, Json, content_in
+
+RunView: TypeAlias = Run | SyncRun | AsyncThreadStream
+
+
+@dataclass(frozen=True)
+class Result:
+    content: Content
+    is_error: bool = False
+
+
+NO_RESULT = Result(["The run ended before the tool did."], is_error=True)
+
+
+@dataclass
+class Call:
+    id: str
+    name: str
+    args: Any
+    result: Result | None = None
+
+
+@dataclass
+class Reply:
+    id: str
+    message: Message
+    calls: list[Call]
+
+
+@dataclass
+class Turn:
+    """A user's message, and the replies that follow it. An agent that speaks first has a turn with no `prompt`."""
+
+    id: str
+    prompt: Message | None
+    replies: list[Reply] = field(default_factory=list)
+
+    @property
+    def calls(self) -> dict[str, Call]:
+        """By id. Some models use an id again, and then it names the latest."""
+        return {call.id: call for reply in self.replies for call in reply.calls}
+
+
+def reply_of(message_id: str, message: Message) -> Reply:
+    calls = [Call(call["id"], call["name"], call["args"]) for call in message.tool_calls if call["id"]]
+    return Reply(message_id, message, calls)
+
+
+def turns_in(messages: Iterable[Message]) -> list[Turn]:
+    """System messages are left out, and so are the summaries that LangChain stores as if a user had written them."""
+    turns: list[Turn] = []
+    calls: dict[str | None, Call] = {}
+    for position, message in enumerate(messages):
+        message_id = message.id or f"message-{position}"
+        if message.role == "user" and message.additional_kwargs.get("lc_source") != "summarization":
+            turns.append(Turn(message_id, message))
+        elif message.role == "assistant":
+            turns = turns or [Turn(message_id, None)]
+            turns[-1].replies.append(reply := reply_of(message_id, message))
+            calls.update((call.id, call) for call in reply.calls)
+        elif message.role == "tool" and (call := calls.get(message.tool_call_id)):
+            call.result = Result(content_in(message.content), message.is_error)
+    return turns
+
+
+@dataclass
+class Pause:
+    """What a run that has ended waits for.
+
+    Attributes:
+        tools: The calls that the browser is to run.
+        tool_interrupts: For each of those that a tool asked for with an interrupt, that interrupt's id.
+        questions: The interrupts that are neither.
+    """
+
+    approvals: list[Approval] = field(default_factory=list)
+    tools: list[Call] = field(default_factory=list)
+    tool_interrupts: dict[str, str] = field(default_factory=dict)
+    questions: list[PendingInterrupt] = field(default_factory=list)
+
+    def calls(self) -> Iterator[Call]:
+        """Those that await the browser. One that a subgraph made is not in the stored conversation."""
+        for approval in self.approvals:
+            yield Call(call_id_of(approval), approval.name, approval.args)
+        yield from self.tools
+
+
+def call_id_of(approval: Approval) -> str:
+    return approval.tool_call_id or approval.id
+
+
+def pause_of(run: RunView, turns: list[Turn]) -> Pause:
+    if run.status == "completed" and turns and turns[-1].replies:
+        return Pause(tools=[call for call in turns[-1].replies[-1].calls if call.result is None])
+    if not run.interrupted:
+        return Pause()
+    pause = Pause(run.approvals)
+    for interrupt in run.interrupts:
+        if call := _call_in(interrupt["value"]):
+            pause.tools.append(call)
+            pause.tool_interrupts[call.id] = interrupt["interrupt_id"]
+        elif all(approval.interrupt_id != interrupt["interrupt_id"] for approval in pause.approvals):
+            pause.questions.append(interrupt)
+    return pause
+
+
+def _call_in(value: Any) -> Call | None:
+    match value:
+        case {"type": "tool", "tool_call": dict(call)} | {"type": "tool", "toolCall": dict(call)}:
+            if isinstance(call.get("id"), str) and isinstance(call.get("name"), str):
+                return Call(call["id"], call["name"], call.get("args") or {})
+    return None
+
+
+@dataclass
+class Conversation:
+    """All that a page needs to draw a chat.
+
+    Attributes:
+        is_open: The last turn's run is going or paused, so its calls may yet get results.
+        decisions: What a person decided about each call, by its id.
+    """
+
+    turns: list[Turn]
+    pause: Pause = field(default_factory=Pause)
+    is_open: bool = True
+    decisions: dict[str, Json] = field(default_factory=dict)
+
+    @classmethod
+    def after(cls, run: RunView, messages: Iterable[Message]) -> Conversation:
+        turns = turns_in(messages)
+        pause = pause_of(run, turns)
+        return cls(turns, pause, bool(pause.tools) or run.status in ("running", "interrupted"))
+
+    def result_of(self, call: Call, turn: Turn) -> Result | None:
+        return call.result or (None if self.is_open and turn is self.turns[-1] else NO_RESULT)
+
+    def unstored_calls(self) -> list[Call]:
+        stored = self.turns[-1].calls if self.turns else {}
+        return [call for call in self.pause.calls() if call.id not in stored]

@@ -1,0 +1,139 @@
+"""Writes an encoder's frames to one browser.
+
+The run is read in a task of its own, which never waits for the browser. Whatever it has encoded by the time the writer
+wakes goes out in one write.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
+
+from starlette.responses import PlainTextResponse, Response
+from starlette.types import Receive, Scope, Send
+
+from langgraph_client import Run
+from langgraph_client.errors import LangGraphError, StreamGapError
+
+from ._ask import Refusal
+from ._chat import Chat
+from ._conversation import RunView
+from ._encoder import Encoder
+
+TICK = 5.0  # seconds. A silent tick sends a heartbeat, so no silence is longer than two.
+STALLED_TICKS = 12  # a browser that takes nothing for this long is dropped
+
+PRIVATE = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
+UNBUFFERED = {"cache-control": "no-cache, no-store, no-transform", "x-accel-buffering": "no"}
+
+
+def response_to(refusal: Refusal) -> Response:
+    return PlainTextResponse(refusal.text, refusal.status, {**PRIVATE, **refusal.headers})
+
+
+class Relay(Response):
+    """`work` finds or starts a run, and plays it. If it raises first, `explain` gives the response."""
+
+    media_type = "text/event-stream"
+
+    def __init__(
+        self,
+        work: Callable[[Relay], Awaitable[None]],
+        encoder: Encoder,
+        explain: Callable[[Exception], Refusal],
+        headers: Mapping[str, str],
+    ) -> None:
+        self.status_code, self.background = 200, None
+        self.init_headers({**PRIVATE, **UNBUFFERED, **headers})
+        self._work, self._encoder, self._explain = work, encoder, explain
+        self._news = asyncio.Event()
+        self._refusal: Refusal | None = None
+        self._is_playing = False
+        self._quiet_ticks = 0
+
+    @contextmanager
+    def queueing(self) -> Iterator[None]:
+        """A status can tell of a failure only before the first byte. But a proxy will not wait out a long queue."""
+        timer = asyncio.get_running_loop().call_later(2 * TICK, self._news.set)
+        try:
+            yield
+        finally:
+            timer.cancel()
+
+    async def play(self, run: Run, chat: Chat) -> None:
+        encoder, news = self._encoder, self._news
+        self._open(run)
+        try:
+            try:
+                async for part in run.parts:
+                    encoder.feed(part)
+                    news.set()
+                if chat.has_trimmed_states:
+                    encoder.amend(await chat.stored_state())
+            except StreamGapError:  # a deployment forgets a long run's first events, but stores what came of them
+                await run.output
+                encoder.catch_up(await chat.stored_state())
+        except LangGraphError as error:
+            encoder.end(error)
+        else:
+            encoder.end()
+        news.set()
+
+    def restate(self, run: RunView, values: object) -> None:
+        """Show a chat that is at rest."""
+        self._open(run)
+        self._encoder.catch_up(values)
+        self._encoder.end()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        tasks = [reader := asyncio.create_task(self._read())]
+        try:
+            await self._news.wait()
+            if self._refusal:
+                return await response_to(self._refusal)(scope, receive, send)
+            await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
+            tasks += map(asyncio.create_task, [self._write(send), self._beat(), _disconnect(receive)])
+            await asyncio.wait(set(tasks) - {reader}, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)  # writing to a browser that has left may raise
+
+    def _open(self, run: RunView) -> None:
+        self._is_playing = True
+        self._encoder.open(run)
+        self._news.set()
+
+    async def _read(self) -> None:
+        try:
+            await self._work(self)
+        except Exception as error:
+            refusal = self._explain(error)
+            self._refusal = None if self._is_playing else refusal
+            self._encoder.fail(refusal.text)
+        self._news.set()
+
+    async def _write(self, send: Send) -> None:
+        encoder, news, has_more = self._encoder, self._news, True
+        while has_more:
+            await news.wait()
+            news.clear()
+            has_more = not encoder.has_ended
+            if body := b"".join(encoder.take()):
+                await send({"type": "http.response.body", "body": body, "more_body": has_more})
+                self._quiet_ticks = 0
+
+    async def _beat(self) -> None:
+        """Returns if the browser has stopped reading."""
+        while self._quiet_ticks < STALLED_TICKS:
+            await asyncio.sleep(TICK)
+            self._quiet_ticks += 1
+            if self._quiet_ticks > 1:
+                self._encoder.frames.append(b": heartbeat\n\n")
+                self._news.set()
+
+
+async def _disconnect(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
