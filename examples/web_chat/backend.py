@@ -1,0 +1,26 @@
+"""The whole backend. A real one takes its user from a login, where this one hands each browser a random cookie."""
+
+import secrets
+from pathlib import Path
+
+from fastapi import FastAPI, Request
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+
+from langgraph_client import LangGraphClient
+from langgraph_client.ui import ai_sdk_app
+
+
+def create_app(client: LangGraphClient, assistant_id: str, site: Path) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+    chat = ai_sdk_app(client, assistant_id, user=lambda request: request.cookies.get("visitor"), sdk_version=7)
+    chat.add_to(app, "/api/chat")
+
+    @app.get("/")
+    def page(request: Request) -> FileResponse:
+        response = FileResponse(site / "index.html", headers={"cache-control": "no-store"})
+        response.set_cookie("visitor", request.cookies.get("visitor") or secrets.token_urlsafe(), httponly=True)
+        return response
+
+    app.mount("/", StaticFiles(directory=site))
+    return app
