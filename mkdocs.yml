@@ -15,6 +15,7 @@ nav:
       - Projections: projections.md
       - Commands and interrupts: interrupts.md
       - Client-side tools: client-tools.md
+      - Front ends: front-ends.md
       - Resources: resources.md
       - The client: client.md
       - Tracing: tracing.md

@@ -22,7 +22,7 @@ PATH = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 
 
 def test_no_block_escapes_the_tests_under_another_name():
-    assert {block.language for block in BLOCKS} <= {"python", *SHELLS, "text", "json", "toml", ""}
+    assert {block.language for block in BLOCKS} <= {"python", *SHELLS, "jsx", "text", "json", "toml", ""}
 
 
 @pytest.mark.parametrize("block", PROGRAMS, ids=str)

@@ -1,0 +1,58 @@
+// Usage: web_chat.mjs CHROMIUM URL PICTURE. Uses the example's page as a person would, and prints what it showed.
+import { chromium } from "playwright-core";
+
+const [executablePath, url, picture] = process.argv.slice(2);
+const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+const page = await browser.newPage({ viewport: { width: 860, height: 640 }, deviceScaleFactor: 1.5 });
+page.setDefaultTimeout(60_000);
+
+const seen = { errors: [], hosts: [] };
+page.on("pageerror", (error) => seen.errors.push(error.message));
+page.on("console", (message) => message.type() === "error" && seen.errors.push(message.text()));
+page.on("request", (request) => seen.hosts.push(new URL(request.url()).origin));
+
+const press = (name) => page.getByRole("button", { name }).click();
+const lastReply = () => page.locator(".assistant").last();
+
+async function say(text) {
+  await page.getByLabel("Message").fill(text);
+  await press("Send");
+}
+
+async function replyWith(text) {
+  await lastReply().getByText(text).waitFor();
+  await page.locator("[aria-busy=false]").waitFor();
+  return (await lastReply().innerText()).replaceAll(/\s+/g, " ").trim();
+}
+
+try {
+  await page.goto(url);
+  await press("What is the weather in Paris?");
+  seen.weather = await replyWith("It is sunny");
+
+  await say("Email the report to Ana");
+  await replyWith("Needs approval");
+  await page.reload();
+  seen.pausedAfterReload = await replyWith("Needs approval");
+  await page.screenshot({ path: picture });
+  await press("Approve");
+  seen.approved = await replyWith("Done. Sent");
+  await press("Regenerate");
+  await press("Reject");
+  seen.rejected = await replyWith("nothing was sent");
+
+  await say("Tell me a story");
+  await lastReply().getByText("On day 2,").waitFor();
+  await page.reload();
+  await lastReply().getByText("On day 4,").waitFor();
+  await press("Stop");
+  seen.stopped = await replyWith("On day 4,");
+  await page.reload();
+  seen.stoppedAfterReload = await replyWith("On day 4,");
+
+  await say("<img src=x onerror=alert(1)>");
+  seen.markup = await replyWith("You said");
+  console.log(JSON.stringify(seen));
+} finally {
+  await browser.close();
+}

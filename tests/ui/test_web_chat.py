@@ -1,0 +1,60 @@
+"""`examples/web_chat`, started as its manual says, in Chromium. `WEB_CHAT_PICTURE` names a file for a screenshot."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from examples.web_chat.build import PAGE, node_modules
+from tests.support.manual import BLOCKS
+from tests.support.programs import ROOT, environment, run
+from tests.ui.conftest import PROXIES, running
+
+STORY = " ".join(f"On day {day}, the otter found a better stone." for day in range(1, 31))
+INSTALL = "apt-get update && apt-get install --yes --no-install-recommends chromium fonts-dejavu-core"
+
+
+def find_chromium():
+    names = [os.environ.get("CHROMIUM"), "chromium", "chromium-browser", "google-chrome"]
+    return next(filter(None, map(shutil.which, filter(None, names))), None)
+
+
+@pytest.fixture(scope="session")
+def chromium(node):
+    """Where Debian's packages can be installed without a password, as in a CI container, it is."""
+    problem = ""
+    if not find_chromium() and shutil.which("apt-get") and os.geteuid() == 0:
+        variables = environment(DEBIAN_FRONTEND="noninteractive", **PROXIES)
+        problem = subprocess.run(INSTALL, shell=True, env=variables, capture_output=True, text=True).stderr[-2000:]
+    if not find_chromium():
+        reason = f"This test needs Chromium on the PATH, or its path in CHROMIUM. On Debian: {INSTALL}\n{problem}"
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    return find_chromium()
+
+
+@pytest.mark.timeout(400)
+def test_the_page_approves_stops_and_reloads(chromium, judges, tmp_path):
+    options = {"stdout": subprocess.PIPE, "text": True, "env": environment(**PROXIES), "cwd": tmp_path}
+    with running(ROOT / "examples/web_chat/start", "--port", "0", **options) as example:
+        url = example.stdout.readline().removeprefix("Open ").strip()
+        picture = os.environ.get("WEB_CHAT_PICTURE") or tmp_path / "page.png"
+        seen = json.loads(run("node", judges / "web_chat.mjs", chromium, url, picture))
+
+    email = "I'll send that email once you approve it. send_email {} to ana@example.com body The report is attached. "
+    assert seen["weather"] == "get_weather Done city Paris result sunny It is sunny in Paris."
+    assert seen["pausedAfterReload"] == email.format("Needs approval") + "Approve Reject"
+    assert seen["approved"] == email.format("Done") + "result Sent to ana@example.com. Done. Sent to ana@example.com."
+    assert seen["rejected"] == email.format("Rejected") + "All right, nothing was sent."
+    assert STORY.startswith(seen["stopped"])
+    assert seen["stoppedAfterReload"] == seen["stopped"] != STORY
+    assert seen["markup"] == "You said: <img src=x onerror=alert(1)>"
+    assert (seen["errors"], set(seen["hosts"])) == ([], {url})
+
+
+def test_the_manuals_javascript_parses(node):
+    esbuild = node_modules(PAGE / "package.json") / ".bin/esbuild"
+    outputs = [run(esbuild, "--loader=jsx", input=block.code) for block in BLOCKS if block.language == "jsx"]
+    assert outputs
+    assert all("export" in output for output in outputs)
