@@ -6,6 +6,14 @@ from tests.faults.conftest import side_by_side
 
 PROVIDERS = ["assistant", "assistant_openai"]
 
+# For the costlier scenarios. A WebSocket carries the same events as SSE.
+both_wires = pytest.mark.parametrize(("transport", "install"), [("sse", "sync"), ("runs", "async")])
+
+
+def only(transport, install):
+    """For what does not depend on the wire."""
+    return pytest.mark.parametrize(("transport", "install"), [(transport, install)])
+
 
 @pytest.fixture
 def client(connect, field_url):

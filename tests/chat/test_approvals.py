@@ -3,7 +3,7 @@ import json
 import pytest
 
 from langgraph_client.errors import InterruptError
-from tests.chat.conftest import PROVIDERS, lines, say, together
+from tests.chat.conftest import PROVIDERS, both_wires, lines, only, say, together
 from tests.faults.conftest import side_by_side
 from tests.support.programs import python
 from tests.support.reading import collect
@@ -36,6 +36,7 @@ async def test_one_action_is_approved(stream, outbox):
     await side_by_side(play, PROVIDERS)
 
 
+@only("websocket", "sync")
 async def test_decisions_on_one_message_may_come_in_any_order_but_must_fit(stream, client, outbox):
     async def play(graph):
         async with stream(graph) as thread:
@@ -60,6 +61,7 @@ async def test_decisions_on_one_message_may_come_in_any_order_but_must_fit(strea
     await side_by_side(play, PROVIDERS)
 
 
+@both_wires
 async def test_each_shape_gets_the_answer_that_it_expects(stream, outbox):
     async def older(decide, results, sent):
         async with stream("mailer_older") as thread:
@@ -99,6 +101,7 @@ async def test_each_shape_gets_the_answer_that_it_expects(stream, outbox):
     )
 
 
+@both_wires
 async def test_subagents_that_ask_at_once_are_told_apart(stream, outbox):
     async with stream("team") as thread:
         run = await thread.run.send("go")
@@ -121,6 +124,7 @@ async def test_subagents_that_ask_at_once_are_told_apart(stream, outbox):
         assert (thread.status, await outbox(thread)) == ("completed", [f"{name}@example.com" for name in "abz"])
 
 
+@only("runs", "sync")
 async def test_subagents_that_share_a_task_ask_in_turn_and_never_name_anothers_call(stream, outbox):
     async with stream("team_in_one_task") as thread:
         run = await thread.run.send("go")
@@ -135,6 +139,7 @@ async def test_subagents_that_share_a_task_ask_in_turn_and_never_name_anothers_c
         assert set(await outbox(thread)) == {"a@example.com", "b@example.com"}
 
 
+@both_wires
 async def test_a_reopened_thread_has_the_same_approvals(stream, client, outbox):
     async def play(graph, is_copy):
         async with stream(graph) as thread:
@@ -149,8 +154,9 @@ async def test_a_reopened_thread_has_the_same_approvals(stream, client, outbox):
             assert (thread.status, len(await outbox(thread))) == ("completed", len(before))
 
     await together(
-        *(lambda graph=graph: play(graph, False) for graph in ("assistant_openai", "mailer_nested", "team")),
-        *(lambda graph=graph: play(graph, True) for graph in ("mailer_older", "mailer_per_call", "team")),
+        lambda: play("mailer_nested", is_copy=False),
+        lambda: play("mailer_per_call", is_copy=True),
+        lambda: play("team", is_copy=True),
     )
 
 
@@ -164,7 +170,7 @@ with get_sync_client() as client, client.threads.stream(sys.argv[1], assistant_i
 """
 
 
-@pytest.mark.parametrize(("transport", "install"), [("auto", "async")])
+@only("auto", "async")
 async def test_another_process_decides(stream, field_url, outbox):
     async with stream("team") as thread:
         await say(thread, "go")

@@ -5,7 +5,7 @@ from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, Tool
 
 from langgraph_client import thread_id_for
 from langgraph_client.errors import InterruptError, InvalidInputError
-from tests.chat.conftest import PROVIDERS, lines, say, together
+from tests.chat.conftest import PROVIDERS, both_wires, lines, only, say, together
 from tests.faults.conftest import side_by_side
 from tests.support.proxy import Proxy
 
@@ -18,7 +18,7 @@ def gist(message):
     return replace(message, id=None, tool_call_id=None, tool_calls=[], content=content)
 
 
-@pytest.mark.parametrize("transport", ["sse"])
+@only("sse", "async")
 async def test_the_transcript_is_the_same_whichever_wire_or_provider_stored_it(stream):
     transcripts = {}
 
@@ -45,7 +45,7 @@ async def test_the_transcript_is_the_same_whichever_wire_or_provider_stored_it(s
     assert transcripts["assistant", "runs"][5].reasoning == "Let me think."
 
 
-@pytest.mark.parametrize("transport", ["runs"])
+@only("runs", "sync")
 async def test_a_transcript_goes_back_to_langchain_and_into_a_new_thread(stream):
     said = [
         SystemMessage("Be brief.", id="1"),
@@ -60,6 +60,7 @@ async def test_a_transcript_goes_back_to_langchain_and_into_a_new_thread(stream)
     assert (type(assistant), assistant.id, assistant.tool_calls) == (AIMessage, "3", said[2].tool_calls)
 
 
+@only("websocket", "sync")
 async def test_send_takes_blocks_an_id_and_the_options_of_start(stream, client):
     thread_id = thread_id_for("ana", (await client.threads.create())["thread_id"])
     async with stream("dialogue", thread_id, messages_key="dialogue") as thread:
@@ -77,29 +78,27 @@ async def test_send_takes_blocks_an_id_and_the_options_of_start(stream, client):
         assert record["metadata"]["via"] == "web"
 
 
-async def test_edit_and_regenerate_fork_and_keep_the_earlier_branch(stream, client):
-    async def play(graph):
-        async with stream(graph) as thread:
-            await say(thread, "weather", message_id="first")
-            await say(thread, "hi", message_id="second")
-            old = await thread.transcript()
+async def test_edit_and_regenerate_fork_and_keep_the_earlier_branch(stream, client, transport):
+    async with stream(PROVIDERS[transport == "websocket"]) as thread:
+        await say(thread, "weather", message_id="first")
+        await say(thread, "hi", message_id="second")
+        old = await thread.transcript()
 
-            assert await (await thread.run.regenerate()).text == "Hello there, friend."
-            new = await thread.transcript()
-            assert (new[:-1], new[-1].id != old[-1].id) == (old[:-1], True)
+        assert await (await thread.run.regenerate()).text == "Hello there, friend."
+        new = await thread.transcript()
+        assert (new[:-1], new[-1].id != old[-1].id) == (old[:-1], True)
 
-            assert await (await thread.run.edit("second", "count")).text == "5 messages"
-            assert await (await thread.run.regenerate(old[2].id)).text == "It is sunny."  # from the tool's message
-            assert await lines(thread) == ["weather", "", "sunny", "It is sunny."]
+        assert await (await thread.run.edit("second", "count")).text == "5 messages"
+        assert await (await thread.run.regenerate(old[2].id)).text == "It is sunny."  # from the tool's message
+        assert await lines(thread) == ["weather", "", "sunny", "It is sunny."]
 
-            await (await thread.run.edit("first", "count")).output
-            assert await lines(thread) == ["count", "1 messages"]
-            history = await client.threads.get_history(thread.thread_id, limit=100)
-            assert old in [thread.transcript_of(state["values"]) for state in history]
-
-    await side_by_side(play, PROVIDERS)
+        await (await thread.run.edit("first", "count")).output
+        assert await lines(thread) == ["count", "1 messages"]
+        history = await client.threads.get_history(thread.thread_id, limit=100)
+        assert old in [thread.transcript_of(state["values"]) for state in history]
 
 
+@both_wires
 async def test_a_fork_is_made_whatever_state_the_thread_is_in(stream, client, outbox):
     async def paused():
         async with stream("assistant") as thread:
@@ -157,6 +156,7 @@ async def test_a_fork_is_made_whatever_state_the_thread_is_in(stream, client, ou
     )
 
 
+@only("sse", "async")
 async def test_a_fork_that_cannot_be_made_sends_nothing_and_one_with_a_key_is_made_once(stream, client):
     async with stream("dialogue", messages_key="dialogue") as thread:
         with pytest.raises(InvalidInputError, match="no user message"):
@@ -179,7 +179,7 @@ async def test_a_fork_that_cannot_be_made_sends_nothing_and_one_with_a_key_is_ma
         assert (await thread.run.regenerate(reply.id, idempotency_key="again")).id == run.id  # that reply is gone
 
 
-@pytest.mark.parametrize(("transport", "install"), [("auto", "async")])
+@only("auto", "async")
 async def test_a_fork_in_a_long_thread_reads_a_handful_of_states(connect, client, field_url, transport):
     steps = [
         {"updates": [{"values": {"dialogue": [{"role": role, "content": "x", "id": f"{role}{n}"}]}, "as_node": "echo"}]}

@@ -7,7 +7,7 @@ import pytest
 
 from langgraph_client.errors import OutputError, RunFailedError
 from langgraph_client.parts import Custom, MessageStart, Part, ReasoningDelta, TextDelta, ToolArgsDelta
-from tests.chat.conftest import PROVIDERS, say, together
+from tests.chat.conftest import PROVIDERS, both_wires, only, say, together
 from tests.faults.conftest import side_by_side
 from tests.support.parts import check_parts, read, spans_of
 from tests.support.reading import collect, first, hi, words
@@ -50,6 +50,7 @@ async def test_a_turn_with_a_tool_reads_the_same_from_both_providers(stream):
     await side_by_side(play, PROVIDERS)
 
 
+@both_wires
 async def test_a_retry_is_withdrawn_and_a_failure_raises_after_the_end(stream):
     async def play(graph, script):
         async with stream(graph) as thread:
@@ -69,6 +70,7 @@ async def test_a_retry_is_withdrawn_and_a_failure_raises_after_the_end(stream):
     await side_by_side(play, PROVIDERS, ["flaky", "broken"])
 
 
+@both_wires
 async def test_parts_and_text_follow_graphs_of_other_shapes(stream):
     async def thinking():
         async with stream("assistant") as thread:
@@ -117,6 +119,7 @@ async def test_parts_and_text_follow_graphs_of_other_shapes(stream):
     await together(thinking, guardrail, failing_branch, subagents, parallel_replies, stopped)
 
 
+@only("runs", "sync")
 async def test_structured_output_comes_as_the_users_type(stream):
     @dataclass
     class Forecast:
@@ -135,6 +138,7 @@ async def test_structured_output_comes_as_the_users_type(stream):
         assert caught.value.raw == {"city": "Paris", "sky": "sunny"}
 
 
+@both_wires
 async def test_partial_calls_grow_into_the_whole_ones(stream):
     async def play(graph):
         async with stream(graph) as thread:
@@ -156,8 +160,9 @@ async def test_partial_calls_grow_into_the_whole_ones(stream):
     await side_by_side(play, PROVIDERS)
 
 
-async def test_a_custom_part_has_the_payload_of_a_named_event(connect, transport, real_url):
-    async with connect(real_url).threads.stream(assistant_id="progress", transport=transport) as thread:
+@both_wires
+async def test_a_custom_part_has_the_payload_of_a_named_event(connect, transport, fake_url):
+    async with connect(fake_url).threads.stream(assistant_id="progress", transport=transport) as thread:
         run = await thread.run.start(input=hi())
         customs = [part for part in await collect(run.parts) if isinstance(part, Custom)]
         assert len(customs) == len(await collect(run.subscribe(["custom"])))

@@ -3,10 +3,8 @@
 import asyncio
 from uuid import uuid4
 
-import pytest
-
 from langgraph_client import thread_id_for
-from tests.chat.conftest import PROVIDERS, lines
+from tests.chat.conftest import PROVIDERS, lines, only
 from tests.faults.conftest import side_by_side
 from tests.support.manual import PROGRAMS
 from tests.support.programs import python
@@ -21,7 +19,7 @@ def example(**changes):
     return code
 
 
-@pytest.mark.parametrize(("transport", "install"), [("auto", "async")])
+@only("auto", "async")
 async def test_it_goes_through_a_stop_an_approval_and_a_retry(stream, field_url, outbox):
     async def play(graph):
         chat = str(uuid4())
