@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from graphs import State, Update, chain, claude, get_location
+from chat_graphs import mailer
+from graphs import State, Update, chain, claude, get_location, speaker
 
 
 async def propose(state: State) -> Update:
@@ -11,3 +12,4 @@ async def propose(state: State) -> Update:
 
 
 proposer = chain(propose=propose).compile()
+thorough = chain(mail=mailer, think=speaker("think"), report=speaker("long")).compile()

@@ -215,9 +215,9 @@ def test_two_approvals_answered_after_a_reload_on_another_process(open_page, out
     paused = open_page().send("two emails").settled()
     page = open_page(backend=1).resume()
     assert page.settled().messages == paused.messages
-    lines = page.decide([REJECT, APPROVE]).settled().lines
-    assert lines[1:3] == [f"{TO_A} = {NOT_COMPLETED}", f"{TO_B} = sent to b@example.com"]
-    assert outbox() == ["b@example.com"]
+    lines = page.decide([APPROVE, REJECT]).settled().lines
+    assert lines[1:3] == [f"{TO_A} = sent to a@example.com", f"{TO_B} = {NOT_COMPLETED}"]
+    assert outbox() == ["a@example.com"]
 
 
 @only_ag_ui
@@ -303,10 +303,9 @@ def test_stop_in_a_reply_and_in_a_tool_and_then_another_turn(open_page):
     assert partial.startswith("w0 w1 w2 w3 ")
     assert LONG.startswith(partial)
     assert partial != LONG
-    assert page.send("slow").sees("toolu_").stop().finish().errors == []
-    shown = page.send("hi").finish()
-    assert shown.errors == []
-    assert shown.lines[-2:] == lines_of(shown.stored)[-2:] == ["> hi", "Hello there, friend."]
+    page.send("slow").stores("toolu_").stop().settled()
+    lines = page.send("hi").settled().lines
+    assert lines == ["> long", partial, "> slow", f"slow() = {NOT_COMPLETED}", "> hi", "Hello there, friend."]
 
 
 def test_a_provider_failure_and_then_another_turn(open_page):
@@ -344,6 +343,15 @@ def test_a_reload_in_mid_reply_on_another_process(open_page):
     shown = open_page(backend=1).resume().settled()
     assert shown.lines == ["> think", "~ Let me think.", "The answer is 42.", "> long", LONG]
     assert shown.of_type("data-usage", "TEXT_MESSAGE_CONTENT")  # it was streamed, and not only loaded
+
+
+def test_a_reload_after_an_approval_keeps_the_whole_turn(open_page, client, outbox):
+    page = open_page("thorough")
+    page.send("email").settled()
+    page.decide([APPROVE]).sees("w3 ").leave()
+    shown, sent = open_page("thorough", backend=1).resume().finish(), "sent to a@example.com"
+    assert shown.lines[1:] == [f"{TO_A} = {sent}", f"Result: {sent}", "~ Let me think.", "The answer is 42.", LONG]
+    assert (shown.errors, shown.lines, outbox()) == ([], lines_of(shown.stored), ["a@example.com"])
 
 
 def test_replies_that_stream_side_by_side_stay_apart(open_page):

@@ -53,8 +53,12 @@ def test_the_page_approves_stops_and_reloads(chromium, judges, tmp_path):
     assert (seen["errors"], set(seen["hosts"])) == ([], {url})
 
 
-def test_the_manuals_javascript_parses(node):
-    esbuild = node_modules(PAGE / "package.json") / ".bin/esbuild"
+@pytest.fixture(scope="session")
+def esbuild(node):
+    return node_modules(PAGE / "package.json") / ".bin/esbuild"
+
+
+def test_the_manuals_javascript_parses(esbuild):
     outputs = [run(esbuild, "--loader=jsx", input=block.code) for block in BLOCKS if block.language == "jsx"]
     assert outputs
     assert all("export" in output for output in outputs)

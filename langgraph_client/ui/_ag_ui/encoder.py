@@ -214,7 +214,8 @@ class AgUiEncoder(Encoder):
             self._held.restate()
 
     def _finish(self, conversation: Conversation, failure: str | None) -> None:
-        usage = [_usage_entry(model, counts) for model, counts in self._run.usage_by_model.items()]
+        spent = self._run.usage_by_model if isinstance(self._run, Run | SyncRun) else {}  # restating a chat costs none
+        usage = [_usage_entry(model, counts) for model, counts in spent.items()]
         if failure:
             self._send(present(type="RUN_ERROR", message=failure, usage=usage or None))
             return

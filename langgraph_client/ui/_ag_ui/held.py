@@ -7,13 +7,16 @@ from collections.abc import Callable, Iterable
 from .._content import Json
 from .messages import UNSTORED_CALL
 
+# A client keeps all of its reasoning through a snapshot that has none. This one is there until the next snapshot.
+_PLACEHOLDER = {"id": "placeholder", "role": "reasoning", "content": ""}
+
 
 class Held:
     """`by_id` is in the client's order. A message that is still streaming is empty there."""
 
     def __init__(self, send: Callable[[Json], None], messages: list[Json]) -> None:
         self._send = send
-        self._may_hide_reasoning = False  # a client keeps all of its own through a snapshot that has none
+        self._may_hide_reasoning = False
         self.assume(messages)
 
     def assume(self, messages: list[Json]) -> None:
@@ -23,10 +26,12 @@ class Held:
         return _outline(self.by_id.values()) == _outline(stored)
 
     def start_reasoning(self, message: Json) -> None:
-        """What a client already has under this id is emptied, since deltas would add to it."""
+        """After a reload a client may have this message already, and the deltas would add to it."""
+        if self._may_hide_reasoning and message["id"] not in self.by_id and all(self.by_id.values()):
+            earlier = list(self.by_id.values())
+            self._snapshot([*earlier, _PLACEHOLDER])
+            self._snapshot([*earlier, message])
         self.by_id.setdefault(message["id"], message)
-        if self._may_hide_reasoning and all(self.by_id.values()):
-            self.restate()
 
     def restate(self) -> None:
         self._snapshot([message for message in self.by_id.values() if message])
@@ -37,14 +42,18 @@ class Held:
         order = dict.fromkeys([*(key for key in self.by_id if key in ids), *ids])
         for index, (wanted, found) in enumerate(zip(ids, order, strict=True)):
             if wanted != found:
-                self._snapshot(messages[:index])
+                self._snapshot([*messages[:index], _PLACEHOLDER] if _has_reasoning(messages) else messages[:index])
                 break
         self._snapshot(messages)
 
     def _snapshot(self, messages: list[Json]) -> None:
         self._send({"type": "MESSAGES_SNAPSHOT", "messages": messages})
         self.assume(messages)
-        self._may_hide_reasoning = all(message["role"] != "reasoning" for message in messages)
+        self._may_hide_reasoning = not _has_reasoning(messages)
+
+
+def _has_reasoning(messages: list[Json]) -> bool:
+    return any(message["role"] == "reasoning" for message in messages)
 
 
 def _outline(messages: Iterable[Json]) -> list[str]:

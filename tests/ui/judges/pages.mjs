@@ -1,4 +1,5 @@
 // What a page does with each real client, behind one set of methods. The tests call them through `main.mjs`.
+import { setTimeout as sleep } from "node:timers/promises";
 import { HttpAgent } from "@ag-ui/client";
 import * as ai6 from "ai6";
 import * as ai7 from "ai7";
@@ -19,6 +20,10 @@ class Page {
 
   async stored() {
     return (await this.fetch("messages")).json();
+  }
+
+  async stores(text) {
+    while (!JSON.stringify(await this.stored()).includes(text)) await sleep(100);
   }
 
   async stop() {
