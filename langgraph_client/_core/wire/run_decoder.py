@@ -14,6 +14,8 @@ from langgraph_client._core.states import kind_of
 from langgraph_client._core.wire.checks import MalformedError, optional, required
 from langgraph_client._core.wire.chunks import ChunkDecoder
 from langgraph_client._core.wire.enveloped import decode_envelope, interrupts_in, without_interrupts
+from langgraph_client._core.wire.js_chunks import is_js_chunk
+from langgraph_client._core.wire.js_decoder import JsDecoder, as_on_run_routes, is_js_step
 from langgraph_client._core.wire.protocol_decoder import payload_from, token_in
 from langgraph_client._core.wire.sse import Frame
 from langgraph_client._core.wire.stamps import Stamps
@@ -34,6 +36,7 @@ class RunDecoder:
         self._graph_name = graph_name
         self._stamps, self._parser = Stamps(run_id, last_seq), SnapshotParser()
         self._chunks, self._tasks = ChunkDecoder(self._stamps), TaskDecoder(self._stamps)
+        self._js = JsDecoder(self._stamps, self._chunks, self._tasks)
         self._states: dict[Namespace, Snapshot] = {}
 
     def root(self, status: str, error: str | None = None) -> Lifecycle:
@@ -69,7 +72,15 @@ class RunDecoder:
         if fields.get("type") == "event" and "params" in fields:
             yield from decode_envelope(self._stamps, str(fields.get("method")), data.field("params"))
             return
-        yield from self._tasks.notice(namespace, mode, fields)
+        if is_js_step(mode, fields):
+            yield from self._js.step(mode, namespace, fields)
+            return
+        if self._js.is_on_protocol:
+            mode, data = as_on_run_routes(mode, data)
+            fields = as_dict(data.view())
+        yield from self._js.ends_in(mode, namespace, fields)
+        if mode != "checkpoints":  # a subgraph's first comes before all that could name it
+            yield from self._tasks.notice(namespace, mode, fields)
         match mode:
             case "values" | "updates":
                 yield from interrupts_in(self._stamps, namespace, fields.get("__interrupt__"))
@@ -110,10 +121,11 @@ class RunDecoder:
         if len(pair) != 2:
             raise MalformedError("it is not a message and its metadata")
         message, metadata = required(pair[0], dict, "message"), required(pair[1], dict, "metadata")
-        kind = kind_of(message)
-        if kind == "ai" and message.get("type") == "AIMessageChunk":
+        kind, is_python_chunk = kind_of(message), message.get("type") == "AIMessageChunk"
+        if kind == "ai" and (is_python_chunk or is_js_chunk(message, metadata)):
             self._stamps.unclaimed = len(str(message["content"]))
-            yield from self._chunks.decode(namespace, message, metadata, payload)
+            chunks = self._chunks if is_python_chunk else self._js.chunks
+            yield from chunks.decode(namespace, message, metadata, payload)
             return
         self._stamps.unclaimed = len(payload)
         if kind == "tool":

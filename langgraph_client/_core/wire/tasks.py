@@ -25,6 +25,7 @@ class TaskDecoder:
         self._stamps = stamps
         self._children: dict[Namespace, Literal["seen", "started", "failed", "ended"]] = {}
         self._tasks: dict[str, list[str]] = {}  # those running, with the ids of their tool calls
+        self._places: dict[str, Namespace] = {}  # of those running
         self._calls: set[tuple[Namespace, str]] = set()
         self._edits: dict[Namespace, Json] = {}
 
@@ -45,10 +46,28 @@ class TaskDecoder:
         return self._start(namespace, task_id, task) if "input" in task else self._end(namespace, task_id, task)
 
     def result(self, namespace: Namespace, message: Json) -> _Events:
-        call_id = str(message.get("tool_call_id"))
+        return self.finish_call(namespace, str(message.get("tool_call_id")), message)
+
+    def start_call(self, namespace: Namespace, task_id: str | None, call: Json) -> _Events:
+        """Once, though both its task and the server's `tools` frames may tell of it."""
+        call_id = str(call.get("id"))
+        if (namespace, call_id) not in self._calls:
+            self._calls.add((namespace, call_id))
+            owners = [task_id] if task_id else [task for task, place in self._places.items() if place == namespace]
+            if len(owners) == 1 and owners[0] in self._tasks:
+                self._tasks[owners[0]].append(call_id)
+            run = as_dict(self._edits.get(namespace, {}).get(call_id)) or call
+            yield ToolStarted(*self._stamps.head(namespace), call_id, str(run.get("name") or ""), run.get("args"))
+
+    def finish_call(self, namespace: Namespace, call_id: str, output: object) -> _Events:
         if (namespace, call_id) in self._calls:
             self._calls.remove((namespace, call_id))
-            yield ToolFinished(*self._stamps.head(namespace), call_id, message)
+            yield ToolFinished(*self._stamps.head(namespace), call_id, output)
+
+    def fail_call(self, namespace: Namespace, call_id: str, reason: str) -> _Events:
+        if (namespace, call_id) in self._calls:
+            self._calls.remove((namespace, call_id))
+            yield ToolFailed(*self._stamps.head(namespace), call_id, reason)
 
     def _start_child(self, namespace: Namespace, agent: str | None) -> Lifecycle:
         self._children[namespace] = "started"
@@ -58,13 +77,10 @@ class TaskDecoder:
         return Lifecycle(*self._stamps.head(namespace), "started", None, agent or node, task_id or None, cause)
 
     def _start(self, namespace: Namespace, task_id: str, task: Json) -> _Events:
-        self._tasks[task_id] = []
+        self._tasks[task_id], self._places[task_id] = [], namespace
         for call in _calls_of(task):
-            call_id = str(call.get("id"))
-            self._tasks[task_id].append(call_id)
-            self._calls.add((namespace, call_id))
-            run = as_dict(self._edits.get(namespace, {}).get(call_id)) or call
-            yield ToolStarted(*self._stamps.head(namespace), call_id, str(run.get("name") or ""), run.get("args"))
+            self._calls.discard((namespace, str(call.get("id"))))  # that of an attempt that never ended
+            yield from self.start_call(namespace, task_id, call)
 
     def _end(self, namespace: Namespace, task_id: str, task: Json) -> _Events:
         error = str(as_dict(task["error"]).get("message") or task["error"]) if task.get("error") else None
@@ -80,19 +96,17 @@ class TaskDecoder:
                     yield self._start_child(child, None)
                 self._children[child] = "failed" if error else "ended"
                 yield Lifecycle(*self._stamps.head(child), status, error)
+        self._places.pop(task_id, None)
         for call_id in self._tasks.pop(task_id, ()):
-            if status == "failed" and (namespace, call_id) in self._calls:
-                yield ToolFailed(*self._stamps.head(namespace), call_id, str(error))
+            if status == "failed":
+                yield from self.fail_call(namespace, call_id, str(error))
             self._calls.discard((namespace, call_id))
 
 
 def _calls_of(task: Json) -> list[Json]:
     given = task["input"]
-    calls = [
-        call
-        for call in dicts_in(given) or [as_dict(as_dict(given).get("tool_call"))]
-        if call.get("type") == "tool_call"
-    ]
+    sent = as_dict(given).get("tool_call") or as_dict(given).get("lg_tool_call")  # the second is JavaScript's
+    calls = [call for call in dicts_in(given) or [as_dict(sent)] if call.get("type") == "tool_call"]
     if not calls and _RUNS_TOOLS.fullmatch(str(task.get("name"))):
         messages = [message for _, _, message in messages_in(given)]
         calls = dicts_in(messages[-1].get("tool_calls")) if messages else []
