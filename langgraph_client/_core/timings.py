@@ -16,6 +16,10 @@ DOUBT_DELAYS = (0.1, 1.0)
 """Before joining a run again to tell a repeated frame from a repeated token. Its millisecond must be over."""
 PROTOCOL_MEMORY = 60.0
 """For which a server is taken to lack the thread protocol. It may be upgraded, or a proxy may have said so."""
+TOOL_EVENTS_MEMORY = 600.0
+"""For which a server is taken to refuse the stream mode `tools`. Finding out again costs a round trip."""
+LANGUAGE_WAIT = 0.5
+"""For a thread's first connection or command to show what kind of server this is, before the server is asked."""
 
 # Requests
 

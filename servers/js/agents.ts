@@ -3,11 +3,12 @@
 import { randomUUID } from "node:crypto";
 
 import type { CallbackManagerForLLMRun } from "@langchain/core/callbacks/manager";
-import type { AIMessageChunkFields, BaseMessage } from "@langchain/core/messages";
+import { BaseChatModel } from "@langchain/core/language_models/chat_models";
+import { AIMessage, type AIMessageChunkFields, type BaseMessage } from "@langchain/core/messages";
 import { createAgent, humanInTheLoopMiddleware, tool } from "langchain";
 import { z } from "zod";
 
-import { Scripted, search } from "./graphs.ts";
+import { add, Scripted, search } from "./graphs.ts";
 
 /** Thinks, then asks for `calls`. Once a result is in, it says `answer`. */
 class Provider extends Scripted {
@@ -52,6 +53,26 @@ class Provider extends Scripted {
     return [...thoughts, ...pieces.map((piece) => ({ content: [], tool_call_chunks: [piece] }))];
   }
 }
+
+/** A model that does not stream. */
+class Whole extends BaseChatModel {
+  _llmType() {
+    return "whole";
+  }
+
+  bindTools() {
+    return this;
+  }
+
+  async _generate(messages: BaseMessage[]) {
+    const call = { id: randomUUID(), name: "add", args: { a: 2, b: 3 } };
+    const isAnswered = messages.at(-1)?.type === "tool";
+    const message = new AIMessage(isAnswered ? { content: "Five." } : { content: "Adding.", tool_calls: [call] });
+    return { generations: [{ message, text: message.text }] };
+  }
+}
+
+export const wholeReplies = createAgent({ model: new Whole({}), tools: [add] }).graph;
 
 const sendEmail = tool(({ to }) => `sent to ${to}`, {
   name: "send_email",

@@ -44,6 +44,10 @@ export const twoCalls = chain("two_calls", {
 
 export const unstreamed = chain("unstreamed", { canned: () => ({ messages: [new AIMessage("Hello.")] }) });
 
+export const rewrapped = chain("rewrapped", {
+  answer: async (state: State) => ({ messages: [new AIMessage((await new Scripted(words("w", 5)).invoke(state.messages)).text)] }),
+});
+
 export const nestedTools = chain("nested_tools", { worker: tools, wrap_up: say("end") });
 export const nestedApprove = chain("nested_approve", { child: approve });
 export const nestedFail = chain("nested_fail", { child: fail });

@@ -196,7 +196,6 @@ async def test_a_fork_in_a_long_thread_reads_a_handful_of_states(connect, client
     assert all(b'"limit":1,' in look.body for look in looks)
 
 
-@pytest.mark.parametrize("transport", ["runs"])
 async def test_the_javascript_server_holds_a_conversation(connect, transport, js_url):
     async with connect(js_url).threads.stream(assistant_id="tools", transport=transport) as thread:
         await say(thread, "one", message_id="first")

@@ -34,6 +34,8 @@ class Server:
             raise Refusal(404, "Thread not found")
 
     def rest(self, call, client):
+        if call.path == "/info":
+            return {}
         _, _, *path = call.path.strip("/").split("/") if call.path != "/threads" else ("", "", "create")
         self.exists |= path == ["create"]
         self.require_thread()

@@ -88,7 +88,9 @@ def route_is_missing(error: Exception | None) -> bool:
     """Whether the server lacks the route itself, as opposed to the thread or assistant that it names."""
     if not isinstance(error, errors.APIStatusError) or error.status_code not in (404, 405):
         return False
-    return not re.search(r"(thread|assistant|run|graph)\b[^/]*not found", str(error.body), re.IGNORECASE)
+    return not re.search(
+        r"(thread|assistant|run|graph)\b[^/]*not found|no assistant found", str(error.body), re.IGNORECASE
+    )
 
 
 def json_body(response: httpx.Response) -> Any:

@@ -136,7 +136,13 @@ class ThreadApi:
         return state if state and (state.get("metadata") or state.get("values") or state.get("next")) else None
 
     def history(self, **query: Any) -> Procedure[list[Json]]:
-        return dicts_in((yield from self.call(self.to("POST", "history", json=query))))
+        try:
+            return dicts_in((yield from self.call(self.to("POST", "history", json=query))))
+        except BadRequestError:
+            if not isinstance(before := query.get("before"), dict):
+                raise
+        # The JavaScript server takes only the checkpoint's id.
+        return (yield from self.history(**query | {"before": before.get("checkpoint_id")}))
 
     def states_of(self, run_id: str) -> Procedure[list[Any]]:
         """The root states of a run so far, oldest first, from its checkpoints."""

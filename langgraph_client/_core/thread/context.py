@@ -13,7 +13,7 @@ from langgraph_client._core.thread.thread_state import ThreadState
 
 class Context:
     def __init__(self, host: Host, options: StreamOptions, support: ProtocolSupport) -> None:
-        self.host, self.options = host, options
+        self.host, self.options, self.support = host, options, support
         self.thread = ThreadState(options)
         self.api = ThreadApi(host, options.thread_id)
         self.subscription = Subscription(host, self.api, self.thread, options, support)

@@ -1,4 +1,4 @@
-"""Whether a server has the thread protocol, which `"auto"` finds out once for all of a client's streams."""
+"""What a server offers on its two wires, which is found out once for all of a client's streams."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ import math
 
 from langgraph_client._core.rest.responses import route_is_missing
 from langgraph_client._core.rest.retry import logger
-from langgraph_client._core.timings import PROTOCOL_MEMORY
-from langgraph_client.errors import CommandError
+from langgraph_client._core.timings import PROTOCOL_MEMORY, TOOL_EVENTS_MEMORY
+from langgraph_client.errors import BadRequestError, CommandError, UnprocessableEntityError
 
 MISSES_TO_BELIEVE = 2  # in a row: a proxy can give one odd 404
 
@@ -16,10 +16,30 @@ def says_no_protocol(error: Exception | None) -> bool:
     return route_is_missing(error) or (isinstance(error, CommandError) and error.code == "unsupported")
 
 
+def says_no_tool_events(error: Exception) -> bool:
+    """Older servers check a run's stream modes against their list, before they do anything else."""
+    is_invalid = isinstance(error, UnprocessableEntityError | BadRequestError)
+    return is_invalid and all(word in str(getattr(error, "body", "")) for word in ("stream_mode", "tools"))
+
+
 class ProtocolSupport:
     def __init__(self) -> None:
+        self.is_javascript: bool | None = None
+        """`None` until something has shown it."""
         self._misses = 0
-        self._missing_until = -math.inf
+        self._missing_until = self._no_tool_events_until = -math.inf
+
+    def note_language(self, *, is_javascript: bool) -> None:
+        if is_javascript and not self.is_javascript:
+            logger.info("the server is the JavaScript one: runs are read from their own streams")
+        self.is_javascript = is_javascript
+
+    def has_tool_events(self, now: float) -> bool:
+        return now >= self._no_tool_events_until
+
+    def note_no_tool_events(self, now: float) -> None:
+        logger.info("the server refuses stream_mode 'tools': leaving it out for %d s", TOOL_EVENTS_MEMORY)
+        self._no_tool_events_until = now + TOOL_EVENTS_MEMORY
 
     def is_missing(self, now: float) -> bool:
         return now < self._missing_until

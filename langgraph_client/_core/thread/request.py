@@ -54,7 +54,7 @@ class RunRequest:
         params |= responses[0] if len(responses) == 1 else {"responses": responses}
         return {"id": 1, "method": "input.respond", "params": params | without_none(update=self.update, goto=self.goto)}
 
-    def as_run(self, assistant_id: str, *, may_queue: bool) -> Json:
+    def as_run(self, assistant_id: str, *, may_queue: bool, has_tool_events: bool, is_javascript: bool) -> Json:
         command = without_none(resume=self.answers, update=self.update, goto=self.goto) if self.answers else None
         return {
             **self.settings.fields(self._marks, takes_context=True),
@@ -62,9 +62,10 @@ class RunRequest:
                 input=self.input, command=command, checkpoint_id=self.checkpoint_id, langsmith_tracer=self.tracing
             ),
             **self.settings.run_options,
+            **({"context": self.settings.context} if is_javascript else {}),  # it reads none from `configurable`
             "assistant_id": assistant_id,
             "multitask_strategy": "enqueue" if may_queue else self._server_strategy,
-            "stream_mode": STREAM_MODES,
+            "stream_mode": [*STREAM_MODES, "tools"] if has_tool_events else STREAM_MODES,
             "stream_subgraphs": True,
             "stream_resumable": True,
             "if_not_exists": "create",

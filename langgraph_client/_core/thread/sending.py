@@ -14,9 +14,11 @@ from langgraph_client._core.thread.checking import Plan, await_turn
 from langgraph_client._core.thread.command import Command
 from langgraph_client._core.thread.connections import RunConnection
 from langgraph_client._core.thread.context import Context
-from langgraph_client._core.thread.effects import Procedure, Send, Wait, sleep
+from langgraph_client._core.thread.effects import Procedure, Send, Wait, alongside, sleep
 from langgraph_client._core.thread.following import take_up, take_up_record
+from langgraph_client._core.thread.js_server import ask_language, is_js_reply, is_unfit_for_js_protocol
 from langgraph_client._core.thread.looking import earlier_run, look
+from langgraph_client._core.thread.protocol_support import says_no_tool_events
 from langgraph_client._core.thread.records import answers_of, chains_in, find, in_turn, require_metadata
 from langgraph_client._core.thread.request import run_id_in
 from langgraph_client._core.timings import ARRIVAL_POLL, FRESH, LATE_ARRIVAL, SLOW_ARRIVAL
@@ -70,18 +72,18 @@ class _Sender:
         if isinstance(plan, Plan):
             self._begin_turn()
             looked_at, version = ctx.host.now(), ctx.thread.version
-            if self._is_by_protocol(plan):
-                yield from ctx.subscription.open_for_new_run()
+            yield from self._prepare_wire(plan)
             if ctx.host.now() - looked_at > FRESH or ctx.thread.version != version:
                 plan = yield from await_turn(ctx, command)
         if not isinstance(plan, Plan):
             yield from (self._take_up(plan) if command.attempts else self._take_up_earlier())
             return None
+        is_by_protocol = self._is_by_protocol(plan)
         command.send()
         ctx.thread.version += 1
         ctx.thread.stats.command_attempts += 1
         try:
-            yield from (self._by_protocol(plan) if self._is_by_protocol(plan) else self._by_run_routes(plan))
+            yield from (self._by_protocol(plan) if is_by_protocol else self._by_run_routes(plan))
         except (CommandOutcomeUnknownError, InterruptError):
             raise
         except LangGraphError as error:
@@ -93,7 +95,17 @@ class _Sender:
         return None
 
     def _is_by_protocol(self, plan: Plan) -> bool:
-        return self._ctx.subscription.has_protocol and not (plan.by_run_routes or self._avoids_protocol)
+        is_unfit = plan.by_run_routes or (self._ctx.support.is_javascript and is_unfit_for_js_protocol(self._command))
+        return self._ctx.subscription.has_protocol and not (is_unfit or self._avoids_protocol)
+
+    def _prepare_wire(self, plan: Plan) -> Procedure[None]:
+        """A context that would travel in `configurable` is lost on the JavaScript server, so that must be ruled out."""
+        ctx, settings = self._ctx, plan.request.settings
+        asking = ask_language(ctx.support) if settings.context and ctx.support.is_javascript is None else None
+        if self._is_by_protocol(plan):
+            yield from alongside(ctx.host, ctx.subscription.open_for_new_run(), asking)
+        elif asking and settings.configurable:
+            yield from asking
 
     def _begin_turn(self) -> None:
         thread = self._ctx.thread
@@ -106,16 +118,36 @@ class _Sender:
         ctx, connection = self._ctx, self._ctx.subscription.live_connection
         reply = yield Send(plan.request.as_command(ctx.options.assistant_id))
         run_id = run_id_in(reply, lambda: ctx.api.request("POST", "commands"))
+        ctx.subscription.note_success(reply)
         if run_id is None or plan.request.answers:
             run_id = yield from self._confirm()
-        take_up(ctx, self._command, run_id, True, connection)
+        is_on_thread = not is_js_reply(reply)
+        take_up(ctx, self._command, run_id, is_on_thread, connection if is_on_thread else None)
 
     def _by_run_routes(self, plan: Plan) -> Procedure[None]:
+        support, host = self._ctx.support, self._ctx.host
+        if support.has_tool_events(host.now()):
+            try:
+                return (yield from self._start_stream(plan, has_tool_events=True))
+            except APIStatusError as error:
+                if not says_no_tool_events(error):
+                    raise
+                support.note_no_tool_events(host.now())
+                if self._command.phase == "recalled":
+                    raise
+        return (yield from self._start_stream(plan, has_tool_events=False))
+
+    def _start_stream(self, plan: Plan, *, has_tool_events: bool) -> Procedure[None]:
         """Unlike a join, the stream that starts a run cannot miss or repeat a frame."""
         ctx = self._ctx
         paused = ctx.thread.current if plan.request.input is None else None
         assistant_id = (paused and paused.assistant_id) or ctx.options.assistant_id
-        body = plan.request.as_run(assistant_id, may_queue=plan.passes_delayed)
+        body = plan.request.as_run(
+            assistant_id,
+            may_queue=plan.passes_delayed,
+            has_tool_events=has_tool_events,
+            is_javascript=bool(ctx.support.is_javascript),
+        )
         connection = RunConnection(ctx.host, ctx.api.to("POST", "runs", "stream", json=body))
         is_handed_over = False
         try:
@@ -218,7 +250,8 @@ class _Sender:
         if self._avoids_protocol or not subscription.has_protocol:
             return False
         is_unknown_there = isinstance(error, CommandError) and error.code in ("no_such_interrupt", "no_such_run")
-        self._avoids_protocol = is_unknown_there or subscription.falls_back_on(error)
+        is_for_another = isinstance(error, CommandError) and "is bound to assistant" in str(error)  # in JavaScript
+        self._avoids_protocol = is_unknown_there or is_for_another or subscription.falls_back_on(error)
         if self._avoids_protocol:
             subscription.note(error)
             logger.info("thread %s: the thread protocol refused a command, so the run routes get it", thread_id)

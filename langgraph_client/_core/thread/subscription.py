@@ -8,11 +8,12 @@ from langgraph_client._core.rest.responses import route_is_missing
 from langgraph_client._core.rest.retry import Backoff, logger
 from langgraph_client._core.thread.api import ThreadApi
 from langgraph_client._core.thread.connections import ThreadConnection
-from langgraph_client._core.thread.effects import Host, Procedure, sleep
+from langgraph_client._core.thread.effects import Host, Procedure, Wait, sleep
+from langgraph_client._core.thread.js_server import ask_language, is_js_reply
 from langgraph_client._core.thread.protocol_support import ProtocolSupport, says_no_protocol
 from langgraph_client._core.thread.stream_options import StreamOptions
 from langgraph_client._core.thread.thread_state import ThreadState
-from langgraph_client._core.timings import HANDOVER, REPLAY_WAIT
+from langgraph_client._core.timings import HANDOVER, LANGUAGE_WAIT, REPLAY_WAIT
 from langgraph_client._core.wire.demux import Demux
 from langgraph_client.errors import (
     APIStatusError,
@@ -58,16 +59,25 @@ class Subscription:
         if self._is_auto:
             self._support.note(error, self._host.now())
 
+    def note_success(self, reply: object) -> None:
+        """Take in the reply to a command."""
+        self._support.note_language(is_javascript=is_js_reply(reply))
+        self._leave_if_javascript()
+
     def falls_back_on(self, error: Exception | None) -> bool:
         return self._is_auto and says_no_protocol(error)
 
     def connect(self) -> ThreadConnection | None:
         """The current connection, begun now if there is none. `None` if runs are better read from their own streams."""
+        if self._leave_if_javascript():
+            return None
         thread, is_too_long = self._thread, self._is_auto and self._thread.run_count >= LONG_THREAD
         is_enough = self.connection and thread.channels <= self.connection.demux.channels
         if self.has_protocol and not (is_enough or is_too_long or self._replay_is_unreadable):
             demux = Demux(thread.channels, thread.latest_id, self._options.limits)
             self.connection = ThreadConnection(self._host, demux, self._call, self._options.idle_timeout, self.note)
+            if self._support.is_javascript is None:
+                self._host.spawn(self._learn_language(self.connection))
         return self.connection
 
     def open(self) -> Procedure[ThreadConnection | None]:
@@ -144,3 +154,18 @@ class Subscription:
         if old.error or (self._thread.stats.reconnects and not old.is_open):
             old.drop()
             self.connection = None
+
+    def _learn_language(self, connection: ThreadConnection) -> Procedure[None]:
+        support, demux = self._support, connection.demux
+        yield Wait(lambda: support.is_javascript is not None or demux.has_named_a_run, LANGUAGE_WAIT)
+        if demux.has_named_a_run:
+            support.note_language(is_javascript=False)
+        elif connection is self.connection:
+            yield from ask_language(support)
+        self._leave_if_javascript()
+
+    def _leave_if_javascript(self) -> bool:
+        if self._support.is_javascript and self.connection:
+            self.connection.drop()
+            self.connection = None
+        return bool(self._support.is_javascript)

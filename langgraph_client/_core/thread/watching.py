@@ -8,6 +8,7 @@ from langgraph_client._core.rest.retry import growing
 from langgraph_client._core.thread.connections import ThreadConnection
 from langgraph_client._core.thread.context import Context
 from langgraph_client._core.thread.effects import Procedure, Wait, sleep
+from langgraph_client._core.thread.js_server import Doorbell
 from langgraph_client._core.thread.looking import look
 from langgraph_client._core.thread.subscription import says_no_thread
 from langgraph_client._core.thread.thread_state import ThreadState
@@ -32,17 +33,19 @@ def _is_at_rest(thread: ThreadState) -> bool:
 
 def _watch_until_disturbed(ctx: Context) -> Procedure[None]:
     thread, seen = ctx.thread, (ctx.thread.command_count, ctx.thread.current)
-    job = ctx.host.spawn(_watch(ctx))
+    doorbell = Doorbell(ctx.host, ctx.api)
+    job = ctx.host.spawn(_watch(ctx, doorbell))
     yield Wait(lambda: job.is_done or not _is_at_rest(thread) or (thread.command_count, thread.current) != seen)
     thread.failure = thread.failure or job.error
     job.stop()
+    doorbell.stop()
 
 
-def _watch(ctx: Context) -> Procedure[None]:
+def _watch(ctx: Context, doorbell: Doorbell) -> Procedure[None]:
     thread, delays = ctx.thread, growing(*IDLE_POLL)
     while True:
         try:
-            yield from _await_reason_to_look(ctx, next(delays))
+            yield from _await_reason_to_look(ctx, doorbell, next(delays))
             if thread.commands:
                 return  # a new run in the server's list may be a command's own
             thread.owes_a_look = True  # a connection shows each new run only once
@@ -55,12 +58,14 @@ def _watch(ctx: Context) -> Procedure[None]:
                 return  # the same error would be raised again with no yield between
 
 
-def _await_reason_to_look(ctx: Context, poll_delay: float) -> Procedure[None]:
+def _await_reason_to_look(ctx: Context, doorbell: Doorbell, poll_delay: float) -> Procedure[None]:
     subscription = ctx.subscription
     connection = subscription.connection
     if connection and not (connection.error or ctx.thread.owes_a_look):
         with suppress(LangGraphError):
             return (yield from _await_stranger(ctx.thread, connection))
+    if ctx.support.is_javascript and subscription.has_protocol:
+        return (yield from doorbell.wait(poll_delay))
     error = connection.error if connection else None
     is_passing = getattr(error, "retryable", False) or subscription.falls_back_on(error) or says_no_thread(error)
     if error and not (is_passing or ctx.thread.current):

@@ -46,6 +46,10 @@ class Demux:
         self._shown: deque[str] = deque(maxlen=16)
         self._showing: Leg | Stranger | None = None
 
+    @property
+    def has_named_a_run(self) -> bool:
+        return bool(self._shown)
+
     def can_show(self, run_id: str) -> bool:
         stranger = self.stranger
         return stranger.room >= 0 if stranger and stranger.id == run_id else run_id not in self._shown

@@ -75,6 +75,13 @@ class JsChunks:
         if call.has_stop_reason and chunk.get("usage_metadata"):
             yield from self._finish(call)
 
+    def note_return(self, task: object) -> _Events:
+        """A node has returned a message of its own making, perhaps out of a model's, which must then be whole."""
+        calls = [call for call in self._calls.values() if call.task == task]
+        for call in calls:
+            if call.looks_over or call is calls[-1]:
+                yield from self._finish(call)
+
     def end_task(self, task_id: str, writes: Any, *, has_failed: bool) -> _Events:
         calls = [call for call in self._calls.values() if call.task.endswith(task_id)]
         return self._end(calls, writes, has_failed)

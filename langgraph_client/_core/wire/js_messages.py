@@ -78,7 +78,9 @@ class JsMessages:
         if came_whole and message.held is not None:
             return  # if it is a reply, the state has all of it
         yield from self._release(message)
-        self._said |= {hash(joined([block], kind)) for block in message.blocks.values() for kind in ("text", "reasoning")}
+        self._said |= {
+            hash(joined([block], kind)) for block in message.blocks.values() for kind in ("text", "reasoning")
+        }
         message.finish = step | {"metadata": step.get("responseMetadata")}
         if came_whole:
             self._waiting.append(message)

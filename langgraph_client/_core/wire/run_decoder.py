@@ -132,6 +132,8 @@ class RunDecoder:
             yield from self._tasks.result(namespace, message)
         elif kind == "ai":
             node = optional(metadata.get("langgraph_node"), str, "node")
+            if not (is_model_call := "ls_model_type" in metadata or "ls_provider" in metadata):
+                yield from self._js.chunks.note_return(metadata.get("langgraph_checkpoint_ns"))
             start, rest = steps_of(message, node, lambda: self._stamps.head(namespace))
-            start.is_model_call = "ls_model_type" in metadata or "ls_provider" in metadata
+            start.is_model_call = is_model_call
             yield from (start, *rest)
