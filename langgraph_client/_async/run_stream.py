@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import httpx
 
@@ -12,7 +12,7 @@ from langgraph_client._async.http import EventStream, Http
 from langgraph_client._async.native.concurrency import sleep
 from langgraph_client._core.rest.requests import describe
 from langgraph_client._core.rest.retry import Backoff, growing
-from langgraph_client._core.timings import HEARTBEAT
+from langgraph_client._core.timings import DOUBT_DELAYS, HEARTBEAT
 from langgraph_client._core.wire.frame_cursor import FrameCursor
 from langgraph_client._core.wire.sse import Frame
 from langgraph_client.errors import APIConnectionError, APIError, StreamGapError
@@ -35,14 +35,14 @@ class RunStream:
     is_complete: Callable[[], Awaitable[bool]]
     idle_timeout: float | None
     max_event_bytes: int
+    cursor: FrameCursor
     stream: EventStream | None = None
-    cursor: FrameCursor = field(default_factory=FrameCursor)
     resumable: bool = True
     on_rejoin: Callable[[], None] = lambda: None
 
     def __post_init__(self) -> None:
         self._backoff = Backoff(self.http.retry, describe(self.join()))
-        self._doubt_delays = growing(0.1, 1)
+        self._doubt_delays = growing(*DOUBT_DELAYS)
         self._began = self._heard_at = time.monotonic()
         self._has_joined = self.stream is not None
         self._progressed = False
@@ -54,6 +54,7 @@ class RunStream:
                 frames = await self._read_connection()
                 if frames is not None:
                     return frames
+                self.cursor.leave(cleanly=True)
                 await self.aclose()
             except APIError as error:
                 await self._recover(error)
@@ -65,9 +66,12 @@ class RunStream:
     async def aclose(self) -> None:
         stream, self.stream = self.stream, None
         if stream:
+            self.cursor.leave()
             await stream.aclose()
 
     async def _read_connection(self) -> list[Frame] | None:
+        if self.cursor.is_broken and self.stream:
+            raise APIConnectionError(message="The server failed to read the run's events.", request=self.join())
         if self.cursor.in_doubt:
             await self.aclose()
             await sleep(next(self._doubt_delays))
@@ -93,7 +97,7 @@ class RunStream:
             request.headers["last-event-id"] = after
         stream = await self.http.open_events(request, self.idle_timeout, self.max_event_bytes)
         self._heard_at = time.monotonic()
-        self.cursor.note_date(stream.response.headers.get("date"))
+        self.cursor.note_open(stream.response.headers.get("date"))
         return stream
 
     async def _recover(self, error: APIError) -> None:

@@ -59,10 +59,14 @@ DELAYED = 0.5
 
 END_POLL = (0.01, 1.0)
 """Between asking whether a run has ended, once its events have hinted that it is about to."""
+GAP_POLL = (0.05, 1.0)
+"""Between asking whether a run has ended, when its events have a gap and so are no longer read."""
 IDLE_POLL = (0.5, 5.0)
 """Between looks for someone else's run, when no connection would show it."""
 EVENTS_KEPT = 120.0
 """For which a deployment keeps a run's events. Opening a thread does not wait for older ones."""
+LEAST_EVENTS_KEPT = 3.0
+"""For which even a server that is set to forget events sooner is taken to keep them."""
 PAUSE_REPLAY_WAIT = 5.0
 """That opening a paused thread waits for the events that say where its interrupts came from."""
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 import uuid
 from itertools import pairwise
 
@@ -87,7 +88,7 @@ def test_joins_that_repeat_their_tail_give_each_frame_once(ticks, data):
     for passes, token in ticks:
         now += 10**6 * passes  # so far apart that the test's own running time settles nothing
         frames.append((b"messages", token, b"%d-0" % now))
-    cursor, got = FrameCursor(), []
+    cursor, got = FrameCursor(time.monotonic), []
 
     def replay():
         after = int(cursor.rejoin().partition("-")[0] or -1)
@@ -101,7 +102,7 @@ def test_joins_that_repeat_their_tail_give_each_frame_once(ticks, data):
     got += cursor.admit(sent[: data.draw(st.integers(0, len(sent)))])
     assert got == frames[: len(got)]
     sent = replay()
-    cursor.note_date("Sat, 01 Jan 2050 00:00:00 GMT")  # the run is long over
+    cursor.note_open("Sat, 01 Jan 2050 00:00:00 GMT")  # the run is long over
     assert got + cursor.admit(sent) == frames
 
 

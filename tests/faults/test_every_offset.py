@@ -9,10 +9,9 @@ from langgraph_client import Limits, get_sync_client
 from langgraph_client._core.events import CHANNELS
 from langgraph_client._core.folds.projections import Projections
 from langgraph_client._core.wire.demux import Demux
-from langgraph_client._core.wire.frame_cursor import FrameCursor
-from langgraph_client._core.wire.leg import Leg
+from langgraph_client._core.wire.frame_feed import FrameFeed
+from langgraph_client._core.wire.intake import Intake
 from langgraph_client._core.wire.rendering import rendered
-from langgraph_client._core.wire.run_decoder import RunDecoder
 from langgraph_client._core.wire.sse import SseParser
 from tests.support.proxy import Proxy
 from tests.support.reading import hi
@@ -29,26 +28,23 @@ def record(url, graph, transport):
             return run.id, chunks, [list(message.text) for message in run.messages]
 
 
-def read_thread_stream(leg, chunks, offset):
+def read_thread_stream(intake, chunks, offset):
     whole = b"".join(chunks)
     for received in (whole[:offset], whole):
         demux = Demux(CHANNELS, None, Limits())
-        demux.attach(leg)
+        demux.attach(intake)
         demux.feed([data for _, data, _ in SseParser(ROOM).feed(received)])
 
 
-def read_run_stream(leg, chunks, offset):
+def read_run_stream(intake, chunks, offset):
     def milliseconds(chunk):
         return int(chunk.partition(b"\nid: ")[2].partition(b"-")[0] or 0)
 
-    cursor, decoder = FrameCursor(), RunDecoder(leg.id, "graph")
-    leg.rewind(CHANNELS)
-    frames = cursor.admit(SseParser(ROOM).feed(b"".join(chunks)[:offset]))
-    after = int(cursor.rejoin().partition("-")[0] or 0)
-    cursor.note_date(formatdate(time.time() + 2))
-    frames += cursor.admit(SseParser(ROOM).feed(b"".join(chunk for chunk in chunks if milliseconds(chunk) > after)))
-    for event in (event for frame in frames for event in decoder.decode(frame)):
-        leg.take(event)
+    feed = FrameFeed(intake, "graph", Limits(), time.monotonic, resumable=True, silence=None)
+    feed.take(SseParser(ROOM).feed(b"".join(chunks)[:offset]))
+    after = int(feed.cursor.rejoin().partition("-")[0] or 0)
+    feed.cursor.note_open(formatdate(time.time() + 2))
+    feed.take(SseParser(ROOM).feed(b"".join(chunk for chunk in chunks if milliseconds(chunk) > after)))
 
 
 @pytest.mark.parametrize(("transport", "read"), [("sse", read_thread_stream), ("runs", read_run_stream)])
@@ -57,11 +53,10 @@ def test_a_cut_at_any_byte_changes_nothing(real_url, graph, transport, read):
     run_id, chunks, tokens = record(real_url, graph, transport)
 
     def cut_at(offset):
-        leg = Leg(run_id, Projections(ROOM))
-        read(leg, chunks, offset)
-        return [message.text for message in leg.projections.messages.records], list(
-            map(rendered, leg.projections.events)
-        )
+        intake = Intake(run_id, Projections(ROOM))
+        read(intake, chunks, offset)
+        events = [rendered(event) for event in intake.projections.events]
+        return [message.text for message in intake.projections.messages.records], events
 
     uncut = cut_at(0)
     assert uncut[0] == tokens == [["ha"] * 3 if graph == "repeated" else ["héllo ", "世界\u2028🙂"]]

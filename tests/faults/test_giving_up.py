@@ -13,10 +13,11 @@ from tests.faults.conftest import ALWAYS, IMPATIENT, SLOW, side_by_side
 from tests.support.reading import collect, first, hi, questions, said, tokens, until, words
 
 
-async def failure_of_every_reader(run):
+async def failure_of_every_reader(run, *, has_output=False):
     message = await first(run.messages)
     readers = [run.values, run.messages, run.tool_calls, run.subgraphs, run.events, message.text]
-    failures = await asyncio.gather(*map(collect, readers), run.output, message.output, return_exceptions=True)
+    outputs = [message.output] if has_output else [message.output, run.output]
+    failures = await asyncio.gather(*map(collect, readers), *outputs, return_exceptions=True)
     assert all(failure is failures[0] for failure in failures), failures
     return failures[0]
 
@@ -110,7 +111,8 @@ async def test_events_that_expired_during_a_break_are_a_gap(net, how):
         await first((await first(run.messages)).text)
         net.edit = expire
         net.break_streams("cut")
-        assert isinstance(await failure_of_every_reader(run), errors.StreamGapError)
+        assert isinstance(await failure_of_every_reader(run, has_output=True), errors.StreamGapError)
+        assert (said(await run.output), run.status) == (["hi", "".join(words("w", 20))], "completed")
         net.edit = lambda event: [event]
         await thread.run.start(input=hi(tokens=3, delay=0))
         assert await tokens(thread.messages) == [words("w", 3)]

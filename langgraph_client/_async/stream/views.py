@@ -101,7 +101,7 @@ class ReplyText(Projection[str], WholeText):
         """The text, once the graph has stopped. Raises `TimeoutError` after `timeout` seconds."""
         began = monotonic()
         run, scope = self._bound = self._bound or await self._view._bind(timeout)
-        self._view._need(run, channels_for(["messages"]))
+        await self._view._need(run, channels_for(["messages"]), timeout)
         left = timeout and max(0.0, timeout - (monotonic() - began))
         await wait_or_time_out(self._view._session.monitor, lambda: scope.sealed, left)
         raise_if(scope.error)
@@ -149,9 +149,10 @@ class _Output:
         session, began = self._view._session, monotonic()
         run, scope = self._bound = self._bound or await self._view._bind(timeout)
         if scope.namespace:
-            session.widen(run, channels_for(["values"]))
+            await self._view._need(run, channels_for(["values"]), timeout)
         left = timeout and max(0.0, timeout - (monotonic() - began))
-        await wait_or_time_out(session.monitor, lambda: scope.sealed, left)
+        # A gap seals the root while the run goes on.
+        await wait_or_time_out(session.monitor, lambda: scope.sealed and (scope.namespace or run.has_ended), left)
         if not scope.namespace:
             raise_if(run.failure)
             return cast(State, run.last_state())
@@ -300,7 +301,7 @@ class View:
                     yield shown if labels[name] is None else (labels[name], shown)
 
         needs = channels_for(row.channel for row in rows.values())
-        return self._cursor(run, scope, scope.timeline, needs), select
+        return await self._cursor(run, scope, scope.timeline, needs), select
 
     async def _select_events(self, event_filter: EventFilter | None) -> Selection[dict[str, Any]]:
         run, scope = await self._bind()
@@ -313,27 +314,31 @@ class View:
             if is_wanted and is_within(path_of(event.namespace), scope.namespace):
                 yield rendered(event)
 
-        return self._cursor(
-            run, scope, run.projections.events, event_filter.needs if event_filter else frozenset()
-        ), select
+        needs = event_filter.needs if event_filter else frozenset()
+        return await self._cursor(run, scope, run.projections.events, needs), select
 
-    def _cursor(self, run: RunState, scope: Scope, items: Sequence[T], needs: frozenset[str]) -> Cursor[T]:
-        self._need(run, needs)
+    async def _cursor(self, run: RunState, scope: Scope, items: Sequence[T], needs: frozenset[str]) -> Cursor[T]:
+        await self._need(run, needs)
         return Cursor(self._session.monitor, scope, items)
 
     async def _select_text(self) -> Selection[str]:
         run, scope = await self._bind()
-        self._need(run, channels_for(["messages"]))
+        await self._need(run, channels_for(["messages"]))
         return TextCursor(self._session.monitor, scope), lambda text: (text,)
 
     async def _select_parts(self) -> Selection[Part]:
         run, scope = await self._bind()
-        self._need(run, channels_for(["messages", "tools"]))
+        await self._need(run, channels_for(["messages", "tools"]))
         return PartCursor(self._session.monitor, run, scope), lambda part: (part,)
 
-    def _need(self, run: RunState, channels: frozenset[str]) -> None:
+    async def _need(self, run: RunState, channels: frozenset[str], timeout: float | None = None) -> None:
+        """Raises `StreamGapError` if the channels were left out until the run's start had expired."""
         self._session.widen(run, channels)
         run.has_readers = True
+        if not channels <= run.projections.promised_channels:
+            await wait_or_time_out(self._session.monitor, lambda: run.knows_about(channels), timeout)
+            with self._session.monitor:
+                run.projections.promise(channels)
 
     def _present(self, run: RunState, row: _Row, item: Any) -> Any:
         if row.handle is None:

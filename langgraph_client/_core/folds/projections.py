@@ -31,6 +31,7 @@ from langgraph_client._core.folds.tool_fold import ToolFold
 from langgraph_client._core.options import exceeded
 from langgraph_client._core.states import by_node, same_state
 from langgraph_client._core.wire.rendering import rendered
+from langgraph_client.errors import StreamGapError
 
 
 class Projections:
@@ -44,6 +45,10 @@ class Projections:
         self.tools = ToolFold(self.scopes, paused_at or {})
         self.subgraphs = SubgraphFold(self.scopes, self.messages, self.tools)
         self.parts = PartFold(self.scopes.journal)
+        self.promised_channels: frozenset[str] = frozenset()
+        """Those that a reader may be relying on."""
+        self.lost_channels: frozenset[str] = frozenset()
+        """Those that were asked for when the run's start had expired."""
         self._max_bytes = max_bytes
         self._bytes = 0
         self._pausing = False
@@ -64,6 +69,16 @@ class Projections:
         self._turns.append((run_id, len(self.events)))
         spans = (slice(start, end) for (owner, start), (_, end) in pairwise(self._turns) if owner == run_id)
         return [event for span in spans for event in self.events[span]]
+
+    def promise(self, channels: frozenset[str]) -> None:
+        if lost := channels & self.lost_channels:
+            raise StreamGapError(f"The {min(lost)!r} channel was asked for after the run's first events had expired.")
+        self.promised_channels |= channels
+
+    def lose_channels(self, channels: frozenset[str]) -> None:
+        if channels & self.promised_channels:
+            raise StreamGapError("The server no longer has the start of this run.")
+        self.lost_channels |= channels
 
     def take(self, event: Event) -> None:
         self._bytes += event.size

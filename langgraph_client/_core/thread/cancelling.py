@@ -138,6 +138,7 @@ def _run_of(ctx: Context, command: Command) -> Procedure[RunState | None]:
 def _store_partial(ctx: Context, run: RunState) -> Procedure[None]:
     root, key = run.projections.scopes.root, ctx.options.messages_key
     yield Wait(lambda: root.sealed)
+    run.projections.promise(channels_for(["messages"]))
     if root.error:
         raise root.error  # what was read of the reply is not all that the server wrote
     state, _ = yield from alongside(ctx.host, ctx.api.state(), look(ctx))

@@ -9,6 +9,7 @@ from langgraph_client._core.rest.responses import connection_error
 from langgraph_client._core.thread.effects import Call, Host, Listen, Procedure, Stream, Wait
 from langgraph_client._core.timings import HEARTBEAT, QUIET
 from langgraph_client._core.wire.demux import Demux
+from langgraph_client._core.wire.silence import Silence
 from langgraph_client._core.wire.sse import Frame
 from langgraph_client.errors import LangGraphError
 
@@ -26,6 +27,7 @@ class ThreadConnection:
     ) -> None:
         self.demux = demux
         self.is_open = self.made_progress = False
+        self.silence = Silence(host.now)
         self.retry_at: float | None = None
         self.heard_at = self._event_at = host.now()
         self._host, self._call, self._idle_timeout, self._on_answer = host, call, idle_timeout or math.inf, on_answer
@@ -81,7 +83,10 @@ class ThreadConnection:
             self.made_progress |= now - self._event_at > HEARTBEAT / 2  # a healthy connection to a quiet run
         if events:
             self._event_at = now
+            self.silence.begin(now)
             self.demux.feed(events)
+        else:
+            self.silence.hear(now)
 
     def _failure(self, cause: Exception) -> LangGraphError:
         return connection_error(cause, self._host.request(self._call))
@@ -105,7 +110,8 @@ class RunConnection:
 
     def attach(self, take: Callable[[list[Frame]], None]) -> None:
         backlog, self.backlog, self._take = self.backlog, [], take
-        take(backlog)
+        if backlog:
+            take(backlog)
 
     def _stream(self, call: Call) -> Procedure[None]:
         yield Stream(call, self._on_open, self._deliver)

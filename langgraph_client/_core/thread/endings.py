@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from langgraph_client._core.codec import Json
+from langgraph_client._core.rest.retry import growing
 from langgraph_client._core.thread.api import ThreadApi
-from langgraph_client._core.thread.effects import Procedure
+from langgraph_client._core.thread.effects import Procedure, Wait
 from langgraph_client._core.thread.outcome import Outcome, author_of, outcome_of
 from langgraph_client._core.thread.records import find, is_unfinished
 from langgraph_client._core.thread.server_run import ServerRun
+from langgraph_client._core.timings import GAP_POLL
 from langgraph_client.errors import PermissionDeniedError, StreamGapError
 
 
@@ -16,6 +18,13 @@ def ask_outcome(api: ThreadApi, server_run: ServerRun, *, was_away: bool, once: 
     if server_run.outcome is None:
         server_run.learn((yield from _outcome(api, server_run, was_away, once)))
     return server_run.outcome is not None
+
+
+def await_outcome(api: ThreadApi, server_run: ServerRun) -> Procedure[None]:
+    """For a run whose events are not being read."""
+    delays = growing(*GAP_POLL)
+    while not (yield from ask_outcome(api, server_run, was_away=True)):
+        yield Wait(lambda: server_run.outcome, next(delays))
 
 
 def state_after(api: ThreadApi, run_id: str) -> Procedure[Json | None]:

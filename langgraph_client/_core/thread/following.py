@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from langgraph_client._core.codec import Json
+from langgraph_client._core.rest.retry import logger
 from langgraph_client._core.thread.command import Command
 from langgraph_client._core.thread.context import Context
 from langgraph_client._core.thread.effects import Procedure, Wait
+from langgraph_client._core.thread.endings import await_outcome
 from langgraph_client._core.thread.outcome import Outcome
 from langgraph_client._core.thread.reading import read
 from langgraph_client._core.thread.records import is_on_protocol
@@ -43,7 +45,7 @@ def take_up_record(ctx: Context, command: Command, record: Json) -> None:
 def widen(ctx: Context, run: RunState, channels: frozenset[str]) -> None:
     """Have `run`, and the runs after it, include `channels`."""
     ctx.thread.channels |= channels
-    lacking = [part for part in run.server_runs if part.phase != "gone" and not channels <= part.intake.channels]
+    lacking = [part for part in run.server_runs if not run.gap and not channels <= part.intake.channels]
     is_missing = lacking and not channels <= run.channels
     if is_missing:
         ctx.thread.require_open()
@@ -85,7 +87,7 @@ def _follow(ctx: Context, run: RunState) -> Procedure[None]:
 def _advance(ctx: Context, run: RunState) -> Procedure[bool]:
     """Do the next thing that `run` needs. Says whether there was one."""
     for server_run in run.server_runs:
-        if not run.channels <= server_run.intake.channels:
+        if not (run.gap or run.channels <= server_run.intake.channels):
             server_run.widen()
         if server_run.is_unread:
             yield from _read(ctx, run, server_run)
@@ -115,15 +117,20 @@ def _has_answer_queued(ctx: Context, run: RunState) -> bool:
 
 
 def _read(ctx: Context, run: RunState, server_run: ServerRun) -> Procedure[None]:
-    had_ended = server_run.outcome is not None
-    if server_run is not run.server_runs[0] and server_run.phase != "rereading":
-        run.projections.pause()
+    """A gap ends the readers of events. The run is still followed to its end, for its output and its interrupts."""
+    if not run.gap:
+        if server_run is not run.server_runs[0] and server_run.phase != "rereading":
+            run.projections.pause()
+        try:
+            yield from read(ctx, run, server_run)
+        except StreamGapError as gap:
+            logger.info("run %s: its events have a gap, so only its ending is followed", server_run.id)
+            run.lose_events(gap)
+        else:
+            return server_run.read_all()
+    server_run.drop_source()
     try:
-        yield from read(ctx, run, server_run)
-    except StreamGapError as gap:
-        if not had_ended:
-            raise
-        run.gap = gap
-        server_run.lose_events()
-    else:
-        server_run.read_all()
+        yield from await_outcome(ctx.api, server_run)
+    except StreamGapError as forgotten:  # the run itself is gone too, and all its readers get one error
+        raise run.gap or forgotten from None
+    return server_run.lose_events()

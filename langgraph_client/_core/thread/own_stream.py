@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any
+from typing import Literal, TypeAlias
 
-from langgraph_client._core.events import CHANNELS, Event, InterruptRaised, Lifecycle, State
-from langgraph_client._core.rest.retry import Backoff, growing
+from langgraph_client._core.rest.retry import Backoff, growing, logger
 from langgraph_client._core.states import same_state
 from langgraph_client._core.thread.connections import RunConnection
 from langgraph_client._core.thread.context import Context
@@ -15,26 +13,42 @@ from langgraph_client._core.thread.endings import ask_outcome
 from langgraph_client._core.thread.outcome import Outcome, author_of
 from langgraph_client._core.thread.run_state import RunState
 from langgraph_client._core.thread.server_run import ServerRun
-from langgraph_client._core.timings import DOUBT_DELAYS, HEARTBEAT
-from langgraph_client._core.wire.frame_cursor import FrameCursor
-from langgraph_client._core.wire.run_decoder import RunDecoder
+from langgraph_client._core.timings import DOUBT_DELAYS, HEARTBEAT, LEAST_EVENTS_KEPT
+from langgraph_client._core.wire.frame_feed import FrameFeed
+from langgraph_client._core.wire.replay import GONE
+from langgraph_client._core.wire.seam import Seam
+from langgraph_client._core.wire.silence import Silence
 from langgraph_client._core.wire.sse import Frame
-from langgraph_client.errors import APIConnectionError, APIError, NotFoundError, StreamGapError
+from langgraph_client.errors import APIConnectionError, APIError, NotFoundError, PermissionDeniedError, StreamGapError
 
 EMPTY_REPLAYS = 2  # in a row, before a finished run's events count as gone
 STALE_REPLAYS = 3  # in a row, before a run that its stored state does not vouch for counts as read
+_NOT_RESUMABLE = "The connection broke, and the run was not started with stream_resumable."
+
+_Ending: TypeAlias = Literal["whole", "cut", "unclear"]
+"""How a connection ended: with the run, before it, or so that only another join can tell."""
 
 
 class OwnStreamReader:
-    def __init__(self, ctx: Context, run: RunState, server_run: ServerRun, was_away: bool) -> None:
+    """`silence` and `was_away` are what became of reading the run from the thread's connection."""
+
+    def __init__(
+        self, ctx: Context, run: RunState, server_run: ServerRun, silence: Silence | None, was_away: bool
+    ) -> None:
         self._host, self._api, self._run, self._was_away = ctx.host, ctx.api, run, was_away
         self._server_run, self._intake = server_run, server_run.intake
-        self._decoder = RunDecoder(server_run.id, ctx.options.assistant_id, run.projections.last_seq)
-        self._cursor = FrameCursor()
         self._may_have_expired = server_run.phase == "rereading" or (server_run.outcome and not self._intake.has_begun)
+        self._feed = FrameFeed(
+            self._intake,
+            ctx.options.assistant_id,
+            ctx.options.limits,
+            ctx.host.now,
+            resumable=server_run.resumable,
+            silence=silence,
+        )
+        self._cursor, self._decoder = self._feed.cursor, self._feed.decoder
         self._empty_replays = self._stale_replays = 0
         self._counts = (0, 0)  # the cursor's, when the connection began
-        self._stored_states: list[Any] | None = None  # in place of a start that was missed and is not replayed
         self._heard_at, self._progressed = ctx.host.now(), False
 
     def read(self, connection: RunConnection | None) -> Procedure[None]:
@@ -42,12 +56,12 @@ class OwnStreamReader:
         server_run = self._server_run
         if server_run.outcome and not (server_run.resumable or connection):
             raise StreamGapError("The run has ended, and was not started with stream_resumable.")
-        self._intake.rewind(CHANNELS)
-        self._take([self._decoder.root("running")])
         try:
             yield from self._read_to_end(connection or self._join())
         except NotFoundError as error:
             raise StreamGapError(f"The server has forgotten run {server_run.id}.") from error
+        if not self._intake.is_joined:  # nothing was replayed
+            self._intake.join(None, is_start=False)
         if server_run.outcome:
             yield from self._finish(server_run.outcome)
 
@@ -60,102 +74,140 @@ class OwnStreamReader:
             except APIError as error:
                 delay = self._retry_delay(backoff, error, began)
             else:
-                verdict = None if self._cursor.in_doubt else (yield from self._judge_end())
-                if verdict == "whole":
+                ending = None if self._cursor.in_doubt else (yield from self._judge_end())
+                if ending == "whole":
                     return
-                if verdict == "cut":
-                    request = self._api.request("GET", "runs", self._server_run.id, "stream")
-                    early = APIConnectionError(message="The run's stream ended early.", request=request)
-                    delay = self._retry_delay(backoff, early, began)
-                else:
-                    delay = 0 if verdict else next(doubt_delays)
+                delay = self._retry_delay(backoff, self._early_end(), began) if ending == "cut" else 0
+                delay = delay if ending else next(doubt_delays)
             yield sleep(delay)
             self._run.stats.reconnects += 1
             self._was_away, self._counts = True, (self._cursor.taken, self._cursor.seen)
             connection = self._join()
 
     def _join(self) -> RunConnection:
-        headers = {"last-event-id": after} if (after := self._cursor.rejoin()) else None
+        self._feed.failure = None
+        headers = {"last-event-id": self._cursor.rejoin()}
         return RunConnection(self._host, self._api.to("GET", "runs", self._server_run.id, "stream", headers=headers))
 
     def _read_connection(self, connection: RunConnection) -> Procedure[None]:
-        job, cursor = connection.job, self._cursor
+        job, cursor, feed = connection.job, self._cursor, self._feed
+
+        def is_over() -> object:
+            return job.is_done or cursor.in_doubt or cursor.is_broken
+
         try:
-            cursor.note_date((yield from connection.opened()).get("date"))
+            cursor.note_open((yield from connection.opened()).get("date"))
             self._heard_at = self._host.now()
             if not (self._server_run.resumable or self._decoder.has_started):
                 yield Wait(lambda: connection.backlog or job.is_done)
                 if connection.backlog and connection.backlog[0][0] != b"metadata":
                     yield from self._take_stored_states()
             connection.attach(self._take_frames)
-            yield Wait(lambda: job.is_done or cursor.in_doubt)
-            if job.error and not cursor.in_doubt:
+            while (yield Wait(lambda: is_over() or (feed.seam and feed.seam.is_ripe))) and feed.seam:
+                if not feed.seam.is_ripe:
+                    break
+                yield from self._examine(feed.seam)
+            if job.error and not (cursor.in_doubt or cursor.is_broken):
                 raise job.error
         finally:
+            cursor.leave(cleanly=job.is_done and not (job.error or cursor.is_broken))
             job.stop()
+
+    def _take_frames(self, frames: list[Frame]) -> None:
+        has_news = self._feed.take(frames)
+        # A heartbeat, after a silence, shows a healthy connection to a quiet run.
+        heard_before, self._heard_at = self._heard_at, self._host.now()
+        self._progressed = self._progressed or has_news or self._heard_at - heard_before > HEARTBEAT / 2
+
+    def _examine(self, seam: Seam) -> Procedure[None]:
+        if not seam.events_add_up():
+            raise StreamGapError(GONE)
+        try:
+            if seam.skips_a_state((yield from self._api.states_of(self._server_run.id))):
+                raise StreamGapError(GONE)
+        except PermissionDeniedError as error:
+            raise StreamGapError("Events may have expired, and the thread's history may not be read.") from error
+        logger.info("run %s: its replay did not reach back, but its checkpoints show no gap", self._server_run.id)
+        self._feed.close_seam()
+
+    def _early_end(self) -> APIConnectionError:
+        message = "The server failed to read the run." if self._feed.failure else "The run's stream ended early."
+        return APIConnectionError(message=message, request=self._api.request("GET", "runs", self._intake.id, "stream"))
 
     def _retry_delay(self, backoff: Backoff, error: APIError, began: float) -> float:
         if not self._server_run.resumable and self._progressed and error.retryable:
-            raise StreamGapError("The connection broke, and the run was not started with stream_resumable.") from error
+            raise StreamGapError(_NOT_RESUMABLE) from error
         progressed, self._progressed = self._progressed, False
         return self._host.retry_delay(backoff, error, began, progressed=progressed)
 
-    def _take_frames(self, frames: list[Frame]) -> None:
-        if self._server_run.resumable:
-            frames = self._cursor.admit(frames)
-        # A heartbeat, after a silence, shows a healthy connection to a quiet run.
-        heard_before, self._heard_at = self._heard_at, self._host.now()
-        self._progressed = self._progressed or bool(frames) or self._heard_at - heard_before > HEARTBEAT / 2
-        events = (event for frame in frames for event in self._decoder.decode(frame))
-        self._take(events if self._stored_states is None else filter(self._adds_to_stored, events))
-
     def _take_stored_states(self) -> Procedure[None]:
-        if self._stored_states is None:
-            self._stored_states = yield from self._api.states_of(self._server_run.id)
-            self._take([self._decoder.state(state) for state in self._stored_states])
-
-    def _adds_to_stored(self, event: Event) -> bool:
-        """Half of a message would be a silent loss, so only whole states count."""
-        if isinstance(event, State) and not event.namespace:
-            return not any(same_state(event.data.view(), state) for state in self._stored_states or ())
-        return isinstance(event, InterruptRaised) or (isinstance(event, Lifecycle) and not event.namespace)
-
-    def _take(self, events: Iterable[Event]) -> None:
-        for event in events:
-            self._intake.take(event)
+        if not self._feed.has_stored_states:
+            self._feed.take_stored((yield from self._api.states_of(self._server_run.id)))
 
     def _finish(self, outcome: Outcome) -> Procedure[None]:
-        server_run, intake = self._server_run, self._intake
+        server_run, intake, feed = self._server_run, self._intake, self._feed
         if not server_run.on_protocol and outcome.status in ("completed", "interrupted"):
             if not intake.has_state:  # its creator did not ask for `values`
                 yield from self._take_stored_states()
             stored = outcome.state and outcome.state.get("values")
             if outcome.state and not server_run.resumable and not same_state(intake.streamed_state, stored):
-                self._take([self._decoder.state(stored)])
+                feed.pass_on([self._decoder.state(stored)])
+        if feed.failure and outcome.status == "failed":
+            feed.pass_on(self._decoder.decode(feed.failure))
         status = "interrupted" if outcome.status == "cancelled" else outcome.status
-        self._take([self._decoder.root(status, outcome.error if status == "failed" else None)])
+        feed.pass_on([self._decoder.root(status, outcome.error if status == "failed" else None)])
 
-    def _judge_end(self) -> Procedure[str]:
-        """A proxy can end a stream as cleanly as the server does. It was "whole" or "cut", or it is "unclear"."""
-        server_run, intake, cursor, steps = self._server_run, self._intake, self._cursor, self._decoder.steps
-        had_ended = server_run.outcome is not None
+    def _judge_end(self) -> Procedure[_Ending]:
+        """A proxy can end a stream as cleanly as the server does."""
+        server_run, cursor = self._server_run, self._cursor
+        had_ended, has_news = server_run.outcome is not None, cursor.taken > self._counts[0]
         yield from ask_outcome(self._api, server_run, was_away=self._was_away)
         if (outcome := server_run.outcome) is None:
+            if cursor.gap and cursor.is_adrift:
+                raise StreamGapError(GONE)
             return "cut"
-        never_ran = outcome.status == "cancelled" and not cursor.seen and author_of(outcome.state) != server_run.id
-        is_accounted_for = intake.matches(outcome, steps.private_keys) and not steps.is_mid_step and cursor.seen
-        if is_accounted_for or never_ran or outcome.is_erased or self._decoder.has_ended or not server_run.resumable:
+        if outcome.is_erased:
             return "whole"
-        if not had_ended or cursor.taken > self._counts[0]:
+        if self._feed.failure:  # it is the run's own if the run failed, and nothing more is to be had
+            is_own = outcome.status in ("failed", "cancelled") and not (has_news and server_run.resumable)
+            return "whole" if is_own else "cut"
+        if not server_run.resumable:
+            return "whole"
+        if self._feed.seam:
+            if not (had_ended and not has_news):
+                return "unclear"
+            yield from self._examine(self._feed.seam)
+        if not (self._intake.has_begun or self._decoder.has_started):
+            if outcome.status in ("failed", "cancelled") and author_of(outcome.state) != server_run.id:
+                return "whole"  # it never ran
+            return self._judge_empty_replay(outcome) if had_ended else "unclear"
+        if not cursor.is_adrift and (self._decoder.has_ended or (cursor.seen and self._accounts_for(outcome))):
+            return "whole"
+        if not had_ended or has_news:
             self._stale_replays = 0
-        elif cursor.seen > self._counts[1]:  # a replay, after the end, that had nothing new
-            if intake.lacks_messages_of(outcome) or (outcome.status == "completed" and steps.is_mid_step):
-                return "cut"
-            self._stale_replays += 1
-        elif not self._may_have_expired:
+            return "unclear"
+        if cursor.is_adrift:
+            return self._judge_empty_replay(outcome)
+        # A replay, after the end, had nothing new.
+        if self._intake.lacks_messages_of(outcome) or (
+            outcome.status == "completed" and self._decoder.steps.is_mid_step
+        ):
             return "cut"
-        else:
-            self._empty_replays += 1
-            if self._empty_replays >= EMPTY_REPLAYS:
-                raise StreamGapError("The server no longer has this run's events.")
-        return "whole" if self._stale_replays >= STALE_REPLAYS else "unclear"
+        self._stale_replays += 1
+        return "whole" if self._stale_replays >= STALE_REPLAYS or cursor.seen == self._counts[1] else "unclear"
+
+    def _judge_empty_replay(self, outcome: Outcome) -> _Ending:
+        """The run has ended, and the server sends none of it."""
+        is_explained = self._cursor.gap or self._decoder.has_ended
+        if not (is_explained or self._may_have_expired or self._cursor.silence.age > LEAST_EVENTS_KEPT):
+            return "cut"
+        self._empty_replays += 1
+        if not is_explained and self._empty_replays < EMPTY_REPLAYS:
+            return "unclear"
+        if self._server_run.phase == "rereading" or (self._intake.has_begun and self._accounts_for(outcome)):
+            return "whole"
+        raise StreamGapError("The server no longer has this run's events.")
+
+    def _accounts_for(self, outcome: Outcome) -> bool:
+        steps = self._decoder.steps
+        return self._intake.matches(outcome, steps.private_keys) and not steps.is_mid_step

@@ -2,14 +2,15 @@
 
 The thread's connection is used when it was live before the run began, or when its replay is safe: for the thread's
 first run, or a finished one. Otherwise it can silently miss what a run emits while earlier runs are being replayed,
-and the run's own stream is read instead. That is also the last resort, since it has a definite end.
+and the run's own stream is read instead. That is also the last resort: only it marks a run's start, each further
+attempt and the end, so only there can expired events be told from missing ones.
 """
 
 from __future__ import annotations
 
 from contextlib import suppress
 
-from langgraph_client._core.rest.retry import growing
+from langgraph_client._core.rest.retry import growing, logger
 from langgraph_client._core.thread.connections import RunConnection, ThreadConnection
 from langgraph_client._core.thread.context import Context
 from langgraph_client._core.thread.effects import Procedure
@@ -17,7 +18,8 @@ from langgraph_client._core.thread.endings import ask_outcome
 from langgraph_client._core.thread.own_stream import OwnStreamReader
 from langgraph_client._core.thread.run_state import RunState
 from langgraph_client._core.thread.server_run import ServerRun
-from langgraph_client._core.timings import END_POLL, HEARTBEAT, QUIET
+from langgraph_client._core.timings import END_POLL, HEARTBEAT, LEAST_EVENTS_KEPT, QUIET
+from langgraph_client._core.wire.silence import Silence
 from langgraph_client.errors import APIError, LangGraphError, StreamGapError
 
 
@@ -29,12 +31,16 @@ def read(ctx: Context, run: RunState, server_run: ServerRun) -> Procedure[None]:
     if is_on_thread and (yield from reader.read(source if isinstance(source, ThreadConnection) else None)):
         return
     own = source if isinstance(source, RunConnection) else None
-    yield from OwnStreamReader(ctx, run, server_run, reader.was_away).read(own)
+    if is_on_thread:
+        logger.debug("run %s: the thread's connection cannot give all of it, so its own stream is read", server_run.id)
+    yield from OwnStreamReader(ctx, run, server_run, reader.silence, reader.was_away).read(own)
 
 
 class _ThreadReader:
     def __init__(self, ctx: Context, run: RunState, server_run: ServerRun) -> None:
         self.was_away = False
+        self.silence: Silence | None = None
+        self._host = ctx.host
         self._api, self._subscription, self._run = ctx.api, ctx.subscription, run
         self._server_run, self._intake = server_run, server_run.intake
         self._may_have_expired = server_run.outcome is not None
@@ -42,7 +48,7 @@ class _ThreadReader:
     def read(self, connection: ThreadConnection | None) -> Procedure[bool]:
         """Says whether the run was read to its end."""
         intake, subscription, events = self._intake, self._subscription, self._run.projections.events
-        while connection := connection or ((yield from subscription.open()) if self._can_replay else None):
+        while connection := connection or (yield from self._open()):
             taken = len(events)
             try:
                 if not connection.demux.can_show(intake.id):
@@ -50,7 +56,12 @@ class _ThreadReader:
                 connection.demux.attach(intake)
                 if (yield from self._follow(connection)):
                     return True
-                if not (self._lacks_channels and self._can_replay) or (yield from subscription.open()) is connection:
+                self._keep_silence_of(connection)
+                if (
+                    intake.is_adrift
+                    or not (self._lacks_channels and self._can_replay)
+                    or (yield from subscription.open()) is connection
+                ):
                     self._leave(connection)
                     return False
             except StreamGapError:
@@ -62,6 +73,7 @@ class _ThreadReader:
                 has_news = len(events) > taken
                 connection.made_progress |= has_news
                 self.was_away = True
+                self._keep_silence_of(connection)
                 yield from subscription.recover(connection)
                 if (intake.is_shown or connection.demux.stranger) and not has_news:
                     return False  # connections may be too short for a replay, and the run's own stream can resume
@@ -70,17 +82,37 @@ class _ThreadReader:
             connection = None
         return False
 
+    def _open(self) -> Procedure[ThreadConnection | None]:
+        connection = (yield from self._subscription.open()) if self._can_replay else None
+        if connection and not self._can_replay:  # that took too long
+            self._subscription.discard(connection)
+            return None
+        return connection
+
     @property
     def _can_replay(self) -> bool:
+        if self.silence and self.silence.age > LEAST_EVENTS_KEPT:
+            return False  # the replay may be empty, which looks like a connection to a quiet run
         return self._server_run.is_first or self._server_run.outcome is not None
 
     @property
     def _lacks_channels(self) -> bool:
         return not self._run.channels <= self._intake.channels
 
+    @property
+    def _is_of_no_use(self) -> bool:
+        return self._intake.is_adrift or self._lacks_channels
+
+    def _keep_silence_of(self, connection: ThreadConnection) -> None:
+        if self._intake.is_joined:
+            self.silence = connection.silence
+            self.silence.lose(self._host.now())
+
     def _leave(self, connection: ThreadConnection) -> None:
         """A connection that fell silent is not sound. One that never showed a run with no events to show may be."""
         outcome = self._server_run.outcome
+        if self._intake.is_adrift and outcome:
+            return
         if self._intake.is_shown or not (self._may_have_expired or outcome is None or outcome.status == "cancelled"):
             self._subscription.discard(connection)
 
@@ -88,7 +120,7 @@ class _ThreadReader:
         server_run, intake = self._server_run, self._intake
 
         def may_be_over() -> object:
-            return intake.hint or intake.is_passed or server_run.outcome or self._lacks_channels
+            return intake.hint or intake.is_passed or server_run.outcome or self._is_of_no_use
 
         # Some endings send no event: a rollback, or a cancel before the run was picked up.
         patience = growing(QUIET, HEARTBEAT)
@@ -97,15 +129,15 @@ class _ThreadReader:
                 yield from ask_outcome(self._api, server_run, was_away=self.was_away, once=True)
         # `interrupted` can come long before the end. The last state comes just before it.
         delays = growing(*END_POLL)
-        while not (self._lacks_channels or (yield from ask_outcome(self._api, server_run, was_away=self.was_away))):
+        while not (self._is_of_no_use or (yield from ask_outcome(self._api, server_run, was_away=self.was_away))):
             if (yield from self._wait_for_state(connection, next(delays))):
                 delays = growing(*END_POLL)
         outcome = server_run.outcome
-        if outcome is None or self._lacks_channels:
+        if outcome is None or self._is_of_no_use:
             return False
-        return outcome.is_erased or (
-            yield from connection.wait(lambda: intake.has_ended_on_thread(outcome), quiet=QUIET)
-        )
+        if not outcome.is_erased:
+            yield from connection.wait(lambda: intake.is_adrift or intake.has_ended_on_thread(outcome), quiet=QUIET)
+        return outcome.is_erased or (intake.is_joined and intake.has_ended_on_thread(outcome))
 
     def _wait_for_state(self, connection: ThreadConnection, timeout: float) -> Procedure[bool]:
         states = self._run.projections.scopes.root.states

@@ -52,6 +52,7 @@ class RunState:
         self.server_runs = server_runs
         self.projections: Projections = server_runs[0].intake.projections
         self.settings, self.stats, self.channels = settings, stats, channels
+        self.projections.promised_channels = channels
         self.assistant_id: str | None = None
         self.answered: set[str] = set()
         self.unanswered: dict[str, PendingInterrupt] = {}
@@ -127,6 +128,19 @@ class RunState:
         if not (latest.has_streamed_its_state or (latest.outcome and latest.outcome.state is not None)):
             raise self.gap or StreamGapError("The run's last state was not streamed, and a later run has replaced it.")
         return latest.state
+
+    def knows_about(self, channels: frozenset[str]) -> bool:
+        """Whether it is known if `channels` can be read from the run's start. They may have been asked for late."""
+        projections = self.projections
+        if channels <= projections.promised_channels or channels & projections.lost_channels:
+            return True
+        return projections.scopes.root.sealed or all(
+            channels <= part.intake.joined_channels for part in self.server_runs
+        )
+
+    def lose_events(self, gap: StreamGapError) -> None:
+        self.gap = gap
+        self.projections.seal("interrupted", gap)
 
     def was_over(self) -> None:
         self._machine.on("was_over")

@@ -10,7 +10,7 @@ from langgraph_client._core.states import as_on_thread_protocol, with_stored_det
 from langgraph_client._core.thread.connections import RunConnection, ThreadConnection
 from langgraph_client._core.thread.outcome import Outcome
 from langgraph_client._core.thread.tables import SERVER_RUN, Machine, ServerRunPhase
-from langgraph_client._core.wire.leg import Leg
+from langgraph_client._core.wire.intake import Intake
 
 Source = ThreadConnection | RunConnection | None
 """What is known to carry a run from its start."""
@@ -36,7 +36,7 @@ class ServerRun:
         resumable: bool = True,
     ) -> None:
         self.id, self.on_protocol, self.is_first, self.resumable = run_id, on_protocol, is_first, resumable
-        self.intake = Leg(run_id, projections)
+        self.intake = Intake(run_id, projections)
         self.source: Source = None
         self._outcome: Outcome | None = None
         self._machine = Machine(SERVER_RUN, f"server run {run_id}")

@@ -1,22 +1,27 @@
 """Sorts the events of one connection to a thread into runs.
 
 A connection replays the thread from its first run and then goes on live, with no mark between the two. Only the
-events that the server makes up itself, such as each run's first, say which run they belong to.
+events that the server makes up itself, such as each run's first, say which run they belong to. It makes that one up
+even when the run's real start has expired.
 """
 
 from __future__ import annotations
 
 import re
-from collections import deque
 from collections.abc import Sequence
 
-from langgraph_client._core.events import Event, Lifecycle
+from langgraph_client._core.events import Event, Lifecycle, State
 from langgraph_client._core.options import Limits
-from langgraph_client._core.wire.leg import Leg
+from langgraph_client._core.times import creation_ms
+from langgraph_client._core.timings import LEAST_EVENTS_KEPT
+from langgraph_client._core.wire.intake import Intake
 from langgraph_client._core.wire.protocol_decoder import ProtocolDecoder
 from langgraph_client._core.wire.rendering import rendered
+from langgraph_client._core.wire.replay import logged_at
 
 _RUN_IN_EVENT_ID = re.compile(r"synth:([^:]+):|([0-9a-f-]{36})[:_]")  # LangGraph's form, and Aegra's
+_RUNS_REMEMBERED = 16
+_SUBSCRIBE_LAG_MS = 100  # a thread's connection notices a new run by polling, and misses what came before
 
 
 class Stranger:
@@ -42,9 +47,9 @@ class Demux:
         self.stranger: Stranger | None = None
         self._latest_run, self._limits = latest_run, limits
         self._decoder = ProtocolDecoder()
-        self._legs: dict[str, Leg] = {}
-        self._shown: deque[str] = deque(maxlen=16)
-        self._showing: Leg | Stranger | None = None
+        self._intakes: dict[str, Intake] = {}
+        self._shown: dict[str, bool | None] = {}  # whether each run comes from its start, if that is known
+        self._showing: Intake | Stranger | None = None
 
     @property
     def has_named_a_run(self) -> bool:
@@ -54,19 +59,18 @@ class Demux:
         stranger = self.stranger
         return stranger.room >= 0 if stranger and stranger.id == run_id else run_id not in self._shown
 
-    def attach(self, leg: Leg) -> None:
-        leg.rewind(self.channels)
-        self._legs[leg.id] = leg
+    def attach(self, intake: Intake) -> None:
+        intake.rewind(self.channels)
+        self._intakes[intake.id] = intake
         stranger = self.stranger
-        if stranger and stranger.id == leg.id:
-            self.stranger, self._showing = None, leg
+        if stranger and stranger.id == intake.id:
+            self.stranger, self._showing = None, intake
             for event in stranger.backlog:
-                leg.require_start(event)
-                leg.take(event)
+                self._hand(intake, event)
 
-    def detach(self, leg: Leg) -> None:
-        self._legs.pop(leg.id, None)
-        if self._showing is leg:
+    def detach(self, intake: Intake) -> None:
+        self._intakes.pop(intake.id, None)
+        if self._showing is intake:
             self._showing = None
 
     def feed(self, batch: Sequence[bytes | str]) -> None:
@@ -74,31 +78,60 @@ class Demux:
             if (event := self._decoder.decode(text)) is None:
                 continue
             target = self._route(event) if type(event) is Lifecycle else self._showing
-            if target is not None:
-                if isinstance(target, Leg) and not target.has_begun:
-                    target.require_start(event)
+            if isinstance(target, Intake) and not target.is_joined:
+                self._hand(target, event)
+            elif target is not None:
                 target.take(event)
 
-    def _route(self, event: Lifecycle) -> Leg | Stranger | None:
+    def _hand(self, intake: Intake, event: Event) -> None:
+        """The first real event of a run shows whether this connection can carry it on."""
+        is_made_up = isinstance(event, Lifecycle) and not event.namespace and event.status == "running"
+        if not (intake.is_joined or intake.is_adrift or is_made_up):
+            at, is_start = logged_at(event), self._is_start(intake.id, event)
+            if intake.reaches_back(at, is_start=is_start):
+                intake.join(at, is_start=is_start)
+            else:
+                intake.is_adrift = True
+        if not intake.is_adrift:
+            intake.take(event)
+
+    def _is_start(self, run_id: str, event: Event) -> bool:
+        is_whole = self._shown.get(run_id)
+        if "values" not in self.channels or (isinstance(event, State) and not event.namespace):
+            return is_whole is not False
+        # A run begins with its state. Anything else so soon after its creation may be the server's polling gap.
+        age = _age_ms(run_id, event)
+        return bool(is_whole) and (isinstance(event, Lifecycle) or age is None or not 0 <= age < _SUBSCRIBE_LAG_MS)
+
+    def _route(self, event: Lifecycle) -> Intake | Stranger | None:
         named = _RUN_IN_EVENT_ID.match(str(rendered(event).get("event_id")))
         if named is None:
             return self._showing
         run_id = named[1] or named[2]
         if not event.namespace:
             if event.status == "running":
-                self._begin(run_id)
+                self._begin(run_id, event)
             elif run_id == self._latest_run or self._latest_run in self._shown:
                 self.is_live = True
         return self._owner(run_id)
 
-    def _begin(self, run_id: str) -> None:
+    def _begin(self, run_id: str, running: Lifecycle) -> None:
         if run_id not in self._shown:  # a cancelled run's last events can come after the next run's first
-            for leg in self._legs.values():
-                leg.is_passed = leg.is_shown
-            self._shown.append(run_id)
+            for intake in self._intakes.values():
+                intake.is_passed = intake.is_shown
+            age, is_new = _age_ms(run_id, running), self.is_live and run_id != self._latest_run
+            self._shown[run_id] = is_new or (None if age is None else age < 1000 * LEAST_EVENTS_KEPT)
+            if len(self._shown) > _RUNS_REMEMBERED:
+                del self._shown[next(iter(self._shown))]
             self._decoder = ProtocolDecoder()
-            self.stranger = None if run_id in self._legs else Stranger(run_id, self._limits.max_buffer_bytes)
+            self.stranger = None if run_id in self._intakes else Stranger(run_id, self._limits.max_buffer_bytes)
         self._showing = self._owner(run_id)
 
-    def _owner(self, run_id: str) -> Leg | Stranger | None:
-        return self.stranger if self.stranger and self.stranger.id == run_id else self._legs.get(run_id)
+    def _owner(self, run_id: str) -> Intake | Stranger | None:
+        return self.stranger if self.stranger and self.stranger.id == run_id else self._intakes.get(run_id)
+
+
+def _age_ms(run_id: str, event: Event) -> int | None:
+    """How old a run was at an event, by the server's clock, if its id holds the time of its creation."""
+    created, timestamp = creation_ms(run_id), rendered(event)["params"].get("timestamp")
+    return timestamp - created if created and isinstance(timestamp, int) else None

@@ -4,83 +4,158 @@ Frame ids are `<milliseconds>-<n>`, and on some servers every frame of one milli
 asks for the millisecond before, and skips what was taken. Such a server also sends the frames that were written
 during the replay a second time. If they span several milliseconds, the ids run backwards and give it away. If not,
 they look just like a model repeating itself, and only a later replay of that millisecond can tell.
+
+A server replays the newest part of a run, so a replay that overlaps with what was read has all the rest.
 """
 
 from __future__ import annotations
 
-import time
+import re
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from typing import NamedTuple
 
+from langgraph_client._core.wire.silence import Silence
 from langgraph_client._core.wire.sse import Frame
-from langgraph_client.errors import StreamGapError
 
 _Position = tuple[int, int]
 _START: _Position = (-1, 0)
+_PLACE = re.compile(rb"(\d{1,20})-(\d{1,20})(?:\.\d+)?").fullmatch
+
+
+class Landing(NamedTuple):
+    """The first frame of a join that does not overlap with an earlier one.
+
+    Attributes:
+        is_first: The cursor knows of nothing that was read before it.
+        is_proven: Nothing is missing before it.
+    """
+
+    frame: Frame
+    logged_at: int | None
+    is_first: bool
+    is_proven: bool
 
 
 class FrameCursor:
-    def __init__(self, after: str = "-1", *, doubts: bool = True) -> None:
-        """Without `doubts`, a frame that only a further join could tell from a repeat is taken as new."""
+    """Call `rejoin` before each connection, `note_open` on its response, `admit` on each read, and then `leave`.
+
+    Args:
+        clock: Gives seconds, and never goes back.
+        after: The `Last-Event-ID` to join with until a frame has been taken.
+        doubts: Without it, a frame that only a further join could tell from a repeat is taken as new.
+        is_replayed: The run is known to be resumable, before any frame's id has shown it.
+        wants_start: A join that has taken nothing must be given the run's first frame.
+
+    Attributes:
+        in_doubt: A frame could be a repeat. Nothing more is admitted until the next `rejoin`.
+        is_broken: The server has failed to read the run's events, and the run goes on. Likewise.
+        landing: Where the frames that were admitted last begin, if they begin a join with no overlap.
+        gap: What the server said of the latest join, if it warned that something may be missing.
+    """
+
+    def __init__(
+        self,
+        clock: Callable[[], float],
+        after: str = "-1",
+        *,
+        doubts: bool = True,
+        is_replayed: bool = False,
+        wants_start: bool = False,
+    ) -> None:
         self.taken = 0
         self.seen = 0  # frames with an id, new or not
-        self.in_doubt = False
-        """A frame could be a repeat. Nothing more is admitted until the next `rejoin`."""
-        self._after = after
-        self._doubts = doubts
+        self.in_doubt = self.is_broken = False
+        self.landing: Landing | None = None
+        self.gap: Frame | None = None
+        self.silence = Silence(clock)
+        self._clock, self._after = clock, after
+        self._doubts, self._is_replayed, self._wants_start = doubts, is_replayed, wants_start
         self._id = b""
         self._position = _START
         self._here: list[Frame] = []  # the frames taken at `_position`
         self._anchor = _START  # the position of the last frame that a replay will have
+        self._read_elsewhere = _START
         self._opaque_ids: set[bytes] = set()
         self._to_skip: Counter[Frame] = Counter()
-        self._needs_overlap = False
+        self._needs_proof = False
         self._may_repeat = False
         self._settled_ms = 0.0  # frames up to this time were written before this connection began
         self._clock_offset = float("-inf")  # a lower bound on the server's clock minus ours
 
     @property
-    def awaits_overlap(self) -> bool:
-        """Whether the latest connection has yet to replay a frame that was taken, and so show that none is missing."""
-        return self._needs_overlap
+    def is_adrift(self) -> bool:
+        """Whether nothing shows yet that the latest connection takes up where the reading left off."""
+        return self._needs_proof and not (self.silence.is_certain and self._reach != _START)
+
+    def take_over(self, milliseconds: int, silence: Silence) -> None:
+        """Another wire has read the run up to this time, so the replay need reach back no further."""
+        self._read_elsewhere, self.silence = (milliseconds, 1 << 62), silence
 
     def rejoin(self) -> str:
         """Prepare for a new connection, and give its `Last-Event-ID`."""
-        self.in_doubt = False
+        self.in_doubt, self.is_broken, self.gap = False, False, None
         self._may_repeat = self._doubts
-        self._settled_ms = _now_ms() + self._clock_offset - 2
+        self._settled_ms = 1000 * self._clock() + self._clock_offset - 2
         self._to_skip = Counter(self._here)
-        self._needs_overlap = self._anchor != _START
         if self._opaque_ids:
+            self._needs_proof = False
             return self._id.decode(errors="replace")
-        return f"{self._anchor[0] - 1}-0" if self._needs_overlap else self._after
+        self._needs_proof = self._wants_start or max(self._anchor, self._read_elsewhere) != _START
+        return f"{self._anchor[0] - 1}-0" if self._anchor != _START else self._after
 
-    def note_date(self, header: str | None) -> None:
-        """Take the response's `Date` as evidence of which frames are old."""
+    def note_open(self, date: str | None) -> None:
+        """The response's `Date` is evidence of which frames are old, and of how long the run has been silent."""
+        server_age = 0.0
         with suppress(ValueError, OverflowError):
-            self._settled_ms = max(self._settled_ms, 1000 * (parsedate_to_datetime(header or "").timestamp() - 1))
+            server_ms = 1000 * (parsedate_to_datetime(date or "").timestamp() - 1)
+            self._settled_ms = max(self._settled_ms, server_ms)
+            server_age = (server_ms - self._reach[0]) / 1000 if self._reach != _START else 0.0
+        self.silence.resume(server_age)
 
     def admit(self, frames: list[Frame]) -> list[Frame]:
-        """Those of `frames` that are new."""
-        new = [frame for frame in frames if not self.in_doubt and self._is_new(frame)]
-        self.taken += sum(1 for frame in new if frame[2])
-        if new and self._position != _START:
-            self._clock_offset = max(self._clock_offset, self._position[0] - _now_ms())
+        """Those of `frames` that are new. No frames are a sign of life."""
+        self.landing = None
+        new = [frame for frame in frames if not (self.in_doubt or self.is_broken) and self._is_new(frame)]
+        now = self._clock()
+        if count := sum(1 for frame in new if frame[2]):
+            self.taken += count
+            self.silence.begin(now)
+            if self._position != _START:
+                self._clock_offset = max(self._clock_offset, self._position[0] - 1000 * now)
+        elif not frames and self._reach != _START:
+            self.silence.hear(now)
         return new
 
+    def leave(self, *, cleanly: bool = False) -> None:
+        if cleanly:
+            self.admit([])
+        self.silence.lose(self._clock())
+
+    @property
+    def _reach(self) -> _Position:
+        return max(self._position, self._read_elsewhere)
+
     def _is_new(self, frame: Frame) -> bool:
-        name, _, frame_id = frame
+        name, data, frame_id = frame
+        if name == b"gap" and self._needs_proof and b"too_large" not in data:
+            self.gap = frame  # it may mean only what was read, since a join asks for some of that again
+            return False
         if not frame_id:
-            return True
+            if name == b"metadata" and self._needs_proof and self._reach == _START:
+                self._weigh_first(frame, None)
+            # A run's own failure has an id, and a refusal, such as of an unknown run, is an `HTTPException`.
+            is_replayed = self._is_replayed or self.seen > 0
+            self.is_broken = name == b"error" and is_replayed and b"HTTPException" not in data
+            return not self.is_broken
         self.seen += 1
-        position = self._position if frame_id == self._id and not self._opaque_ids else _parse(frame_id)
+        position = self._position if frame_id == self._id and not self._opaque_ids else position_of(frame_id)
+        if self._needs_proof:
+            self._weigh_first(frame, position)
         if position is None:
             return self._is_new_opaque(frame_id)
-        if self._needs_overlap:
-            if position > self._position:
-                raise StreamGapError("The server no longer has the events that came while the connection was down.")
-            self._needs_overlap = False
         if position > self._position:
             self._id, self._position, self._here = frame_id, position, []
             self._to_skip.clear()
@@ -95,9 +170,21 @@ class FrameCursor:
             self.in_doubt = True
             return False
         self._here.append(frame)
-        if not name.startswith((b"custom:", b"error")):  # these are live only
+        if not name.startswith((b"custom:", b"error")):  # these may be live only
             self._anchor = position
         return True
+
+    def _weigh_first(self, frame: Frame, position: _Position | None) -> None:
+        self._needs_proof = False
+        if position is None:
+            self.landing = Landing(frame, None, self._reach == _START, True)
+        elif self._reach == _START:  # a run that fails as its graph is built has nothing but its error
+            self.landing = Landing(frame, position[0], True, frame[0] in (b"metadata", b"error"))
+        else:
+            if position <= self._reach:
+                self.silence.confirm()
+            if position > self._position:
+                self.landing = Landing(frame, position[0], False, self.silence.is_certain)
 
     def _is_new_opaque(self, frame_id: bytes) -> bool:
         if frame_id in self._opaque_ids:
@@ -107,10 +194,7 @@ class FrameCursor:
         return True
 
 
-def _parse(frame_id: bytes) -> _Position | None:
-    milliseconds, _, count = frame_id.partition(b"-")
-    return (int(milliseconds), int(count)) if milliseconds.isdigit() and count.isdigit() else None
-
-
-def _now_ms() -> float:
-    return 1000 * time.monotonic()
+def position_of(event_id: bytes | str) -> _Position | None:
+    """The place in the server's log that an id names, on either wire, if it names one."""
+    found = _PLACE(event_id if isinstance(event_id, bytes) else event_id.encode())
+    return (int(found[1]), int(found[2])) if found else None

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterator
 from functools import partial
+from time import monotonic
 from typing import Any
 
 import httpx
@@ -66,6 +67,8 @@ class Parts:
         self._idle_timeout = min(filter(None, (idle_timeout, request.extensions["timeout"]["read"])), default=None)
         self._is_join = request.method == "GET" and (endless or run is not None)
         self._after = request.headers.get("last-event-id", "") if self._is_join else "-1"
+        # A run's first frame is its `metadata`, which a join that narrows the modes is not sent.
+        self._wants_start = self._after == "-1" and not endless and not request.url.params.get("stream_mode")
         self._last_id: str | None = None
         self._has_frames = False
         self._ended = False  # the server has said so
@@ -77,19 +80,24 @@ class Parts:
     ) -> Generator[Any, None, None]:
         """The parts, or what `shape` makes of them. The request is sent for the first, unless it is `opened`."""
         # A thread's stream never repeats itself, and a doubt is no reason to get a run cancelled.
-        cursor = FrameCursor(self._after, doubts=not (self._endless or self._cancels))
+        doubts = not (self._endless or self._cancels)
+        cursor = FrameCursor(
+            monotonic, self._after, doubts=doubts, is_replayed=bool(self._replayed), wants_start=self._wants_start
+        )
         if self._is_join and self._after:
             cursor.rejoin()
         opening = partial(self._http.open_events, self._request, self._idle_timeout, _MAX_EVENT_BYTES)
         stream = opened or self._http.retrying(self._request, opening, repeatable=self._request.method == "GET")
         source = None
         try:
-            cursor.note_date(stream.response.headers.get("date"))
+            cursor.note_open(stream.response.headers.get("date"))
             self._run = self._run or run_named_by(stream.response)
             if self._on_response:
                 self._on_response(stream.response)
-            source = RunStream(self._http, self._join, self._is_over, self._idle_timeout, _MAX_EVENT_BYTES, stream)
-            source.cursor, source.on_rejoin, source.resumable = cursor, self._check_rejoin, self._replayed is not False
+            source = RunStream(
+                self._http, self._join, self._is_over, self._idle_timeout, _MAX_EVENT_BYTES, cursor, stream
+            )
+            source.on_rejoin, source.resumable = self._check_rejoin, self._replayed is not False
             while (frames := self._next_frames(source)) is not None:
                 for part in self._parts(frames):
                     if item := shape(part) if shape else part:
@@ -97,7 +105,8 @@ class Parts:
         finally:
             (source or stream).close()
         status = self._record.get("status")
-        if status == "success" and not (self._is_join or self._has_frames):
+        had_frames = not self._is_join or (self._wants_start and as_dict(self._record.get("kwargs")).get("resumable"))
+        if status == "success" and had_frames and not self._has_frames:
             raise StreamGapError(_FORGOTTEN)
         if status in ("error", "timeout") and not self._ended:  # its `error` is sent live only
             part = StreamPart("error", self._failure(), self._last_id)
@@ -115,23 +124,26 @@ class Parts:
                 raise StreamGapError(_FORGOTTEN)
 
     def _next_frames(self, source: RunStream) -> list[Frame] | None:
+        cursor = source.cursor
         while True:
             try:
                 frames = source.read()
             except (APIError, StreamGapError):
                 if self._http.closed:
                     raise StreamClosedError("The client is closed.") from None
-                if self._ended and not source.cursor.awaits_overlap:
+                if self._ended and not (cursor.is_adrift and self._last_id):
                     return None
                 raise
-            if frames is not None:
+            if frames is not None and (cursor.landing is None or cursor.landing.is_proven):
                 return frames
-            if source.cursor.awaits_overlap and self._checked_at is None:
+            if frames is not None or (cursor.is_adrift and (cursor.gap or self._last_id) and not self._checked_at):
+                if cursor.gap:
+                    return [cursor.gap]
                 raise StreamGapError(_FORGOTTEN)
             # A proxy can close a connection cleanly just as the run ends. So join until a join brings nothing new.
-            if self._ended or not (self._record and self._can_rejoin()) or self._checked_at == source.cursor.taken:
+            if self._ended or not (self._record and self._can_rejoin()) or self._checked_at == cursor.taken:
                 return None
-            self._checked_at = source.cursor.taken
+            self._checked_at = cursor.taken
 
     def _can_rejoin(self) -> bool:
         if self._replayed is False or not (self._is_join or (self._run and self._run["thread_id"])):

@@ -12,20 +12,17 @@ from langgraph_client._core.folds.projections import Projections
 from langgraph_client._core.snapshots import Snapshot
 from langgraph_client._core.states import same_state
 from langgraph_client._core.thread.outcome import Outcome, PendingInterrupt, author_of
-from langgraph_client._core.times import creation_ms
-from langgraph_client._core.wire.overlap import Overlap
-from langgraph_client._core.wire.rendering import rendered
-from langgraph_client.errors import StreamGapError
-
-_SUBSCRIBE_LAG_MS = 100  # a thread's connection notices a new run by polling, and misses what came before
+from langgraph_client._core.wire.replay import Replay, counted, logged_at
 
 
-class Leg:
+class Intake:
     def __init__(self, run_id: str, projections: Projections) -> None:
         self.id = run_id
         self.projections = projections
         self.channels: frozenset[str] = frozenset()
         """What is being read, or has been."""
+        self.joined_channels: frozenset[str] = frozenset()
+        """Those of them that are known to be read from the run's start."""
         self.asked: dict[str, PendingInterrupt] = {}
         self.error: str | None = None
         self.hint: str | None = None
@@ -33,9 +30,15 @@ class Leg:
         self.is_shown = False
         self.is_passed = False
         """The connection has gone on to a later run."""
+        self.is_joined = False
+        """It is known where the connection's events begin."""
+        self.is_adrift = False
+        """They begin too late, and are not taken."""
         self.has_state = False
         self._streamed_state = Snapshot(None)
-        self._overlap: Overlap | None = None
+        self._replay: Replay | None = None
+        self._wanted: frozenset[str] = frozenset()
+        self._caught_up: frozenset[str] = frozenset()  # the channels that had been read in full before that replay
         self._once: set[tuple[Namespace, str]] = set()
         self._open_children: set[Namespace] = set()
         self._state_is_due = False
@@ -44,27 +47,47 @@ class Leg:
         self._states_harvested: Counter[str] = Counter()
 
     def rewind(self, channels: frozenset[str]) -> None:
-        """Prepare to be sent the run from its start."""
-        taken = self.projections.turn_to(self.id)
-        self._overlap = Overlap(taken) if self.has_begun else None
+        """Prepare for another connection. `join` is to say where its events begin."""
+        self.projections.turn_to(self.id)
         if self.channels and not channels <= self.channels:
             self.projections.unseal()
-        self.channels = channels
-        self.hint, self.is_shown, self.is_passed, self._states_seen = None, False, False, 0
+        self.channels, self._wanted = channels, channels - self.projections.lost_channels
+        self.hint, self._states_seen = None, 0
+        self.is_shown = self.is_passed = self.is_joined = self.is_adrift = False
+
+    def taken(self) -> list[Event]:
+        return self.projections.turn_to(self.id)
+
+    def read_to(self) -> int | None:
+        """When the server logged the latest event that a thread's connection has brought, if its ids tell."""
+        last_of_each_channel = {event.channel: event for event in counted(self.taken())}
+        return max(filter(None, map(logged_at, last_of_each_channel.values())), default=None)
+
+    def reaches_back(self, at: int | None, *, is_start: bool) -> bool:
+        """Whether a replay has all that is still wanted, if it begins as `join` describes."""
+        read_to = self.read_to()
+        if at is None or read_to is None:
+            return is_start
+        return at <= read_to and (is_start or self._wanted <= self._caught_up_channels())
+
+    def join(self, at: int | None, *, is_start: bool) -> None:
+        """The next event was logged `at` this time, if ids tell. `is_start`: it is the first of an attempt."""
+        taken = counted(self.taken())
+        times = [logged_at(event) or 0 for event in taken]
+        is_whole = is_start and (at is None or not any(times) or at <= min(filter(None, times)))
+        self._caught_up = self._caught_up_channels()
+        if not is_whole:  # a channel that was added late cannot be filled in
+            self.projections.lose_channels(self._wanted - self._caught_up)
+            self._wanted -= self.projections.lost_channels
+            taken = [event for event, time in zip(taken, times, strict=True) if at is not None and time >= at]
+        self._replay = Replay(taken) if taken else None
+        self.joined_channels, self.is_joined = self._wanted, True
 
     def take(self, event: Event) -> None:
-        if isinstance(event, MessageEvent) and self._overlap is None and self.has_begun and "messages" in self.channels:
+        if isinstance(event, MessageEvent) and self._replay is None and self.has_begun and "messages" in self._wanted:
             self.projections.take(event)  # a token: keep this path short
-        elif event.channel in self.channels or event.channel not in CHANNELS:
+        elif event.channel in self._wanted or event.channel not in CHANNELS:
             self._take(event)
-
-    def require_start(self, event: Event) -> None:
-        """A run begins with its state. Anything else so soon after its creation may be the server's polling gap."""
-        if self.has_begun or isinstance(event, State | Lifecycle) or "values" not in self.channels:
-            return
-        created, timestamp = creation_ms(self.id), rendered(event)["params"].get("timestamp")
-        if created and isinstance(timestamp, int) and 0 <= timestamp - created < _SUBSCRIBE_LAG_MS:
-            raise StreamGapError("The connection missed the start of the run.")
 
     @property
     def streamed_state(self) -> Any:
@@ -93,7 +116,7 @@ class Leg:
         stored = outcome.state.get("values")
         if isinstance(stored, dict):
             stored = {key: value for key, value in stored.items() if key not in private_keys}
-        return "values" not in self.channels or (self.has_state and same_state(self.streamed_state, stored))
+        return "values" not in self._wanted or (self.has_state and same_state(self.streamed_state, stored))
 
     def lacks_messages_of(self, outcome: Outcome) -> bool:
         """Proof that events are missing, where an unequal state is only a sign."""
@@ -104,13 +127,16 @@ class Leg:
         streamed = as_dict(self.streamed_state).get("messages") if self.has_state else None
         return isinstance(stored, list) and isinstance(streamed, list) and len(stored) > len(streamed)
 
+    def _caught_up_channels(self) -> frozenset[str]:
+        return self.joined_channels if self._replay is None or self._replay.has_caught_up else self._caught_up
+
     def _take(self, event: Event) -> None:
         if isinstance(event, Lifecycle):
             is_new = self._take_lifecycle(event)
         elif isinstance(event, InterruptRaised):
             is_new = self._take_interrupt(event)
         else:
-            is_new = self._overlap is None or self._overlap.is_new(event)
+            is_new = self._replay is None or self._replay.is_new(event)
             self.has_begun = True
         if is_new:
             self.projections.take(event)
@@ -142,7 +168,7 @@ class Leg:
             self.asked[event.interrupt_id] = PendingInterrupt(
                 interrupt_id=event.interrupt_id, value=copy_of(event.value), namespace=list(event.namespace)
             )
-        self._state_is_due = "values" in self.channels
+        self._state_is_due = "values" in self._wanted
         return is_new
 
     def _take_state(self, event: State, is_new: bool) -> None:
@@ -153,6 +179,6 @@ class Leg:
         # A fold whose channel was added late sees the old states as they are replayed.
         self._states_seen += 1
         for channel in ("messages", "tools"):
-            if channel in self.channels and (is_new or self._states_harvested[channel] < self._states_seen):
+            if channel in self._wanted and (is_new or self._states_harvested[channel] < self._states_seen):
                 self._states_harvested[channel] += 1
                 self.projections.harvest(channel, event.namespace, event.data.view())

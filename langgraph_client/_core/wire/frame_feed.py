@@ -1,0 +1,110 @@
+"""From the frames of a run's own stream to its intake, over any number of connections."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from langgraph_client._core.codec import as_dict, loads
+from langgraph_client._core.events import CHANNELS, Event, InterruptRaised, Lifecycle, State
+from langgraph_client._core.options import Limits, exceeded
+from langgraph_client._core.states import same_state
+from langgraph_client._core.wire.frame_cursor import FrameCursor, Landing, position_of
+from langgraph_client._core.wire.intake import Intake
+from langgraph_client._core.wire.run_decoder import RunDecoder
+from langgraph_client._core.wire.seam import Seam
+from langgraph_client._core.wire.silence import Silence
+from langgraph_client._core.wire.sse import Frame
+from langgraph_client.errors import StreamGapError
+
+
+class FrameFeed:
+    """`silence` is that of the thread's connection, if the run has been read from there so far.
+
+    Attributes:
+        seam: Holds the events that came after a possible gap, until `close_seam`.
+        failure: An `error` frame with no id, which only the run's record can tell from a failure to read the run.
+    """
+
+    def __init__(
+        self,
+        intake: Intake,
+        graph_name: str,
+        limits: Limits,
+        clock: Callable[[], float],
+        *,
+        resumable: bool,
+        silence: Silence | None,
+    ) -> None:
+        self.cursor = FrameCursor(clock, is_replayed=resumable, wants_start=resumable)
+        self.decoder = RunDecoder(intake.id, graph_name, intake.projections.last_seq)
+        self.seam: Seam | None = None
+        self.failure: Frame | None = None
+        self._intake, self._limits, self._resumable = intake, limits, resumable
+        self._stored_states: list[Any] | None = None  # in place of a start that was missed and is not replayed
+        intake.rewind(CHANNELS)
+        self._takes_over = intake.has_begun
+        if not self._takes_over:
+            intake.join(None, is_start=True)  # the cursor sees to that
+        elif (read_to := intake.read_to()) is not None:
+            self.cursor.take_over(read_to, silence or self.cursor.silence)
+        self.pass_on([self.decoder.root("running")])
+
+    @property
+    def has_stored_states(self) -> bool:
+        return self._stored_states is not None
+
+    def take(self, frames: list[Frame]) -> bool:
+        """Says whether any was new."""
+        if frames and frames[-1][0] == b"error" and not frames[-1][2]:
+            self.failure = frames[-1]
+        if self._resumable:
+            frames = self.cursor.admit(frames)
+            if self.cursor.landing:
+                self._land(self.cursor.landing)
+        for frame in frames:
+            if frame is not self.failure:
+                events = self.decoder.decode(frame)
+                if self.seam:
+                    self._hold(self.seam, events, frame[2])
+                else:
+                    self.pass_on(events if self._stored_states is None else filter(self._adds_to_stored, events))
+        return bool(frames)
+
+    def take_stored(self, states: list[Any]) -> None:
+        self._stored_states = states
+        self.pass_on([self.decoder.state(state) for state in states])
+
+    def close_seam(self) -> None:
+        """Nothing was missing after all."""
+        seam, self.seam = self.seam, None
+        self.pass_on(seam.held if seam else ())
+
+    def pass_on(self, events: Iterable[Event]) -> None:
+        for event in events:
+            self._intake.take(event)
+
+    def _land(self, landing: Landing) -> None:
+        name, payload, _ = landing.frame
+        opens_attempt = name == b"metadata"
+        is_start = opens_attempt and as_dict(loads(payload or b"null")).get("attempt") in (1, None)
+        if self.seam:
+            return  # a second seam in one step is examined with the first
+        if landing.is_first and (not landing.is_proven or (opens_attempt and not is_start)):
+            raise StreamGapError("The server no longer has the start of this run.")
+        if self._takes_over:
+            self._intake.join(landing.logged_at, is_start=is_start or landing.logged_at is None)
+        if not landing.is_proven:
+            self.seam = Seam(self._intake.taken(), is_new_attempt=opens_attempt)
+
+    def _hold(self, seam: Seam, events: list[Event], frame_id: bytes) -> None:
+        for event in events:
+            seam.hold(event, (position_of(frame_id) or (0, 0))[0])
+        if seam.size > self._limits.max_buffer_bytes:
+            raise exceeded("max_buffer_bytes", self._limits.max_buffer_bytes)
+
+    def _adds_to_stored(self, event: Event) -> bool:
+        """Half of a message would be a silent loss, so only whole states count."""
+        if isinstance(event, State) and not event.namespace:
+            return not any(same_state(event.data.view(), state) for state in self._stored_states or ())
+        return isinstance(event, InterruptRaised) or (isinstance(event, Lifecycle) and not event.namespace)

@@ -1,0 +1,242 @@
+"""The server forgets events after 4 s. What was read is not needed again, and what is gone is an error."""
+
+import asyncio
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pytest
+
+from langgraph_client import RetryPolicy
+from langgraph_client.errors import RunCancelledError, StreamGapError
+from tests.deployed.conftest import TRANSPORTS, new_thread
+from tests.faults.conftest import side_by_side
+from tests.support.proxy import Fault
+from tests.support.reading import collect, first, hi, questions, said, tokens, until, words
+
+PATIENT = RetryPolicy(max_attempts=1000, initial_delay=0.05, max_delay=0.5)
+LONG = {"tokens": 40, "delay": 0.2}
+LONG_REPLIES = [words("first", 3), words("w", 40)]
+
+
+async def expiry(net, thread_id, run_id, of):
+    """Wait until the server has had an event that holds `of`, and has forgotten it."""
+    path, sent = f"/threads/{thread_id}/runs/{run_id}/stream", b""
+    async with net.rest.stream("GET", path, headers={"last-event-id": "-1"}) as response:
+        async for chunk in response.aiter_bytes():
+            if of in (sent := sent + chunk):
+                break
+    await asyncio.sleep(4.2)  # nothing announces an expiry
+
+
+async def before_the_gap(projection):
+    items = []
+    with pytest.raises(StreamGapError):
+        async for item in projection:
+            items.append(item)
+    return items
+
+
+async def play_all(scenarios, network, url):
+    async def play(scenario, transport):
+        net = network(url, transport, retry=PATIENT)
+        await scenario(net, await new_thread(net))
+
+    await side_by_side(play, scenarios, TRANSPORTS)
+
+
+async def cut_in_a_long_reply(net, thread_id):
+    net.plan("cut", at=b'"w30 "')
+    async with net.stream("two_replies", thread_id) as thread:
+        await thread.run.start(input=hi(**LONG))
+        assert await tokens(thread.messages) == LONG_REPLIES
+
+
+async def cut_in_a_long_reply_of_a_later_turn(net, thread_id):
+    async with net.stream("two_replies", thread_id) as thread:
+        await thread.run.start(input=hi(tokens=1))
+        await thread.output
+        for spot in (b'"w25 "', b'"w35 "'):
+            net.plan("cut", at=spot)
+        await thread.run.start(input=hi(**LONG))
+        assert await tokens(thread.messages) == LONG_REPLIES
+
+
+async def read_quiet_tool(thread):
+    assert await tokens(thread.messages) == [[], words("done", 2)]
+    assert [call.status for call in await collect(thread.tool_calls)] == ["completed"]
+    assert [len(state["messages"]) async for state in thread.values] == [1, 2, 3, 4]
+    assert await collect(thread.events) and thread.stats.reconnects
+
+
+async def cut_in_a_silence(net, thread_id):
+    async with net.stream("quiet_tool", thread_id) as thread:
+        await thread.run.start(input=hi())
+        await first(thread.tool_calls)
+        await asyncio.sleep(5.5)
+        net.break_streams("cut")
+        await read_quiet_tool(thread)
+
+
+async def be_down_in_a_tool(net, thread):
+    with TemporaryDirectory() as directory:
+        gate = Path(directory, "gate")
+        await thread.run.start(input=hi(), config={"configurable": {"gate": str(gate)}})
+        await first(thread.all_tool_calls)
+        net.go_down()
+        await asyncio.sleep(5)
+        net.come_up()
+        await until(lambda: net.open_streams and "/runs/" in net.seen("stream")[-1].path)
+        gate.touch()
+        await thread.output
+
+
+async def down_for_a_silence(net, thread_id):
+    async with net.stream("gated_tool", thread_id) as thread:
+        await be_down_in_a_tool(net, thread)
+        await read_quiet_tool(thread)
+
+
+async def down_for_a_silence_in_a_child(net, thread_id):
+    async with net.stream("gated_child", thread_id) as thread:
+        await be_down_in_a_tool(net, thread)
+        assert await tokens(thread.all_messages) == [[], words("done", 2), words("w")]
+        assert [child.status for child in await collect(thread.subgraphs)] == ["completed"]
+
+
+async def cut_and_then_cancelled_in_a_silence(net, thread_id):
+    async with net.stream("tool_stall", thread_id) as thread:
+        run = await thread.run.start(input=hi())
+        await first(thread.tool_calls)
+        await asyncio.sleep(5.5)
+        net.break_streams("cut")
+        await until(lambda: net.open_streams)
+        await net.rest.post(f"/threads/{thread_id}/runs/{run.id}/cancel")
+        assert await tokens(thread.messages) == [[]]
+        with pytest.raises(RunCancelledError):
+            await run.output
+
+
+async def test_the_expiry_of_what_was_read_is_no_gap(network, deployed_url):
+    scenarios = [cut_in_a_long_reply, cut_in_a_long_reply_of_a_later_turn, cut_in_a_silence, down_for_a_silence]
+    await play_all(
+        [*scenarios, down_for_a_silence_in_a_child, cut_and_then_cancelled_in_a_silence], network, deployed_url
+    )
+
+
+async def open_late(net, thread_id, graph, input, spot):
+    async with net.stream(graph, thread_id) as starter:
+        run = await starter.run.start(input=input)
+        await expiry(net, thread_id, run.id, spot)
+        async with net.stream(graph, thread_id) as thread:
+            assert await before_the_gap(thread.messages) == []
+            assert said(await thread.output) == said(await starter.output)
+            assert thread.status == "completed"
+
+
+async def opened_in_a_long_reply(net, thread_id):
+    await open_late(net, thread_id, "two_replies", hi(**LONG), b'"w5 "')
+
+
+async def opened_as_a_long_run_ends(net, thread_id):
+    await open_late(net, thread_id, "two_replies", hi(**LONG), b'"w20 "')
+
+
+async def opened_in_a_silence(net, thread_id):
+    await open_late(net, thread_id, "quiet_tool", hi(), b'"ponder"')
+
+
+async def opened_before_a_state(net, thread_id):
+    """The first event that is left is a state, as at the start of a run."""
+    await open_late(net, thread_id, "quiet_steps", hi(), b'["first"]')
+
+
+async def start_and_miss(net, thread, input, first_missed, last_missed=None):
+    """Start a run, and be unreachable from one of its events until that one, or a later one, has expired."""
+    cut = net.plan("cut", at=first_missed)
+    net.improvise = lambda request: Fault("answer", status=503) if cut.hits and request.kind == "stream" else None
+    run = await thread.run.start(input=input)
+    await expiry(net, thread.thread_id, run.id, last_missed or first_missed)
+    net.improvise = lambda request: None
+    return run
+
+
+async def down_in_a_long_reply(net, thread_id):
+    async with net.stream("approve", thread_id) as thread:
+        run = await start_and_miss(net, thread, hi(tokens=40, delay=0.2), b'"draft5 "')
+        assert await before_the_gap((await first(run.messages)).text) == words("draft", 5)
+        assert said(await run.output)[-1] == "".join(words("draft", 40))
+        assert (thread.status, questions(thread)) == ("interrupted", ["send"])
+        await thread.run.respond("yes", update={"tokens": 5, "delay": 0})
+        assert await tokens(thread.messages) == [words("sent")]
+
+
+async def down_until_the_run_is_forgotten(net, thread_id):
+    async with net.stream("chat", thread_id) as thread:
+        run = await start_and_miss(net, thread, hi(), b'"w2 "', b"w3 w4 ")
+        assert len(await before_the_gap(run.messages)) == 1
+        assert (said(await run.output)[-1], run.status) == ("".join(words("w")), "completed")
+
+
+async def down_for_a_step(net, thread_id):
+    async with net.stream("quiet_steps", thread_id) as thread:
+        run = await start_and_miss(net, thread, hi(), b'["first"]')
+        assert [state["log"] for state in await before_the_gap(run.values)] == [[]]
+        assert (await run.output)["log"] == ["first", "second"]
+
+
+async def down_for_a_custom_event(net, thread_id):
+    async with net.stream("quiet_reports", thread_id) as thread:
+        run = await start_and_miss(net, thread, hi(), b"halfway")
+        assert await before_the_gap(run.extensions["status"].payloads) == ["begun"]
+        assert (await run.output)["log"] == ["reported"]
+
+
+async def cancelled_after_a_gap(net, thread_id):
+    async with net.stream("chat", thread_id) as starter:
+        run = await starter.run.start(input=hi(tokens=2000, delay=0.5))
+        await expiry(net, thread_id, run.id, b"event: messages")
+    async with net.stream("chat", thread_id) as thread:
+        await before_the_gap(thread.messages)
+        assert thread.status == "running"
+        await thread.run.cancel()
+        assert thread.status == "cancelled"
+
+
+async def test_what_is_gone_is_a_gap_and_the_run_is_still_followed(network, deployed_url):
+    late = [opened_in_a_long_reply, opened_as_a_long_run_ends, opened_in_a_silence, opened_before_a_state]
+    down = [down_in_a_long_reply, down_until_the_run_is_forgotten, down_for_a_step, down_for_a_custom_event]
+    await play_all([*late, *down, cancelled_after_a_gap], network, deployed_url)
+
+
+async def test_a_channel_that_is_asked_for_too_late_fails_only_its_own_readers(network, deployed_url):
+    async def scenario(transport):
+        net = network(deployed_url, transport)
+        async with net.stream("two_replies", await new_thread(net), channels=["messages"]) as thread:
+            run = await thread.run.start(input=hi(tokens=40, delay=0.2))
+            await expiry(net, thread.thread_id, run.id, b'"w1 "')
+            assert await before_the_gap(run.subscribe(["updates"])) == []
+            assert await tokens(run.messages) == [words("first", 3), words("w", 40)]
+
+    await side_by_side(scenario, ["auto", "websocket"])
+
+
+async def test_the_run_routes_tell_an_expiry_from_a_gap(network, deployed_url):
+    modes = {"stream_mode": ["values", "messages-tuple"], "stream_resumable": True}
+
+    async def cut_in_a_silence(net, thread_id):
+        parts = net.client.runs.stream(thread_id, "quiet_tool", input=hi(), **modes)
+        net.plan("cut", at=b"heartbeat", skip=0)
+        states = [part.data async for part in parts if part.event == "values"]
+        assert [len(state["messages"]) for state in states] == [1, 2, 3, 4]
+
+    async def joined_late(net, thread_id):
+        run_id = (await net.client.runs.create(thread_id, "chat", input=hi(tokens=40, delay=0.2), **modes))["run_id"]
+        for spot in (b'"w1 "', b"w38 w39 "):
+            await expiry(net, thread_id, run_id, spot)
+            assert await before_the_gap(net.client.runs.join_stream(thread_id, run_id, last_event_id="-1")) == []
+
+    async def scenario(play):
+        net = network(deployed_url)
+        await play(net, await new_thread(net))
+
+    await side_by_side(scenario, [cut_in_a_silence, joined_late])
