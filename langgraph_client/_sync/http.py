@@ -224,7 +224,7 @@ class Http:
         return response, release
 
     def _send_in_turn(self, request: httpx.Request, auth: httpx.Auth | None) -> tuple[httpx.Response, Release]:
-        excuses = BUSY_LOOP_EXCUSES
+        excused, connect = 0, self.options.timeout.connect
         while True:
             wait_for_turn()
             self._require_usable()
@@ -236,9 +236,13 @@ class Http:
                 except BaseException as error:
                     release()
                     was_busy = lag() > (time.monotonic() - began) / 2
-                    if not (isinstance(error, httpx.ConnectTimeout) and was_busy and excuses):
+                    if not (isinstance(error, httpx.ConnectTimeout) and was_busy and excused < BUSY_LOOP_EXCUSES):
                         raise
-            excuses -= 1
+            excused += 1  # and the loop may still be busy, so the next connect gets longer
+            request.extensions["timeout"] = {
+                **request.extensions["timeout"],
+                "connect": connect and connect * 2**excused,
+            }
 
     def _require_usable(self) -> None:
         if self.closed or (self.server.users_client and self.server.users_client.is_closed):

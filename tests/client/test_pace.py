@@ -81,7 +81,7 @@ async def test_what_timed_out_in_a_busy_loop_is_tried_again(failure, times, atte
     seen = []
 
     async def busy(request):
-        seen.append(request)
+        seen.append(request.extensions["timeout"]["connect"])
         if len(seen) > times:
             return httpx.Response(200, json={})
         time.sleep(0.25)
@@ -89,7 +89,7 @@ async def test_what_timed_out_in_a_busy_loop_is_tried_again(failure, times, atte
         raise failure("")
 
     (outcome,) = await asyncio.gather(client_of(busy, retry=ONCE).runs.create("t", "chat"), return_exceptions=True)
-    assert (len(seen), type(outcome)) == (attempts, dict if succeeds else errors.APITimeoutError)
+    assert (seen, type(outcome)) == ([5, 10, 20, 40][:attempts], dict if succeeds else errors.APITimeoutError)
 
 
 async def test_a_connect_that_timed_out_in_an_idle_loop_counts_as_an_attempt():
