@@ -34,8 +34,7 @@ async def call(_: State) -> State:
     for name, caller in (("peer", peer), ("ours", client), ("made here", get_client()), ("bob", bob)):
         seen[name] = rights(await caller.threads.create(), await caller.threads.search(limit=1000))
     for transport in TRANSPORTS:
-        thread_id = (await client.threads.create())["thread_id"]
-        async with client.threads.stream(thread_id, assistant_id="chat", transport=transport) as thread:
+        async with client.threads.stream(assistant_id="chat", transport=transport) as thread:
             await thread.run.start(input=HI)
             seen[transport] = [token async for message in thread.messages async for token in message.text]
     return {"seen": seen}
@@ -44,8 +43,7 @@ async def call(_: State) -> State:
 def call_sync(_: State) -> State:
     seen: dict[str, Any] = {"ours": rights(sync_client.threads.create(), sync_client.threads.search(limit=1000))}
     for transport in TRANSPORTS:
-        thread_id = sync_client.threads.create()["thread_id"]
-        with sync_client.threads.stream(thread_id, assistant_id="chat", transport=transport) as thread:
+        with sync_client.threads.stream(assistant_id="chat", transport=transport) as thread:
             thread.run.start(input=HI)
             seen[transport] = [token for message in thread.messages for token in message.text]
     return {"seen": seen}
