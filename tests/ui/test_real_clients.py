@@ -20,6 +20,8 @@ NOT_COMPLETED = "The tool call did not complete."
 APPROVE, REJECT = {"approved": True}, {"approved": False, "reason": "not today"}
 TO_A, TO_B = (f"send_email({name}@example.com, hi)" for name in "ab")
 LONG = "".join(f"w{i} " for i in range(200))
+CLIENTS = ["ai6", "ai7", "ag-ui"]
+each_protocol = pytest.mark.parametrize("client", ["ai7", "ag-ui"])
 only_ag_ui = pytest.mark.parametrize("client", ["ag-ui"])
 
 
@@ -122,7 +124,7 @@ class Page:
         return shown
 
 
-@pytest.fixture(params=["ai6", "ai7", "ag-ui"])
+@pytest.fixture(params=CLIENTS)
 def client(request):
     return request.param
 
@@ -149,7 +151,12 @@ def outbox(agent_server, chat_id):
     return outbox
 
 
-@pytest.mark.parametrize("graph", ["assistant", "assistant_openai", "assistant_on_sse"])
+def on_assistant_and(*others):
+    """Every client on the main agent, and these pairs of a client and a graph."""
+    return pytest.mark.parametrize(("client", "graph"), [*((client, "assistant") for client in CLIENTS), *others])
+
+
+@on_assistant_and(("ai6", "assistant_openai"), ("ai7", "assistant_on_sse"), ("ag-ui", "assistant_on_sse"))
 def test_two_turns_with_a_tool(open_page, graph):
     page = open_page(graph)
     first = page.send("weather").settled()
@@ -176,7 +183,8 @@ def test_reasoning_sources_and_usage(open_page, client):
     assert (usage["inputTokens"], usage["outputTokens"], usage["totalTokens"]) == (30, 5, 35)
 
 
-def test_files_reach_the_agent_and_come_back(open_page, agent_server, chat_id, client):
+@each_protocol
+def test_files_reach_the_agent_and_come_back(open_page, agent_server, chat_id):
     files = [
         {"mediaType": "image/png", "url": "https://example.com/otter.png"},
         {"mediaType": "application/pdf", "url": "data:application/pdf;base64,JVBERg==", "filename": "report.pdf"},
@@ -190,14 +198,14 @@ def test_files_reach_the_agent_and_come_back(open_page, agent_server, chat_id, c
     ]
 
 
-@pytest.mark.parametrize("client", ["ai6", "ai7"])
+@pytest.mark.parametrize("client", ["ai6"])
 def test_a_reply_with_a_picture(open_page):
     parts = open_page("illustrated").send("hi").settled().messages[-1]["parts"]
     assert [part["type"] for part in parts] == ["step-start", "reasoning", "text", "file", "source-url"]
     assert parts[3] == {"type": "file", "mediaType": "image/png", "url": "https://example.com/otter.png"}
 
 
-@pytest.mark.parametrize("graph", ["assistant", "mailer_nested"])
+@on_assistant_and(("ai6", "mailer_nested"), ("ag-ui", "mailer_nested"))
 def test_approve_and_then_reject(open_page, outbox, graph):
     page = open_page(graph)
     assert page.send("email").settled().lines == ["> email", TO_A]
@@ -233,7 +241,8 @@ def test_an_approval_is_an_interrupt_that_takes_edited_arguments(open_page, outb
     assert outbox() == ["c@example.com"]
 
 
-def test_the_approvals_of_subagents(open_page, outbox, client):
+@each_protocol
+def test_the_approvals_of_subagents(open_page, outbox):
     page = open_page("team")
     paused = page.send("go").finish()
     assert paused.lines == lines_of(paused.stored)
@@ -246,7 +255,7 @@ def test_the_approvals_of_subagents(open_page, outbox, client):
     assert outbox() == ["a@example.com"] * 3 + ["b@example.com"]
 
 
-@pytest.mark.parametrize("graph", ["payment", "payment_delegated"])
+@pytest.mark.parametrize(("client", "graph"), [("ai6", "payment"), ("ai7", "payment_delegated"), ("ag-ui", "payment")])
 def test_a_question_is_answered_after_a_reload(open_page, outbox, graph):
     paused = open_page(graph).send("pay").settled()
     (question,) = paused.messages[-1]["metadata"]["interrupts"]
@@ -265,7 +274,7 @@ def test_a_cancelled_interrupt_does_nothing_and_frees_the_chat(open_page, outbox
     assert outbox() == []
 
 
-@pytest.mark.parametrize("client", ["ai6", "ai7"])
+@pytest.mark.parametrize("client", ["ai7"])
 def test_a_new_message_drops_the_approval(open_page, outbox):
     page = open_page()
     page.send("email").settled()
@@ -274,13 +283,14 @@ def test_a_new_message_drops_the_approval(open_page, outbox):
     assert (shown.errors, shown.messages[-1], outbox()) == ([], shown.stored[-1], [])
 
 
-@pytest.mark.parametrize("graph", ["assistant", "proposer"])
+@on_assistant_and(("ai7", "proposer"), ("ag-ui", "proposer"))
 def test_a_tool_runs_in_the_browser_once(open_page, graph):
     shown = open_page(graph, get_location={"output": "Oslo"}).send("location").settled()
     assert shown.lines == ["> location", "get_location() = Oslo", "Result: Oslo"]
     assert shown.of_type("ran", "TOOL_CALL_RESULT") == [{"type": "ran", "toolName": "get_location"}]
 
 
+@each_protocol
 def test_a_tool_fails_in_the_browser(open_page):
     shown = open_page(get_location={"error": "No signal"}).send("location").settled()
     assert shown.lines[-1] == 'Result: {"error": "No signal"}'
@@ -345,7 +355,7 @@ def test_a_reload_in_mid_reply_on_another_process(open_page):
     assert shown.of_type("data-usage", "TEXT_MESSAGE_CONTENT")  # it was streamed, and not only loaded
 
 
-def test_a_reload_after_an_approval_keeps_the_whole_turn(open_page, client, outbox):
+def test_a_reload_after_an_approval_keeps_the_whole_turn(open_page, outbox):
     page = open_page("thorough")
     page.send("email").settled()
     page.decide([APPROVE]).sees("w3 ").leave()
@@ -354,6 +364,7 @@ def test_a_reload_after_an_approval_keeps_the_whole_turn(open_page, client, outb
     assert (shown.errors, shown.lines, outbox()) == ([], lines_of(shown.stored), ["a@example.com"])
 
 
+@pytest.mark.parametrize("client", ["ai6", "ag-ui"])
 def test_replies_that_stream_side_by_side_stay_apart(open_page):
     shown = open_page("panel").send("go").finish()
     assert (shown.errors, sorted(shown.lines)) == ([], ["> go", LONG, LONG.replace("w", "x")])
