@@ -1,6 +1,10 @@
-"""Whatever happens to a run, its parts keep their grammar and agree with the other projections."""
+"""Whatever happens to a run, its parts keep their grammar and agree with the other projections.
+
+`PARTS_SEEDS=20` tries more cases.
+"""
 
 import asyncio
+import os
 from random import Random
 
 import pytest
@@ -19,6 +23,7 @@ GRAPHS = """
     approve_while_talking breakpoint nested nested_fail fan_out tools tool_error tool_approve tool_handled client_tools
     subagent
 """.split()  # noqa: SIM905
+NEVER_CANCELLED = ("fail", "retry", "approve")  # so that every seed sees each ending
 PATIENT = RetryPolicy(max_attempts=60, initial_delay=0.01, max_delay=0.05)
 
 
@@ -38,18 +43,18 @@ async def read_and_cancel(run, cancel_after):
     return parts
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("PARTS_SEEDS", "1"))))
 async def test_parts_hold_under_retries_pauses_cancels_failures_and_reconnects(connect, transport, fake_url, seed):
     endings, reconnects = set(), []
 
     async def play(graph):
-        random = Random(f"{seed} {graph}")
+        random = Random(f"{seed} {transport} {graph}")
         async with client.threads.stream(assistant_id=graph, transport=transport, tools=[read_local]) as thread:
-            is_cancelled = random.random() < 0.5 if seed else graph == "chat"
+            is_cancelled = graph == "chat" or (graph not in NEVER_CANCELLED and random.random() < 0.4)
             knobs = {"tokens": 2000, "delay": 0.05} if graph == "chat" else {"delay": random.choice([0, 0.01])}
             run = await thread.run.start(input=["hi"] if graph == "list_state" else hi(**knobs))
             while True:
-                live = await read_and_cancel(run, random.randint(1, 12) if is_cancelled or graph == "chat" else None)
+                live = await read_and_cancel(run, random.randint(1, 12) if is_cancelled else None)
                 assert await check_parts(run) == live
                 endings.add(run.status)
                 reconnects.append(run.stats.reconnects)
@@ -67,7 +72,7 @@ async def test_parts_hold_under_retries_pauses_cancels_failures_and_reconnects(c
             proxy.plan("cut", on="command", skip=4, times=len(GRAPHS))
         client = connect(proxy.url, retry=PATIENT)
         await side_by_side(play, ["chat", *GRAPHS])
-    assert endings >= {"completed", "interrupted", "cancelled"} | ({"failed"} if seed == 0 else set())
+    assert endings == {"completed", "interrupted", "cancelled", "failed"}
     assert any(reconnects)
 
 

@@ -108,7 +108,7 @@ async def _check_messages(view, spans, end):
         assert span.texts(TextDelta) == (await read(message.text))[0]
         assert span.texts(ReasoningDelta) == (await read(message.reasoning))[0]
         assert span.texts(ToolArgsDelta) == [chunk["args"] for chunk in (await read(message.tool_calls))[0]]
-        assert (span.end.status, span.withdrawn) == (message.status, getattr(message, "withdrawn", None))
+        assert (span.end.status, span.withdrawn) == (message.status, message.withdrawn)
         assert span.end.message.text == "".join(span.texts(TextDelta))
     own = [span for span in spans if span.start.namespace == end.namespace]
     assert (await read(view.text))[0] == [text for span in own for text in span.texts(TextDelta)]
