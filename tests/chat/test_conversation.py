@@ -135,6 +135,14 @@ async def test_a_fork_is_made_whatever_state_the_thread_is_in(stream, client, ou
             await (await thread.run.edit("b", "count")).output
             assert await lines(thread) == ["a", "You said: a", "count", "3 messages"]
 
+    async def with_one_checkpoint_a_turn():
+        async with stream("dialogue", messages_key="dialogue") as thread:
+            for text in "ab":
+                await say(thread, text, message_id=text, durability="exit")
+            assert await (await thread.run.edit("b", "c", durability="exit")).text == "3: c"
+            await (await thread.run.edit("a", "d")).output
+            assert await lines(thread) == ["d", "1: d"]
+
     async def seeded():
         async with stream("payment") as thread:
             history = [{"role": role, "content": role, "id": role} for role in ("system", "user", "assistant")]
@@ -152,7 +160,14 @@ async def test_a_fork_is_made_whatever_state_the_thread_is_in(stream, client, ou
             assert await lines(thread) == ["user", "1: user"]
 
     await together(
-        paused, failed, running, after_calls_were_closed, with_its_start_forgotten, seeded, made_with_its_messages
+        paused,
+        failed,
+        running,
+        after_calls_were_closed,
+        with_its_start_forgotten,
+        with_one_checkpoint_a_turn,
+        seeded,
+        made_with_its_messages,
     )
 
 

@@ -46,7 +46,7 @@ class Checkpoints:
         return self._give(found[:limit])
 
     def _give(self, value):
-        self.reads += 1
+        self.reads += bool(value)
         yield from ()
         return value
 
@@ -89,6 +89,16 @@ def test_the_fork_is_on_the_current_branch_however_the_thread_has_branched_and_f
             parent = (ends[-1] if random.random() < 0.7 else random.choice(ends)) if ends else None
             ends.append(thread.turn(parent, f"m{turn}", steps=random.randint(1, 4), window=window))
         check_each_user_message(thread)
+
+
+def test_a_thread_with_one_checkpoint_a_turn_is_searched_too():
+    thread, head = Checkpoints(), None
+    for turn in range(200):
+        before = head["checkpoint"]["checkpoint_id"] if head else "0"
+        asked = {"role": "user", "content": before, "id": f"m{turn}"}
+        head = thread.add(head, [*(head["values"]["messages"] if head else []), asked])
+        head["metadata"]["step"] = 5 * turn + 3
+    assert check_each_user_message(thread) <= 6
 
 
 def test_an_id_that_another_branch_used_too_does_not_mislead():

@@ -8,7 +8,6 @@ the message came in after reading a handful.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from itertools import count
 from typing import Any
 
 from langgraph_client._core.chat.transcript import role_of, stored_messages
@@ -20,6 +19,7 @@ from langgraph_client.errors import InvalidInputError
 
 _BEFORE_FIRST_STEP = -2
 _ESTIMATES = 4  # looks that go by the count of messages; if the turns are too uneven for that, later ones bisect
+_LONGEST_GAP = 32  # steps with no checkpoint, which a run with `durability="exit"` leaves
 
 
 class _Checkpoint:
@@ -86,23 +86,9 @@ def _entrance(
     """The first checkpoint of the branch that has the message, and its parent before it."""
     is_searchable = True
     while True:
-        below, low, low_count = None, _BEFORE_FIRST_STEP, 0
-        for look in count():
-            if not is_searchable or after.step - low <= 1:
-                break
-            share = 0.5
-            if look < _ESTIMATES and low_count < len(after.keys):
-                share = (after.keys.index(wanted) + 0.5 - low_count) / (len(after.keys) - low_count)
-            step = min(max(low + round(share * (after.step - low)), low + 1), after.step - 1)
-            page = yield from api.history(limit=1, metadata={"step": step})
-            found = _Checkpoint(page[0] if page else {}, key)
-            if found.step != step:  # the server has no such filter, or has dropped old checkpoints
-                is_searchable = bool(not page and look < _ESTIMATES)
-                low = step
-            elif found.lead_up_to(wanted) == after.lead_up_to(wanted):
-                after = found
-            else:
-                below, low, low_count = found, step, len(found.keys)
+        below = None
+        if is_searchable:
+            below, after, is_searchable = yield from _search(api, key, after, wanted)
         # A step's newest checkpoint can be another branch's, so only the parent link settles it.
         if after.parent_id is None:
             return None, after
@@ -114,3 +100,33 @@ def _entrance(
         if wanted not in below.keys:
             return below, after
         after = below
+
+
+def _search(
+    api: ThreadApi, key: str, after: _Checkpoint, wanted: str | int
+) -> Procedure[tuple[_Checkpoint | None, _Checkpoint, bool]]:
+    """The nearest checkpoints on each side of the message's entrance, and whether the search could go to its end."""
+    below, low, high, looks = None, _BEFORE_FIRST_STEP, after.step, 0
+    while high - low > 1:
+        share, known, looks = 0.5, len(below.keys) if below else 0, looks + 1
+        if looks <= _ESTIMATES and known < len(after.keys):
+            share = (after.keys.index(wanted) + 0.5 - known) / (len(after.keys) - known)
+        step = min(max(low + round(share * (high - low)), low + 1), high - 1)
+        steps = range(step, min(step + _LONGEST_GAP, high))
+        found = yield from _first_among(api, key, steps)
+        if found is None and steps.stop == high:
+            high = step
+        elif found is None or found.step not in steps:  # old checkpoints were dropped, or the server has no such filter
+            return below, after, False
+        elif found.lead_up_to(wanted) == after.lead_up_to(wanted):
+            after, high = found, step
+        else:
+            below, low = found, found.step
+    return below, after, True
+
+
+def _first_among(api: ThreadApi, key: str, steps: range) -> Procedure[_Checkpoint | None]:
+    for step in steps:
+        if page := (yield from api.history(limit=1, metadata={"step": step})):
+            return _Checkpoint(page[0], key)
+    return None
