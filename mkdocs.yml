@@ -23,6 +23,7 @@ nav:
       - Testing: testing.md
   - In depth:
       - Transports: transports.md
+      - Reconnecting: reconnecting.md
       - Guarantees: guarantees.md
       - Performance: performance.md
       - Moving from langgraph-sdk: migration.md

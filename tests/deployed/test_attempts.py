@@ -2,11 +2,12 @@
 
 import asyncio
 from contextlib import AsyncExitStack
+from functools import partial
 
 import pytest
 
 from langgraph_client import RetryPolicy, get_client, get_sync_client
-from langgraph_client.errors import APIConnectionError
+from langgraph_client.errors import APIConnectionError, StreamGapError
 from servers import free_port, real_server
 from tests.deployed.conftest import TRANSPORTS, bearer, new_thread
 from tests.faults.conftest import ALWAYS, IMPATIENT, side_by_side
@@ -93,9 +94,10 @@ async def test_the_run_routes_tell_that_failure_from_the_runs_own(network, deplo
     )
 
 
+@pytest.mark.timeout(400)
 async def test_a_restart_in_a_reply_abandons_it_and_streams_the_next_attempt_whole(tmp_path):
     """One restart serves every transport and both clients, since it is slow."""
-    place = {"port": free_port(), "env": {"SERVER_DIRECTORY": str(tmp_path)}}
+    place = {"port": free_port(), "env": {"SERVER_DIRECTORY": str(tmp_path), "RESUMABLE_STREAM_TTL_SECONDS": "600"}}
     settings = {"headers": bearer("ana"), "retry": RetryPolicy(10_000, 0.2, 0.5)}
 
     def is_saved():
@@ -104,13 +106,15 @@ async def test_a_restart_in_a_reply_abandons_it_and_streams_the_next_attempt_who
 
     async with AsyncExitStack() as clients:
         with real_server("deployed", **place) as url:
-            runs = []
+            runs, openers = [], []
             for client in (get_client(url=url, **settings), bridge(get_sync_client(url=url, **settings))):
                 await clients.enter_async_context(client)
                 for transport in TRANSPORTS:
                     thread_id = (await client.threads.create())["thread_id"]
-                    stream = client.threads.stream(thread_id, assistant_id="endless_once", transport=transport)
-                    runs.append(await (await clients.enter_async_context(stream)).run.start(input=hi()))
+                    openers.append(
+                        partial(client.threads.stream, thread_id, assistant_id="endless_once", transport=transport)
+                    )
+                    runs.append(await (await clients.enter_async_context(openers[-1]())).run.start(input=hi()))
             for run in runs:
                 await first((await first(run.messages)).text)
             await until(is_saved, 60)
@@ -123,3 +127,7 @@ async def test_a_restart_in_a_reply_abandons_it_and_streams_the_next_attempt_who
                 assert (got, cut_short.status) == (words("w", len(got)), "abandoned")
                 assert (await collect(whole.text), whole.status) == (words("w", 150), "completed")
                 assert said(await run.output) == ["hi", "".join(words("w", 150))]
+            for open_again in openers:  # the second attempt's events are all there, but they are not the whole run
+                async with open_again() as thread:
+                    with pytest.raises(StreamGapError, match="again"):
+                        await collect(thread.messages)

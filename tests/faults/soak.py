@@ -13,7 +13,7 @@ from contextlib import suppress
 from random import Random
 
 from langgraph_client import RetryPolicy, get_client, get_sync_client
-from langgraph_client.errors import LangGraphError
+from langgraph_client.errors import LangGraphError, StreamGapError
 from servers import real_server
 from tests.support.bridge import bridge
 from tests.support.chaos import random_fault, take_turn
@@ -24,9 +24,11 @@ GRAPHS = "parallel_chat reasoning fail retry approve approve_parallel approve_ne
 GRAPHS += " tool_error tool_approve client_tools subagent canned approve_while_talking tool_node"
 CASES = [(graph, 5, 0.01) for graph in GRAPHS.split()]
 CASES += [(graph, *pace) for graph in ("chat", "repeated") for pace in [(200, 0), (30, 0.01)]] * 2
+CASES += [("two_replies", 120, 0.1), ("quiet_tool", 5, 0), ("worker_retry", 5, 0.01)]  # the first two outlast `--ttl`
 TURNS = 2  # on each thread: a later turn is recovered in another way than the first
 HUNG_AFTER = 120
 ROUNDS = 10
+GAPS_ALLOWED = 0.01  # of the runs. Faults in a row can outlast the events, and then a gap is the right answer.
 RETRY = RetryPolicy(max_attempts=30, initial_delay=0.02, max_delay=0.5)
 
 
@@ -57,15 +59,17 @@ def pieces(accounts):
 
 class Soak:
     def __init__(self, seed, proxy, direct, clients):
-        self.counts = Counter(runs=0, faults=0, lost=0, repeated=0, hung=0, errors=0)
+        self.counts = Counter(runs=0, faults=0, lost=0, repeated=0, hung=0, errors=0, gaps=0)
         self._random, self._direct, self._clients = Random(seed), direct, clients
         self._expected = {}
         proxy.improvise = self._improvise
 
     async def learn(self):
-        for case in dict.fromkeys(CASES):
+        async def learn(case):
             results = await asyncio.gather(*(converse(self._direct, self._direct, case, t) for t in ("sse", "runs")))
             self._expected[case] = {"sse": results[0], "websocket": results[0], "runs": results[1]}
+
+        await asyncio.gather(*map(learn, dict.fromkeys(CASES)))
 
     async def work_until(self, runs):
         while self.counts["runs"] < runs:
@@ -76,6 +80,8 @@ class Soak:
             try:
                 work = converse(self._clients[flavour], self._direct, case, transport)
                 accounts, server_runs = await asyncio.wait_for(work, HUNG_AFTER)
+            except StreamGapError as error:
+                trouble = {"gaps": error}
             except LangGraphError as error:
                 trouble = {"errors": error}
             except TimeoutError:
@@ -118,9 +124,10 @@ def growth(samples, workers):
 
 async def main(url, options):
     with Proxy(url) as proxy:
-        settings = {"url": proxy.url, "api_key": None, "retry": RETRY}
+        user = {"api_key": None, "headers": {"authorization": "Bearer soak"}}
+        settings = {"url": proxy.url, "retry": RETRY, **user}
         async with (
-            get_client(url=url, api_key=None) as direct,
+            get_client(url=url, **user) as direct,
             get_client(**settings) as async_client,
             bridge(get_sync_client(**settings)) as sync_client,
         ):
@@ -134,14 +141,15 @@ async def main(url, options):
                 samples.append(holdings())
                 print("  ".join(f"{name} {n}" for name, n in {**soak.counts, **samples[-1]}.items()), flush=True)
     failures = [kind for kind in ("lost", "repeated", "hung", "errors") if soak.counts[kind]]
+    failures += ["gaps"] if soak.counts["gaps"] > GAPS_ALLOWED * soak.counts["runs"] else []
     failures += [f"{name} grew" for name in growth(samples, options.workers)]
     return f"FAILED: {', '.join(failures)}" if failures else print("Nothing was lost, repeated or hung, or left over.")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="scripts/soak")
-    for option, default in {"--runs": 1000, "--seed": 0, "--workers": 16}.items():
+    for option, default in {"--runs": 1000, "--seed": 0, "--workers": 16, "--ttl": 8}.items():
         parser.add_argument(option, type=int, default=default)
     arguments = parser.parse_args()
-    with real_server() as server_url:
+    with real_server("deployed", env={"RESUMABLE_STREAM_TTL_SECONDS": str(arguments.ttl)}) as server_url:
         sys.exit(asyncio.run(main(server_url, arguments)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Literal, TypeAlias
 
 from langgraph_client._core.rest.retry import Backoff, growing, logger
@@ -11,9 +12,11 @@ from langgraph_client._core.thread.context import Context
 from langgraph_client._core.thread.effects import Procedure, Wait, sleep
 from langgraph_client._core.thread.endings import ask_outcome
 from langgraph_client._core.thread.outcome import Outcome, author_of
+from langgraph_client._core.thread.records import time_of
 from langgraph_client._core.thread.run_state import RunState
 from langgraph_client._core.thread.server_run import ServerRun
-from langgraph_client._core.timings import DOUBT_DELAYS, HEARTBEAT, LEAST_EVENTS_KEPT
+from langgraph_client._core.times import creation_ms
+from langgraph_client._core.timings import DOUBT_DELAYS, HEARTBEAT, LEAST_EVENTS_KEPT, QUIET
 from langgraph_client._core.wire.frame_feed import FrameFeed
 from langgraph_client._core.wire.replay import GONE
 from langgraph_client._core.wire.seam import Seam
@@ -103,10 +106,15 @@ class OwnStreamReader:
                 if connection.backlog and connection.backlog[0][0] != b"metadata":
                     yield from self._take_stored_states()
             connection.attach(self._take_frames)
-            while (yield Wait(lambda: is_over() or (feed.seam and feed.seam.is_ripe))) and feed.seam:
-                if not feed.seam.is_ripe:
+            while True:
+                yield Wait(lambda: is_over() or feed.started_at or (feed.seam and feed.seam.is_ripe))
+                if feed.started_at:
+                    yield from self._require_first_attempt(feed.started_at)
+                    feed.started_at = None
+                elif feed.seam and feed.seam.is_ripe:
+                    yield from self._examine(feed.seam)
+                else:
                     break
-                yield from self._examine(feed.seam)
             if job.error and not (cursor.in_doubt or cursor.is_broken):
                 raise job.error
         finally:
@@ -118,6 +126,16 @@ class OwnStreamReader:
         # A heartbeat, after a silence, shows a healthy connection to a quiet run.
         heard_before, self._heard_at = self._heard_at, self._host.now()
         self._progressed = self._progressed or has_news or self._heard_at - heard_before > HEARTBEAT / 2
+
+    def _require_first_attempt(self, started_at: int) -> Procedure[None]:
+        """A server that has lost its events has lost its count of attempts too. The run's first checkpoint is kept."""
+        run_id = self._server_run.id
+        if started_at - (creation_ms(run_id) or started_at) < 1000 * LEAST_EVENTS_KEPT:
+            return
+        with suppress(PermissionDeniedError):
+            for state in (yield from self._api.history(limit=1, metadata={"run_id": run_id, "source": "input"})):
+                if author_of(state) == run_id and 0 < time_of(state, "created_at") < started_at / 1000 - QUIET:
+                    raise StreamGapError("The server has begun the run again, and no longer has its first events.")
 
     def _examine(self, seam: Seam) -> Procedure[None]:
         if not seam.events_add_up():

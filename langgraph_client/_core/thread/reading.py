@@ -57,11 +57,8 @@ class _ThreadReader:
                 if (yield from self._follow(connection)):
                     return True
                 self._keep_silence_of(connection)
-                if (
-                    intake.is_adrift
-                    or not (self._lacks_channels and self._can_replay)
-                    or (yield from subscription.open()) is connection
-                ):
+                can_widen = self._lacks_channels and self._can_replay and not intake.is_adrift
+                if not can_widen or (yield from subscription.open()) is connection:
                     self._leave(connection)
                     return False
             except StreamGapError:

@@ -13,7 +13,7 @@ from langgraph_client._core.thread.js_server import ask_language, is_js_reply
 from langgraph_client._core.thread.protocol_support import ProtocolSupport, says_no_protocol
 from langgraph_client._core.thread.stream_options import StreamOptions
 from langgraph_client._core.thread.thread_state import ThreadState
-from langgraph_client._core.timings import HANDOVER, LANGUAGE_WAIT, REPLAY_WAIT
+from langgraph_client._core.timings import HANDOVER, LANGUAGE_WAIT, PROTOCOL_MEMORY, REPLAY_WAIT
 from langgraph_client._core.wire.demux import Demux
 from langgraph_client.errors import (
     APIStatusError,
@@ -42,7 +42,7 @@ class Subscription:
         self._is_auto = options.transport == "auto"
         self._call = api.to("POST", "stream", "events")
         self._backoff = Backoff(host.retry, f"POST {self._call.path}")
-        self._replay_is_unreadable = False
+        self._unreadable_until = 0.0  # a new connection would replay what broke the last
 
     @property
     def has_protocol(self) -> bool:
@@ -73,7 +73,8 @@ class Subscription:
             return None
         thread, is_too_long = self._thread, self._is_auto and self._thread.run_count >= LONG_THREAD
         is_enough = self.connection and thread.channels <= self.connection.demux.channels
-        if self.has_protocol and not (is_enough or is_too_long or self._replay_is_unreadable):
+        is_unreadable = self._host.now() < self._unreadable_until
+        if self.has_protocol and not (is_enough or is_too_long or is_unreadable):
             demux = Demux(thread.channels, thread.latest_id, self._options.limits)
             self.connection = ThreadConnection(self._host, demux, self._call, self._options.idle_timeout, self.note)
             if self._support.is_javascript is None:
@@ -130,7 +131,7 @@ class Subscription:
                 return
             if broken.is_open and isinstance(error, ProtocolError | LimitExceededError):
                 logger.info("%s: the replay is unreadable, so runs are read from their own streams", self._call.path)
-                self._replay_is_unreadable = True
+                self._unreadable_until = self._host.now() + PROTOCOL_MEMORY
                 if broken.demux.stranger:  # it was in a run that nobody is reading
                     return
             delay = self._host.retry_delay(self._backoff, error, began, progressed=broken.made_progress)

@@ -23,6 +23,7 @@ class FrameFeed:
 
     Attributes:
         seam: Holds the events that came after a possible gap, until `close_seam`.
+        started_at: When the server logged the frame that a join took for the run's first, in milliseconds.
         failure: An `error` frame with no id, which only the run's record can tell from a failure to read the run.
     """
 
@@ -40,6 +41,7 @@ class FrameFeed:
         self.decoder = RunDecoder(intake.id, graph_name, intake.projections.last_seq)
         self.seam: Seam | None = None
         self.failure: Frame | None = None
+        self.started_at: int | None = None
         self._intake, self._limits, self._resumable = intake, limits, resumable
         self._stored_states: list[Any] | None = None  # in place of a start that was missed and is not replayed
         intake.rewind(CHANNELS)
@@ -92,6 +94,8 @@ class FrameFeed:
             return  # a second seam in one step is examined with the first
         if landing.is_first and (not landing.is_proven or (opens_attempt and not is_start)):
             raise StreamGapError("The server no longer has the start of this run.")
+        if landing.is_first and opens_attempt:
+            self.started_at = landing.logged_at
         if self._takes_over:
             self._intake.join(landing.logged_at, is_start=is_start or landing.logged_at is None)
         if not landing.is_proven:

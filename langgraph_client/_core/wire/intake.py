@@ -158,7 +158,8 @@ class Intake:
             self._open_children.discard(namespace)
         is_new = (namespace, status) not in self._once
         self._once.add((namespace, status))
-        if not is_new:
+        # A failure that is replayed may have been retried since.
+        if not is_new and not (status == "failed" and self._replay and not self._replay.has_caught_up):
             self.projections.take_lifecycle(event)
         return is_new
 
