@@ -38,7 +38,7 @@ class _Block(NamedTuple):
         return finished(self.fields | {self.field: "".join(self.pieces)} if self.field else self.fields)
 
 
-class _Stencil(NamedTuple):
+class _Stencil(msgspec.Struct, gc=False):
     """The bytes of a frame on either side of its text.
 
     From one token to the next nothing else changes, and that is a kilobyte of metadata. A frame that fits is as good
@@ -47,6 +47,7 @@ class _Stencil(NamedTuple):
 
     before: bytes
     after: bytes
+    between: slice
     delta: BlockDelta
     pieces: list[str]
 
@@ -95,7 +96,8 @@ class _ChunkedMessage:
         if is_bare and not adds_more and payload.count(spelled) == 1:
             before, _, after = payload.partition(spelled)
             if before.endswith((b'"content"', b'"text"', b'"thinking"', b'"reasoning"')):
-                self.stencil = _Stencil(before + b":", after, delta, list(self.blocks.values())[delta.index].pieces)
+                between, pieces = slice(len(before) + 1, -len(after)), list(self.blocks.values())[delta.index].pieces
+                self.stencil = _Stencil(before + b":", after, between, delta, pieces)
 
     def _add_block(self, block: Json) -> _Events:
         kind = str(block.get("type"))
@@ -136,20 +138,19 @@ class ChunkDecoder:
     def token_in(self, payload: bytes) -> BlockDelta | None:
         """The short way, for a frame that differs from its message's last one only in its text."""
         for message in self._open.values():
-            if message.stencil is None:
+            stencil = message.stencil
+            if stencil is None or not (payload.endswith(stencil.after) and payload.startswith(stencil.before)):
                 continue
-            before, after, last, pieces = message.stencil
-            if payload.endswith(after) and payload.startswith(before):
-                try:
-                    piece = _decode_text(payload[len(before) : -len(after)])
-                except (ValueError, msgspec.DecodeError):
-                    return None
-                if piece:
-                    pieces.append(piece)
-                    stamp, size = self._stamps.next(), OVERHEAD + len(piece)
-                    return BlockDelta(
-                        stamp, size, last.namespace, last.message_id, last.node, last.index, last.field, piece
-                    )
+            try:
+                piece = _decode_text(payload[stencil.between])
+            except (ValueError, msgspec.DecodeError):
+                return None
+            if piece:
+                stencil.pieces.append(piece)
+                last, stamp, size = stencil.delta, self._stamps.next(), OVERHEAD + len(piece)
+                return BlockDelta(
+                    stamp, size, last.namespace, last.message_id, last.node, last.index, last.field, piece
+                )
         return None
 
     def decode(self, namespace: Namespace, chunk: Json, metadata: Json, payload: bytes) -> list[MessageEvent]:
