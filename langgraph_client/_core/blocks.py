@@ -24,7 +24,9 @@ class Gist(NamedTuple):
     @classmethod
     def of(cls, blocks: list[Json]) -> Gist:
         calls = [(block.get("name"), block.get("args")) for block in blocks if block.get("type") == "tool_call"]
-        return cls(joined(blocks, "text"), calls)
+        # Two tokens may each have half of a character, which the stored text has whole.
+        text = joined(blocks, "text").encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+        return cls(text, calls)
 
 
 def gist_of(message: Json) -> Gist:

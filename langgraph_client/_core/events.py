@@ -32,8 +32,8 @@ def channels_for(names: Iterable[str]) -> frozenset[str]:
         raise InvalidInputError(
             f"Unknown channel {unknown.pop()!r}. Use {', '.join(sorted(CHANNELS))} or custom:<name>."
         )
-    if channels & {"messages", "tools"}:
-        channels.add("values")  # some messages and tool results reach only the state
+    if "tools" in channels:
+        channels.add("values")  # some results reach only the state
     return _ALWAYS | channels
 
 

@@ -95,6 +95,7 @@ wrapped_later = chain(answer=answer, wrap=wrap_later).compile()
 redirected = chain(plan=plan, redirect=redirect, tools=ToolNode([get_weather])).compile()
 guarded_child = chain(child=chain(answer=answer).compile(), replace=replace).compile()
 supervised = chain(delegate=delegate).compile()
+greeted = chain(greet=lambda _: {"messages": [AIMessage("Welcome.")]}, answer=answer).compile()
 summarising = create_agent(
     claude, [get_weather], middleware=[SummarizationMiddleware(claude, trigger=("messages", 3), keep=("messages", 2))]
 )

@@ -85,6 +85,12 @@ def test_a_reply_from_an_attempt_that_the_worker_repeats_is_withdrawn():
     assert [record.withdrawn for record in records] == ["retried", None]
 
 
+def test_a_character_that_is_split_between_tokens_is_no_rewrite():
+    stored = {"type": "ai", "id": "m", "content": "\U0001f600"}
+    frames = [chunk("\ud83d"), chunk("\ude00", chunk_position="last"), ("values", {"messages": [stored]})]
+    assert [record.withdrawn for record in fold(enumerate([("values", {}), *frames]))] == [None]
+
+
 def test_the_limit_is_on_what_a_run_holds_and_not_on_what_was_sent():
     messages = [{"type": "ai", "id": str(index), "content": "x" * 1000} for index in range(100)]
     steps = [("values", {"messages": messages[:count]}) for count in range(101)]

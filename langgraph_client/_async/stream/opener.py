@@ -87,7 +87,7 @@ class StreamOpener:
             headers=checked_headers(headers),
             run_start_timeout=run_start_timeout,
             transport=transport,
-            channels=narrowed | channels_for(["messages"]) if registered else narrowed,
+            channels=narrowed | channels_for(["messages", "values"]) if registered else narrowed,
             idle_timeout=idle_timeout,
             cancels_on_close=on_close == "cancel",
             limits=limits,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import reduce
+from itertools import chain
 
 from langgraph_client._async.native.concurrency import Monitor
 from langgraph_client._async.stream.cursor import Cursor, Reader, raise_if
@@ -92,7 +93,7 @@ class TextCursor(Reader[str]):
 def standing_text(scope: Scope) -> str:
     """The text of the scope's last message that was not withdrawn."""
     own = (item for kind, at, item in reversed(scope.timeline) if kind == "messages" and at == scope.namespace)
-    return next((message.message().text for message in own if not message.withdrawn), "")
+    return next((message.message().text for message in chain(scope.last_stored, own) if not message.withdrawn), "")
 
 
 class PartialCallsCursor(Reader[list[ToolCall]]):

@@ -29,28 +29,28 @@ State: TypeAlias = dict[str, Any]  # nearly always; a graph whose state is a lis
 
 
 class _Row(NamedTuple):
-    """A projection: which entries of a scope's timeline it gives, and the channel that their fold reads."""
+    """A projection: which entries of a scope's timeline it gives, and the channels that their fold reads."""
 
     kind: str
-    channel: str
+    channels: tuple[str, ...]
     handle: Callable[[Session, RunState, Any], object] | None = None
     """Makes the handle on a record. An entry that needs none is JSON, of which each reader gets a copy."""
     is_deep: bool = False
 
 
-_MESSAGES = _Row("messages", "messages", lambda session, _, record: MessageStream(session.monitor, record))
-_TOOL_CALLS = _Row("tool_calls", "tools", lambda session, _, record: ToolCallHandle(session.monitor, record))
-_EXTENSIONS = _Row("custom", "custom", is_deep=True)
+_MESSAGES = _Row("messages", ("messages",), lambda session, _, record: MessageStream(session.monitor, record))
+_TOOL_CALLS = _Row("tool_calls", ("tools",), lambda session, _, record: ToolCallHandle(session.monitor, record))
+_EXTENSIONS = _Row("custom", ("custom",), is_deep=True)
 _PROJECTIONS = {
-    "values": _Row("values", "values"),
-    "updates": _Row("updates", "updates"),
-    "tasks": _Row("tasks", "tasks"),
-    "checkpoints": _Row("checkpoints", "checkpoints"),
+    "values": _Row("values", ("values",)),
+    "updates": _Row("updates", ("updates",)),
+    "tasks": _Row("tasks", ("tasks",)),
+    "checkpoints": _Row("checkpoints", ("checkpoints",)),
     "messages": _MESSAGES,
-    "all_messages": _MESSAGES._replace(is_deep=True),
+    "all_messages": _MESSAGES._replace(is_deep=True, channels=("messages", "values")),
     "tool_calls": _TOOL_CALLS,
     "all_tool_calls": _TOOL_CALLS._replace(is_deep=True),
-    "subgraphs": _Row("subgraphs", "lifecycle", lambda session, run, scope: SubgraphHandle(session, run, scope)),
+    "subgraphs": _Row("subgraphs", ("lifecycle",), lambda session, run, scope: SubgraphHandle(session, run, scope)),
 }
 
 
@@ -101,7 +101,7 @@ class ReplyText(Projection[str], WholeText):
         """The text, once the graph has stopped. Raises `TimeoutError` after `timeout` seconds."""
         began = monotonic()
         run, scope = self._bound = self._bound or await self._view._bind(timeout)
-        await self._view._need(run, channels_for(["messages"]), timeout)
+        await self._view._need(run, scope, channels_for(["messages"]), timeout)
         left = timeout and max(0.0, timeout - (monotonic() - began))
         await wait_or_time_out(self._view._session.monitor, lambda: scope.sealed, left)
         raise_if(scope.error)
@@ -149,7 +149,7 @@ class _Output:
         session, began = self._view._session, monotonic()
         run, scope = self._bound = self._bound or await self._view._bind(timeout)
         if scope.namespace:
-            await self._view._need(run, channels_for(["values"]), timeout)
+            await self._view._need(run, scope, channels_for(["values"]), timeout)
         left = timeout and max(0.0, timeout - (monotonic() - began))
         # A gap seals the root while the run goes on.
         await wait_or_time_out(session.monitor, lambda: scope.sealed and (scope.namespace or run.has_ended), left)
@@ -300,7 +300,7 @@ class View:
                     shown = self._present(run, row, item)
                     yield shown if labels[name] is None else (labels[name], shown)
 
-        needs = channels_for(row.channel for row in rows.values())
+        needs = channels_for(channel for row in rows.values() for channel in row.channels)
         return await self._cursor(run, scope, scope.timeline, needs), select
 
     async def _select_events(self, event_filter: EventFilter | None) -> Selection[dict[str, Any]]:
@@ -318,21 +318,23 @@ class View:
         return await self._cursor(run, scope, run.projections.events, needs), select
 
     async def _cursor(self, run: RunState, scope: Scope, items: Sequence[T], needs: frozenset[str]) -> Cursor[T]:
-        await self._need(run, needs)
+        await self._need(run, scope, needs)
         return Cursor(self._session.monitor, scope, items)
 
     async def _select_text(self) -> Selection[str]:
         run, scope = await self._bind()
-        await self._need(run, channels_for(["messages"]))
+        await self._need(run, scope, channels_for(["messages"]))
         return TextCursor(self._session.monitor, scope), lambda text: (text,)
 
     async def _select_parts(self) -> Selection[Part]:
         run, scope = await self._bind()
-        await self._need(run, channels_for(["messages", "tools"]))
+        await self._need(run, scope, channels_for(["messages", "tools"]))
         return PartCursor(self._session.monitor, run, scope), lambda part: (part,)
 
-    async def _need(self, run: RunState, channels: frozenset[str], timeout: float | None = None) -> None:
+    async def _need(self, run: RunState, scope: Scope, channels: frozenset[str], timeout: float | None = None) -> None:
         """Raises `StreamGapError` if the channels were left out until the run's start had expired."""
+        if scope.namespace and "messages" in channels:
+            channels |= {"values"}  # the stored state has only the root graph's replies
         self._session.widen(run, channels)
         run.has_readers = True
         if not channels <= run.projections.promised_channels:

@@ -87,7 +87,18 @@ class OpenMessages:
         self._held: list[MessageEvent] = []
         self._held_at_start: dict[MessageRecord, int] = {}
         self._endings: list[_Ending] = []
+        self._size = 0
         self._given: list[str] = []  # the parts of finished messages that came while deltas were held
+
+    @property
+    def is_unsure(self) -> bool:
+        """Whether deltas are held that only a state can give to their messages."""
+        return bool(self._held)
+
+    def has_grown(self) -> bool:
+        """Since this was last asked."""
+        before, self._size = self._size, len(self._held) + sum(len(message.events) for message in self.open)
+        return self._size != before
 
     def start(self, message: MessageRecord) -> None:
         if len(self.open) == 1 and self.open[0].finished_blocks and not self._endings:
@@ -205,7 +216,7 @@ class OpenMessages:
         del self._held_at_start[message]
         self._endings = [ending for ending in self._endings if self.open and ending.owner is not message]
         if not self.open:
-            self._held, self._given = [], []
+            self._held, self._given, self._size = [], [], 0
 
 
 def _is_prose(event: MessageEvent) -> TypeGuard[BlockDelta]:

@@ -22,13 +22,13 @@ class Change(NamedTuple):
 class Conversation:
     def __init__(self, items: list[Any]) -> None:
         self._items = items
-        replies = _replies(items)
+        replies = replies_in(items)
         self._latest = dict(list(replies.items())[-1:])  # the replies of the last step that had any
 
     def advance(self, items: list[Any]) -> Change:
         before, self._items = self._items, items
         if items[: len(before)] == before:  # nearly always, and quick, since states share their items
-            change = Change(_replies(items, len(before)), {}, [])
+            change = Change(replies_in(items, len(before)), {}, [])
         else:
             change = self._compare(before, items)
         self._latest |= {key: after for key, (_, after) in change.edited.items()}
@@ -37,7 +37,7 @@ class Conversation:
 
     def _compare(self, before: list[Any], after: list[Any]) -> Change:
         known, kept = ({key for key, _, _ in keyed_messages(items)} for items in (before, after))
-        replies, history = _replies(after), known - self._latest.keys()
+        replies, history = replies_in(after), known - self._latest.keys()
         is_history_whole = bool(history) and history <= kept
         return Change(
             added={key: message for key, message in replies.items() if key not in known},
@@ -46,5 +46,5 @@ class Conversation:
         )
 
 
-def _replies(items: list[Any], start: int = 0) -> dict[object, Json]:
+def replies_in(items: list[Any], start: int = 0) -> dict[object, Json]:
     return {key: message for key, kind, message in keyed_messages(items, start) if kind == "ai"}

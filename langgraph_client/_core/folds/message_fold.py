@@ -9,7 +9,7 @@ from langgraph_client._core.blocks import gist_of
 from langgraph_client._core.codec import Json, dicts_in
 from langgraph_client._core.events import UNSTAMPED, MessageEvent, MessageStarted, Namespace, is_within
 from langgraph_client._core.folds.attribution import OpenMessages
-from langgraph_client._core.folds.conversation import Change, Conversation
+from langgraph_client._core.folds.conversation import Change, Conversation, replies_in
 from langgraph_client._core.folds.message import MessageRecord, MessageStatus, steps_of
 from langgraph_client._core.folds.scopes import Scopes, path_of
 from langgraph_client._core.states import conversation_in, keyed_messages, messages_in
@@ -26,6 +26,8 @@ class MessageFold:
         self._step_began: dict[Namespace, int] = {}  # as a count of records
         self._returned: set[object] = set()  # the ids of messages that a node returned, under whatever key
         self._earlier: set[object] = set()  # the keys of messages that this run did not write
+        self._states_came_late = False
+        self._has_taken_ends = False
         for state in earlier_states:
             self._note_earlier(conversation_in(state, messages_key) or [])
 
@@ -36,15 +38,20 @@ class MessageFold:
             self._revive(event)
 
     def take_state(self, namespace: Namespace, state: Any, *, step_is_over: bool) -> None:
+        if self._has_taken_ends and not namespace:
+            return
         if (messages := self._open.get(namespace)) and messages.open:
             stored = {key: message for key, kind, message in messages_in(state) if kind == "ai"}
+            # A state that is fetched late is from before the open messages, and none of their events come with it.
+            is_theirs = messages.has_grown() and namespace in self._conversations
             messages.match(stored)
-            for unfinished in messages.drain(stored) if step_is_over else ():
+            for unfinished in messages.drain(stored) if step_is_over and is_theirs else ():
                 unfinished.withdraw("retried")
         items = conversation_in(state, self._messages_key)
         if namespace not in self._conversations:
             self._conversations[namespace] = Conversation(items or [])
             self._note_earlier(items or [])
+            self._states_came_late |= bool(self.records) and not namespace
         elif items is not None:
             self._take_change(namespace, self._conversations[namespace].advance(items))
         self._step_began[namespace] = len(self.records)
@@ -60,10 +67,29 @@ class MessageFold:
             if record := self._by_key.get(key):
                 record.node = record.node or node
 
+    @property
+    def is_unsure(self) -> bool:
+        return any(messages.is_unsure for messages in self._open.values())
+
+    def ends_as(self, state: Any) -> bool:
+        """Whether nothing is unfinished, and a stored state still has the root graph's last message as it came."""
+        last = next((record for record in reversed(self.records) if not record.namespace), None)
+        is_kept = last is None or any(map(last.stands_for, reversed(self._replies_in(state).values())))
+        return is_kept and not self.is_busy(())
+
+    def lacks_replies_of(self, state: Any) -> bool:
+        return not self._replies_in(state).keys() <= self._by_key.keys() | self._earlier
+
+    def take_ends(self, first: Any, last: Any) -> None:
+        """A run's first and last states, in place of them all."""
+        self.take_state((), first, step_is_over=True)
+        self.take_state((), last, step_is_over=True)
+        self._has_taken_ends = True
+
     def take_stored(self, state: Any) -> None:
         """The thread's state after the run, which has the fields that the thread protocol trims."""
         for key, _, message in keyed_messages(conversation_in(state, self._messages_key) or []):
-            if (record := self._by_key.get(key)) and record.stored:
+            if (record := self._by_key.get(key)) and (record.stored or record.stands_for(message)):
                 record.stored = message
 
     def retry(self, under: Namespace) -> None:
@@ -100,6 +126,9 @@ class MessageFold:
             for step in (*dead.events, event):
                 self.take(step)
 
+    def _replies_in(self, state: Any) -> dict[object, Json]:
+        return replies_in(conversation_in(state, self._messages_key) or [])
+
     def _note_earlier(self, items: list[Any]) -> None:
         self._earlier |= {key for key, _, _ in keyed_messages(items)} - self._by_key.keys()
 
@@ -122,6 +151,8 @@ class MessageFold:
             is_settled = key != last and key in self._by_key and self._by_key[key].stored
             if key not in self._earlier and not is_settled:
                 self._take_reply(namespace, key, message)
+        if self._states_came_late and (record := self._by_key.get(last)) and record.namespace == namespace:
+            self._scopes[namespace].last_stored = [record]
 
     def _written_within(self, namespace: Namespace, key: object) -> MessageRecord | None:
         """A subgraph may trim its own copy of the conversation, so it cannot take back its parent's reply."""
@@ -164,4 +195,5 @@ class MessageFold:
     def _publish(self, key: object, record: MessageRecord) -> None:
         self._by_key[key] = record
         self.records.append(record)
+        self._scopes[record.namespace].last_stored = []
         self._scopes.publish("messages", record.namespace, record, is_repeat=record.original is not None)

@@ -18,6 +18,7 @@ class Scope:
         self.namespace = namespace
         self.timeline: list[Entry] = []  # its own entries and those of all its descendants
         self.repeats: set[int] = set()  # the `id` of each entry that repeats a descendant's
+        self.last_stored: list[Any] = []  # its last reply, if states that came late have put the timeline out of order
         self.sealed = False  # nothing more will be added
         self.error: Exception | None = None  # for its readers, after the last entry
         self.states: list[Snapshot] = []

@@ -14,6 +14,7 @@ from langgraph_client._core.thread.records import is_on_protocol
 from langgraph_client._core.thread.run_state import RunState
 from langgraph_client._core.thread.server_run import ServerRun, Source
 from langgraph_client._core.thread.tool_requests import calls_of_pause
+from langgraph_client._core.thread.without_states import fill_in
 from langgraph_client.errors import StreamGapError
 
 
@@ -91,6 +92,7 @@ def _advance(ctx: Context, run: RunState) -> Procedure[bool]:
             server_run.widen()
         if server_run.is_unread:
             yield from _read(ctx, run, server_run)
+            yield from fill_in(ctx.api, run, server_run)
             return True
     phase, latest = run.phase, run.latest
 

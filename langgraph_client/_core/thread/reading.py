@@ -94,7 +94,9 @@ class _ThreadReader:
 
     @property
     def _lacks_channels(self) -> bool:
-        return not self._run.channels <= self._intake.channels
+        channels = self._intake.channels
+        needs_states = "values" not in channels and self._run.projections.messages.is_unsure
+        return needs_states or not self._run.channels <= channels
 
     @property
     def _is_of_no_use(self) -> bool:
