@@ -193,7 +193,7 @@ class Server:
         if not self.may_list:
             raise Refusal(403, "Forbidden")
         self._looked_at[client] = self._world.date
-        page = sorted(self.runs, key=lambda run: -run.due_at)[query.get("offset", 0) :][: query["limit"]]
+        page = sorted(self.runs, key=lambda run: run.due_at)[::-1][query.get("offset", 0) :][: query["limit"]]
         return [self._record(run, is_whole="select" not in query) for run in page]
 
     def _record(self, run, is_whole=True):
