@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from langgraph_client._core.chat.thread_ids import thread_id_for
     from langgraph_client._core.folds.message import Message, Usage
     from langgraph_client._core.options import ClientTool, Limits, RetryPolicy
-    from langgraph_client._core.thread.outcome import PendingInterrupt
+    from langgraph_client._core.outcome import PendingInterrupt
     from langgraph_client._core.thread.run_state import Stats
     from langgraph_client._core.thread.stream_options import TransportContext
     from langgraph_client._sync.client import SyncLangGraphClient, get_sync_client
@@ -68,7 +68,7 @@ _HOMES = {
     "._core.chat.thread_ids": ("thread_id_for",),
     "._core.folds.message": ("Message", "Usage"),
     "._core.options": ("ClientTool", "Limits", "RetryPolicy"),
-    "._core.thread.outcome": ("PendingInterrupt",),
+    "._core.outcome": ("PendingInterrupt",),
     "._core.thread.run_state": ("Stats",),
     "._core.thread.stream_options": ("TransportContext",),
     "._sync.client": ("SyncLangGraphClient", "get_sync_client"),

@@ -1,6 +1,6 @@
 """The events that both wires decode to, and that the folds read.
 
-A decoder checks every field that has a type here, so a fold needs no guards. `wire/rendering.py` gives an event the
+A decoder checks every field that has a type here, so a fold needs no guards. `rendering.py` gives an event the
 protocol's shape again, for the few readers who ask for that.
 """
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from langgraph_client._core.outcome import Outcome
 from langgraph_client._core.thread import checking, looking, records
-from langgraph_client._core.thread.outcome import Outcome
 from langgraph_client._core.thread.run_state import RunState
 from langgraph_client._core.thread.sending import _Sender
 from tests.simulation.promises import explore

@@ -19,7 +19,7 @@ from langgraph_client._core.folds.message import (
     Withdrawal,
 )
 from langgraph_client._core.folds.tool_fold import ToolRecord, ToolStatus
-from langgraph_client._core.wire.rendering import rendered
+from langgraph_client._core.rendering import rendered
 from langgraph_client.errors import LangGraphError, ToolCallError
 
 T = TypeVar("T")

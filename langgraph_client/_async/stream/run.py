@@ -16,8 +16,8 @@ from langgraph_client._core.codec import plain
 from langgraph_client._core.folds.message import Message, Usage
 from langgraph_client._core.folds.scopes import Scope
 from langgraph_client._core.options import require_choice, require_type
+from langgraph_client._core.outcome import PendingInterrupt, RunStatus
 from langgraph_client._core.thread.command import Command, LateInput
-from langgraph_client._core.thread.outcome import PendingInterrupt, RunStatus
 from langgraph_client._core.thread.remote_graph import answers_meant_by
 from langgraph_client._core.thread.request import STRATEGIES, RunRequest
 from langgraph_client._core.thread.run_state import RunState, Stats

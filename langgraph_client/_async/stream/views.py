@@ -20,8 +20,8 @@ from langgraph_client._core.folds.message import Usage
 from langgraph_client._core.folds.parts import Part
 from langgraph_client._core.folds.scopes import Entry, Scope, SubgraphStatus, path_of
 from langgraph_client._core.reading import typed_output, usage
+from langgraph_client._core.rendering import rendered
 from langgraph_client._core.thread.run_state import RunState
-from langgraph_client._core.wire.rendering import rendered
 from langgraph_client.errors import InvalidInputError, RunCancelledError
 
 T = TypeVar("T")

@@ -13,7 +13,7 @@ from langgraph_client._core.chat.approvals import Approval, Decision
 from langgraph_client._core.chat.open_calls import OpenCalls
 from langgraph_client._core.codec import Json, dicts_in
 from langgraph_client._core.options import require_type
-from langgraph_client._core.thread.outcome import PendingInterrupt, tasks_in
+from langgraph_client._core.outcome import PendingInterrupt, tasks_in
 from langgraph_client.errors import InterruptError, InvalidInputError
 
 

@@ -11,12 +11,12 @@ from langgraph_client._core.chat.decisions import answers_to, approvals_in
 from langgraph_client._core.chat.open_calls import OpenCalls
 from langgraph_client._core.codec import Json, as_dict, dicts_in
 from langgraph_client._core.events import Namespace
+from langgraph_client._core.outcome import PendingInterrupt, tasks_in
 from langgraph_client._core.rest.retry import logger
 from langgraph_client._core.thread.api import ThreadApi
 from langgraph_client._core.thread.command import Command
 from langgraph_client._core.thread.control import Control
 from langgraph_client._core.thread.effects import Procedure, alongside
-from langgraph_client._core.thread.outcome import PendingInterrupt, tasks_in
 from langgraph_client._core.thread.request import RunRequest
 from langgraph_client._core.thread.run_state import RunState
 from langgraph_client._core.thread.settings import Settings

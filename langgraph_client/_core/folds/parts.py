@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from langgraph_client._core.folds.message import Message, Usage
-from langgraph_client._core.thread.outcome import PendingInterrupt, RunStatus
+from langgraph_client._core.outcome import PendingInterrupt, RunStatus
 
 
 @dataclass(frozen=True, slots=True)

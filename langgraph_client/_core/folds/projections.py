@@ -29,8 +29,8 @@ from langgraph_client._core.folds.scopes import Scopes, SubgraphStatus
 from langgraph_client._core.folds.subgraph_fold import SubgraphFold
 from langgraph_client._core.folds.tool_fold import ToolFold
 from langgraph_client._core.options import exceeded
+from langgraph_client._core.rendering import rendered
 from langgraph_client._core.states import by_node, same_state
-from langgraph_client._core.wire.rendering import rendered
 from langgraph_client.errors import StreamGapError
 
 

@@ -9,12 +9,12 @@ from typing import Any
 import httpx
 
 from langgraph_client._core.codec import Json, as_dict, dicts_in
+from langgraph_client._core.outcome import author_of
 from langgraph_client._core.rest.bodies import history_bound
 from langgraph_client._core.rest.requests import route
 from langgraph_client._core.rest.responses import route_is_missing
 from langgraph_client._core.rest.retry import Backoff, logger, never_sent
 from langgraph_client._core.thread.effects import Call, Host, Procedure, sleep
-from langgraph_client._core.thread.outcome import author_of
 from langgraph_client._core.thread.records import SUMMARY, is_oldest_first, is_unfinished, is_whole, time_of
 from langgraph_client.errors import (
     APIError,

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from langgraph_client._core.codec import as_dict
 from langgraph_client._core.events import channels_for
+from langgraph_client._core.outcome import Outcome
 from langgraph_client._core.rest.retry import growing
 from langgraph_client._core.thread.api import ThreadApi
 from langgraph_client._core.thread.command import Command
@@ -15,7 +16,6 @@ from langgraph_client._core.thread.effects import Job, Procedure, Wait, alongsid
 from langgraph_client._core.thread.following import take_up_record, widen
 from langgraph_client._core.thread.looking import look
 from langgraph_client._core.thread.loose_ends import stopped_replies
-from langgraph_client._core.thread.outcome import Outcome
 from langgraph_client._core.thread.records import is_unfinished
 from langgraph_client._core.thread.run_state import RunState
 from langgraph_client._core.thread.server_run import ServerRun

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from langgraph_client._core.codec import Json, as_dict
+from langgraph_client._core.outcome import Outcome, PendingInterrupt, outcome_of
 from langgraph_client._core.rest.responses import refusal
 from langgraph_client._core.rest.retry import growing
 from langgraph_client._core.thread.api import Listing
@@ -16,7 +17,6 @@ from langgraph_client._core.thread.effects import Procedure, Wait, alongside, sl
 from langgraph_client._core.thread.following import tool_calls_of
 from langgraph_client._core.thread.looking import look
 from langgraph_client._core.thread.loose_ends import has_open_calls, with_results
-from langgraph_client._core.thread.outcome import Outcome, PendingInterrupt, outcome_of
 from langgraph_client._core.thread.records import find, is_delayed, is_unfinished
 from langgraph_client._core.thread.request import RunRequest
 from langgraph_client._core.thread.run_state import RunState

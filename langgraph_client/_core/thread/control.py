@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from langgraph_client._core.codec import plain
+from langgraph_client._core.outcome import PendingInterrupt
 from langgraph_client._core.rest.responses import refusal
 from langgraph_client._core.rest.retry import logger
 from langgraph_client._core.thread import cancelling, following
@@ -14,7 +15,6 @@ from langgraph_client._core.thread.command import Command
 from langgraph_client._core.thread.context import Context
 from langgraph_client._core.thread.effects import Job, Procedure, Wait, closed_error
 from langgraph_client._core.thread.looking import earlier_run, load
-from langgraph_client._core.thread.outcome import PendingInterrupt
 from langgraph_client._core.thread.request import RunRequest
 from langgraph_client._core.thread.run_state import RunState
 from langgraph_client._core.thread.sending import submit

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from langgraph_client._core.codec import Json
+from langgraph_client._core.outcome import Outcome, author_of, outcome_of
 from langgraph_client._core.rest.retry import growing
 from langgraph_client._core.thread.api import ThreadApi
 from langgraph_client._core.thread.effects import Procedure, Wait
-from langgraph_client._core.thread.outcome import Outcome, author_of, outcome_of
 from langgraph_client._core.thread.records import find, is_unfinished
 from langgraph_client._core.thread.server_run import ServerRun
 from langgraph_client._core.timings import GAP_POLL

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from langgraph_client._core.codec import Json
+from langgraph_client._core.outcome import Outcome
 from langgraph_client._core.rest.retry import logger
 from langgraph_client._core.thread.command import Command
 from langgraph_client._core.thread.context import Context
 from langgraph_client._core.thread.effects import Procedure, Wait
 from langgraph_client._core.thread.endings import await_outcome
-from langgraph_client._core.thread.outcome import Outcome
 from langgraph_client._core.thread.reading import read
 from langgraph_client._core.thread.records import is_on_protocol
 from langgraph_client._core.thread.run_state import RunState

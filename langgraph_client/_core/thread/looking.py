@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from langgraph_client._core.codec import Json
+from langgraph_client._core.outcome import Outcome, author_of, outcome_of, pending_in
 from langgraph_client._core.thread.api import FIRST_PAGE, Listing
 from langgraph_client._core.thread.context import Context
 from langgraph_client._core.thread.effects import Procedure, Wait, alongside
 from langgraph_client._core.thread.endings import state_after
 from langgraph_client._core.thread.following import follow, tool_calls_of
-from langgraph_client._core.thread.outcome import Outcome, author_of, outcome_of, pending_in
 from langgraph_client._core.thread.records import (
     answers_of,
     chains_in,

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from langgraph_client._core.codec import Json, as_dict, dicts_in, without_none
+from langgraph_client._core.outcome import Outcome
 from langgraph_client._core.states import kind_of
-from langgraph_client._core.thread.outcome import Outcome
 
 _UNKNOWN = "The call was stopped, and its result is unknown."
 _NOT_RUN = "The call was not run."

@@ -5,13 +5,13 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Literal, TypeAlias
 
+from langgraph_client._core.outcome import Outcome, author_of
 from langgraph_client._core.rest.retry import Backoff, growing, logger
 from langgraph_client._core.states import same_state
 from langgraph_client._core.thread.connections import RunConnection
 from langgraph_client._core.thread.context import Context
 from langgraph_client._core.thread.effects import Procedure, Wait, sleep
 from langgraph_client._core.thread.endings import ask_outcome
-from langgraph_client._core.thread.outcome import Outcome, author_of
 from langgraph_client._core.thread.records import time_of
 from langgraph_client._core.thread.run_state import RunState
 from langgraph_client._core.thread.server_run import ServerRun

@@ -8,8 +8,8 @@ from typing import Any
 from langgraph_client._core.events import Namespace
 from langgraph_client._core.folds.projections import Projections
 from langgraph_client._core.folds.scopes import SubgraphStatus
+from langgraph_client._core.outcome import Outcome, PendingInterrupt, RunStatus
 from langgraph_client._core.thread.effects import Job, closed_error
-from langgraph_client._core.thread.outcome import Outcome, PendingInterrupt, RunStatus
 from langgraph_client._core.thread.server_run import ServerRun
 from langgraph_client._core.thread.settings import Settings
 from langgraph_client._core.thread.tables import RUN, Machine, RunPhase

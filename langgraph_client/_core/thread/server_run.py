@@ -6,9 +6,9 @@ from typing import Any
 
 from langgraph_client._core.codec import as_dict, copy_of
 from langgraph_client._core.folds.projections import Projections
+from langgraph_client._core.outcome import Outcome
 from langgraph_client._core.states import as_on_thread_protocol, with_stored_details
 from langgraph_client._core.thread.connections import RunConnection, ThreadConnection
-from langgraph_client._core.thread.outcome import Outcome
 from langgraph_client._core.thread.tables import SERVER_RUN, Machine, ServerRunPhase
 from langgraph_client._core.wire.intake import Intake
 

@@ -11,9 +11,9 @@ from typing import Any
 from langgraph_client._core.codec import Json, as_dict
 from langgraph_client._core.events import Namespace
 from langgraph_client._core.folds.projections import Projections
+from langgraph_client._core.outcome import Outcome, PendingInterrupt, author_of, outcome_of, pending_in
 from langgraph_client._core.thread.command import Command
 from langgraph_client._core.thread.effects import Job, closed_error
-from langgraph_client._core.thread.outcome import Outcome, PendingInterrupt, author_of, outcome_of, pending_in
 from langgraph_client._core.thread.records import answers_of, had_input, is_on_protocol
 from langgraph_client._core.thread.request import RunRequest
 from langgraph_client._core.thread.run_state import RunState, Stats

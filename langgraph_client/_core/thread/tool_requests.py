@@ -8,8 +8,8 @@ from typing import Any
 from langgraph_client._core.blocks import parse_arguments
 from langgraph_client._core.codec import Json, as_dict, dicts_in
 from langgraph_client._core.folds.message import MessageRecord
+from langgraph_client._core.outcome import PendingInterrupt
 from langgraph_client._core.states import messages_in
-from langgraph_client._core.thread.outcome import PendingInterrupt
 from langgraph_client._core.thread.run_state import RunState
 
 

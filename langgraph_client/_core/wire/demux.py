@@ -12,11 +12,11 @@ from collections.abc import Sequence
 
 from langgraph_client._core.events import Event, Lifecycle, State
 from langgraph_client._core.options import Limits
+from langgraph_client._core.rendering import rendered
 from langgraph_client._core.times import creation_ms
 from langgraph_client._core.timings import LEAST_EVENTS_KEPT
 from langgraph_client._core.wire.intake import Intake
 from langgraph_client._core.wire.protocol_decoder import ProtocolDecoder
-from langgraph_client._core.wire.rendering import rendered
 from langgraph_client._core.wire.replay import logged_at
 
 _RUN_IN_EVENT_ID = re.compile(r"synth:([^:]+):|([0-9a-f-]{36})[:_]")  # LangGraph's form, and Aegra's

@@ -10,12 +10,12 @@ from typing import Any
 
 from langgraph_client._core.codec import Json, as_dict, dicts_in, text_of, without_none
 from langgraph_client._core.events import Event, InterruptRaised, Namespace, ToolFinished
+from langgraph_client._core.rendering import envelope
 from langgraph_client._core.snapshots import Snapshot
 from langgraph_client._core.states import as_on_thread_protocol
 from langgraph_client._core.times import milliseconds_in
 from langgraph_client._core.wire.checks import namespace_from, required
 from langgraph_client._core.wire.protocol_decoder import event_from
-from langgraph_client._core.wire.rendering import envelope
 from langgraph_client._core.wire.stamps import Stamps
 
 

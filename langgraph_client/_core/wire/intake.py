@@ -9,9 +9,9 @@ from typing import Any
 from langgraph_client._core.codec import as_dict, copy_of
 from langgraph_client._core.events import CHANNELS, Event, InterruptRaised, Lifecycle, MessageEvent, Namespace, State
 from langgraph_client._core.folds.projections import Projections
+from langgraph_client._core.outcome import Outcome, PendingInterrupt, author_of
 from langgraph_client._core.snapshots import Snapshot
 from langgraph_client._core.states import same_state
-from langgraph_client._core.thread.outcome import Outcome, PendingInterrupt, author_of
 from langgraph_client._core.wire.replay import Replay, counted, logged_at
 
 

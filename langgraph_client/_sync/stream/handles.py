@@ -16,7 +16,7 @@ from langgraph_client._core.folds.message import (
     Withdrawal,
 )
 from langgraph_client._core.folds.tool_fold import ToolRecord, ToolStatus
-from langgraph_client._core.wire.rendering import rendered
+from langgraph_client._core.rendering import rendered
 from langgraph_client._sync.native.concurrency import Monitor
 from langgraph_client._sync.native.results import Eventual, Whole, WholeText, eventual
 from langgraph_client._sync.stream.cursor import Cursor, Reader, Selection, Selector, raise_if, wait_or_time_out

@@ -16,8 +16,8 @@ from langgraph_client._core.folds.message import Usage
 from langgraph_client._core.folds.parts import Part
 from langgraph_client._core.folds.scopes import Entry, Scope, SubgraphStatus, path_of
 from langgraph_client._core.reading import typed_output, usage
+from langgraph_client._core.rendering import rendered
 from langgraph_client._core.thread.run_state import RunState
-from langgraph_client._core.wire.rendering import rendered
 from langgraph_client._sync.native.results import Eventual, Whole, WholeText, eventual
 from langgraph_client._sync.stream.cursor import Cursor, Reader, Selection, Selector, raise_if, wait_or_time_out
 from langgraph_client._sync.stream.handles import SyncMessageStream, SyncToolCallHandle, handle_for
