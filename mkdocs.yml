@@ -24,6 +24,7 @@ nav:
   - In depth:
       - Transports: transports.md
       - Reconnecting: reconnecting.md
+      - JavaScript graphs: javascript.md
       - Guarantees: guarantees.md
       - Performance: performance.md
       - Moving from langgraph-sdk: migration.md

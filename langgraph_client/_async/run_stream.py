@@ -102,6 +102,10 @@ class RunStream:
 
     async def _recover(self, error: APIError) -> None:
         await self.aclose()
+        if self.cursor.is_only_silent(error):
+            self._backoff.reset()
+            self._progressed = False
+            return
         if not self.resumable and self._progressed and error.retryable:
             raise StreamGapError("The connection broke, and the run was not started with stream_resumable.") from error
         progressed, self._progressed = self._progressed, False

@@ -103,6 +103,10 @@ class RunStream:
 
     def _recover(self, error: APIError) -> None:
         self.close()
+        if self.cursor.is_only_silent(error):
+            self._backoff.reset()
+            self._progressed = False
+            return
         if not self.resumable and self._progressed and error.retryable:
             raise StreamGapError("The connection broke, and the run was not started with stream_resumable.") from error
         progressed, self._progressed = self._progressed, False

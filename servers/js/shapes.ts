@@ -60,7 +60,6 @@ const explode = tool(
 );
 
 export const brokenTool = agent("broken_tool", [["explode", {}]], [explode]);
-export const shortSilence = agent("short_silence", [["ponder", { seconds: 5 }]]);
 
 export const customEvents = chain("custom_events", {
   work(_: State, config: LangGraphRunnableConfig) {

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Literal, TypeAlias
 
 from langgraph_client._core.outcome import Outcome, author_of
+from langgraph_client._core.codec import as_dict
 from langgraph_client._core.rest.retry import Backoff, growing, logger
 from langgraph_client._core.states import same_state
 from langgraph_client._core.thread.connections import RunConnection
@@ -18,11 +19,19 @@ from langgraph_client._core.thread.server_run import ServerRun
 from langgraph_client._core.times import creation_ms
 from langgraph_client._core.timings import DOUBT_DELAYS, HEARTBEAT, LEAST_EVENTS_KEPT, QUIET
 from langgraph_client._core.wire.frame_feed import FrameFeed
+from langgraph_client._core.wire.js_frames import opens_numbered_stream
 from langgraph_client._core.wire.replay import GONE
 from langgraph_client._core.wire.seam import Seam
 from langgraph_client._core.wire.silence import Silence
 from langgraph_client._core.wire.sse import Frame
-from langgraph_client.errors import APIConnectionError, APIError, NotFoundError, PermissionDeniedError, StreamGapError
+from langgraph_client.errors import (
+    APIConnectionError,
+    APIError,
+    APITimeoutError,
+    NotFoundError,
+    PermissionDeniedError,
+    StreamGapError,
+)
 
 EMPTY_REPLAYS = 2  # in a row, before a finished run's events count as gone
 STALE_REPLAYS = 3  # in a row, before a run that its stored state does not vouch for counts as read
@@ -75,7 +84,11 @@ class OwnStreamReader:
             try:
                 yield from self._read_connection(connection)
             except APIError as error:
-                delay = self._retry_delay(backoff, error, began)
+                if self._cursor.is_only_silent(error) or (yield from self._is_only_queued(connection, error)):
+                    backoff.reset()
+                    delay, self._progressed = 0.0, False
+                else:
+                    delay = self._retry_delay(backoff, error, began)
             else:
                 ending = None if self._cursor.in_doubt else (yield from self._judge_end())
                 if ending == "whole":
@@ -103,7 +116,9 @@ class OwnStreamReader:
             self._heard_at = self._host.now()
             if not (self._server_run.resumable or self._decoder.has_started):
                 yield Wait(lambda: connection.backlog or job.is_done)
-                if connection.backlog and connection.backlog[0][0] != b"metadata":
+                if connection.backlog and opens_numbered_stream(connection.backlog[0]):
+                    self._server_run.resumable = feed.is_resumable = True  # that server replays every run
+                elif connection.backlog and connection.backlog[0][0] != b"metadata":
                     yield from self._take_stored_states()
             connection.attach(self._take_frames)
             while True:
@@ -147,6 +162,15 @@ class OwnStreamReader:
             raise StreamGapError("Events may have expired, and the thread's history may not be read.") from error
         logger.info("run %s: its replay did not reach back, but its checkpoints show no gap", self._server_run.id)
         self._feed.close_seam()
+
+    def _is_only_queued(self, connection: RunConnection, error: APIError) -> Procedure[bool]:
+        """With no heartbeat, a run that no worker has picked up has nothing to show that its stream is sound."""
+        if not isinstance(error, APITimeoutError) or connection.headers is None or self._decoder.has_started:
+            return False
+        try:
+            return as_dict((yield self._api.to("GET", "runs", self._server_run.id))).get("status") == "pending"
+        except APIError:
+            return False
 
     def _early_end(self) -> APIConnectionError:
         message = "The server failed to read the run." if self._feed.failure else "The run's stream ended early."

@@ -17,8 +17,10 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import NamedTuple
 
+from langgraph_client._core.wire.js_frames import NumberedFrames, opens_numbered_stream
 from langgraph_client._core.wire.silence import Silence
 from langgraph_client._core.wire.sse import Frame
+from langgraph_client.errors import APITimeoutError
 
 _Position = tuple[int, int]
 _START: _Position = (-1, 0)
@@ -79,6 +81,7 @@ class FrameCursor:
         self._anchor = _START  # the position of the last frame that a replay will have
         self._read_elsewhere = _START
         self._opaque_ids: set[bytes] = set()
+        self._numbered: NumberedFrames | None = None
         self._to_skip: Counter[Frame] = Counter()
         self._needs_proof = False
         self._may_repeat = False
@@ -90,6 +93,10 @@ class FrameCursor:
         """Whether nothing shows yet that the latest connection takes up where the reading left off."""
         return self._needs_proof and not (self.silence.is_certain and self._reach != _START)
 
+    def is_only_silent(self, error: Exception) -> bool:
+        """Whether `error` may be just a quiet run's, on a server with no heartbeat. The next join will show."""
+        return isinstance(error, APITimeoutError) and self._numbered is not None and self._numbered.is_heard
+
     def take_over(self, milliseconds: int, silence: Silence) -> None:
         """Another wire has read the run up to this time, so the replay need reach back no further."""
         self._read_elsewhere, self.silence = (milliseconds, 1 << 62), silence
@@ -100,6 +107,9 @@ class FrameCursor:
         self._may_repeat = self._doubts
         self._settled_ms = 1000 * self._clock() + self._clock_offset - 2
         self._to_skip = Counter(self._here)
+        if self._numbered:
+            self._needs_proof = True
+            return self._numbered.rejoin()
         if self._opaque_ids:
             self._needs_proof = False
             return self._id.decode(errors="replace")
@@ -144,6 +154,8 @@ class FrameCursor:
             self.gap = frame  # it may mean only what was read, since a join asks for some of that again
             return False
         if not frame_id:
+            if name == b"end" and self._numbered:
+                return self._numbered.is_new(frame)
             if name == b"metadata" and self._needs_proof and self._reach == _START:
                 self._weigh_first(frame, None)
             # A run's own failure has an id, and a refusal, such as of an unknown run, is an `HTTPException`.
@@ -155,7 +167,7 @@ class FrameCursor:
         if self._needs_proof:
             self._weigh_first(frame, position)
         if position is None:
-            return self._is_new_opaque(frame_id)
+            return self._numbered.is_new(frame) if self._numbered else self._is_new_opaque(frame)
         if position > self._position:
             self._id, self._position, self._here = frame_id, position, []
             self._to_skip.clear()
@@ -186,8 +198,11 @@ class FrameCursor:
             if position > self._position:
                 self.landing = Landing(frame, position[0], False, self.silence.is_certain)
 
-    def _is_new_opaque(self, frame_id: bytes) -> bool:
-        if frame_id in self._opaque_ids:
+    def _is_new_opaque(self, frame: Frame) -> bool:
+        if opens_numbered_stream(frame):
+            self._numbered = NumberedFrames(frame)
+            return True
+        if (frame_id := frame[2]) in self._opaque_ids:
             return False
         self._opaque_ids.add(frame_id)
         self._id = frame_id

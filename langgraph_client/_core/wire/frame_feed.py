@@ -42,7 +42,7 @@ class FrameFeed:
         self.seam: Seam | None = None
         self.failure: Frame | None = None
         self.started_at: int | None = None
-        self._intake, self._limits, self._resumable = intake, limits, resumable
+        self._intake, self._limits, self.is_resumable = intake, limits, resumable
         self._stored_states: list[Any] | None = None  # in place of a start that was missed and is not replayed
         intake.rewind(CHANNELS)
         self._takes_over = intake.has_begun
@@ -60,7 +60,7 @@ class FrameFeed:
         """Says whether any was new."""
         if frames and frames[-1][0] == b"error" and not frames[-1][2]:
             self.failure = frames[-1]
-        if self._resumable:
+        if self.is_resumable:
             frames = self.cursor.admit(frames)
             if self.cursor.landing:
                 self._land(self.cursor.landing)
