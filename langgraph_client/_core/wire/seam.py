@@ -56,7 +56,18 @@ class Seam:
         # These leave no trace, so in a run that sends any there is no telling.
         is_traceless = any(isinstance(event, events.Custom) for event in (*self._taken, *after))
         is_traceless |= any(isinstance(event, events.ToolOutput) for event in (*self._step, *after))
-        return not (self._is_torn or is_traceless) and _pair_up(self._step, after) and _spell_out(self._step, after)
+        if self._is_torn or is_traceless or self._has_unexplained_state(after):
+            return False
+        return _pair_up(self._step, after) and _spell_out(self._step, after)
+
+    def _has_unexplained_state(self, after: Sequence[Event]) -> bool:
+        """Whether something is stored that no event led to, as when all of a model call or a task was missed."""
+        step = (*self._step, *after)
+        known = _replies_in([self._state_before, *map(_state_of, self._step)])
+        known |= {event.message_id for event in step if isinstance(event, MessageStarted)}
+        sends_tasks, has_tasks = (any(isinstance(event, events.Task) for event in part) for part in (self._taken, step))
+        is_idle = sends_tasks and not has_tasks and self._step_length is not None
+        return is_idle or not _replies_in(map(_state_of, after)) <= known
 
     def skips_a_state(self, stored: list[Any]) -> bool:
         """`stored` has the run's root states from its checkpoints, oldest first."""
@@ -73,6 +84,10 @@ def _ends_step(event: Event) -> bool:
 
 def _state_of(event: Event) -> Any:
     return event.data.view() if isinstance(event, State) else None
+
+
+def _replies_in(states: Iterable[Any]) -> set[object]:
+    return {key for state in states for key, kind, _ in messages_in(state) if kind == "ai"}
 
 
 def _is_like(streamed: Any, stored: Any) -> bool:
@@ -115,7 +130,8 @@ def _spell_out(before: Sequence[Event], after: Sequence[Event]) -> bool:
         starts = [step for step in steps if isinstance(step, MessageStarted)]
         if starts and all(start.role == "tool" for start in starts):
             continue  # the echo of a tool's result
-        if any(start.message_id not in stored for start in starts):
+        endings = sum(isinstance(step, events.MessageFinished) for step in steps)
+        if endings != len(starts) or any(start.message_id not in stored for start in starts):
             return False
         blocks = [block for start in starts for block in all_blocks(stored[start.message_id])]
         finished = [step.block for step in steps if isinstance(step, events.BlockFinished)]
