@@ -12,7 +12,8 @@ from langgraph_client.ui import ag_ui_app, ai_sdk_app
 
 APPS = {"ai6": ai_sdk_app, "ai7": partial(ai_sdk_app, sdk_version=7), "ag-ui": ag_ui_app}
 GRAPHS = """
-assistant assistant_openai guarded illustrated mailer_nested panel payment payment_delegated proposer team thorough
+assistant assistant_openai guarded hesitant illustrated mailer_nested panel payment payment_delegated
+proposer team thorough
 """
 
 

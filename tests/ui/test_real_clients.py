@@ -19,6 +19,7 @@ pytestmark = pytest.mark.xdist_group("real_clients")
 NOT_COMPLETED = "The tool call did not complete."
 APPROVE, REJECT = {"approved": True}, {"approved": False, "reason": "not today"}
 TO_A, TO_B = (f"send_email({name}@example.com, hi)" for name in "ab")
+HESITATED = "Before and after."
 LONG = "".join(f"w{i} " for i in range(200))
 CLIENTS = ["ai6", "ai7", "ag-ui"]
 each_protocol = pytest.mark.parametrize("client", ["ai7", "ag-ui"])
@@ -149,6 +150,12 @@ def outbox(agent_server, chat_id):
         return sorted(item["value"]["action"] for item in found["items"])
 
     return outbox
+
+
+@pytest.fixture
+def go_on(agent_server, chat_id):
+    """Lets the model that hesitates finish its reply."""
+    return lambda: agent_server.store.put_item(["gate"], thread_id_for("ana", chat_id), {"open": True})
 
 
 def on_assistant_and(*others):
@@ -308,14 +315,11 @@ def test_edit_and_regenerate(open_page, agent_server, chat_id):
 
 
 def test_stop_in_a_reply_and_in_a_tool_and_then_another_turn(open_page):
-    page = open_page()
-    *_, partial = page.send("long").sees("w3 ").stop().settled().lines
-    assert partial.startswith("w0 w1 w2 w3 ")
-    assert LONG.startswith(partial)
-    assert partial != LONG
+    page = open_page("hesitant")
+    page.send("hesitate").sees("Before").stop().settled()
     page.send("slow").stores("toolu_").stop().settled()
     lines = page.send("hi").settled().lines
-    assert lines == ["> long", partial, "> slow", f"slow() = {NOT_COMPLETED}", "> hi", "Hello there, friend."]
+    assert lines == ["> hesitate", "Before ", "> slow", f"slow() = {NOT_COMPLETED}", "> hi", "Hello there, friend."]
 
 
 def test_a_provider_failure_and_then_another_turn(open_page):
@@ -346,21 +350,24 @@ def test_a_withdrawn_reply_is_taken_back_or_marked(open_page, client, graph, tex
         assert [(part["text"], "providerMetadata" in part) for part in texts] == [(withdrawn, True), (standing, False)]
 
 
-def test_a_reload_in_mid_reply_on_another_process(open_page):
-    page = open_page()
+def test_a_reload_in_mid_reply_on_another_process(open_page, go_on):
+    page = open_page("hesitant")
     page.send("think").settled()
-    page.send("long").sees("w3 ").leave()
-    shown = open_page(backend=1).resume().settled()
-    assert shown.lines == ["> think", "~ Let me think.", "The answer is 42.", "> long", LONG]
-    assert shown.of_type("data-usage", "TEXT_MESSAGE_CONTENT")  # it was streamed, and not only loaded
+    page.send("hesitate").sees("Before").leave()
+    page = open_page("hesitant", backend=1).resume().sees("Before")
+    go_on()
+    shown = page.settled()
+    assert shown.lines == ["> think", "~ Let me think.", "The answer is 42.", "> hesitate", HESITATED]
 
 
-def test_a_reload_after_an_approval_keeps_the_whole_turn(open_page, outbox):
+def test_a_reload_after_an_approval_keeps_the_whole_turn(open_page, outbox, go_on):
     page = open_page("thorough")
     page.send("email").settled()
-    page.decide([APPROVE]).sees("w3 ").leave()
-    shown, sent = open_page("thorough", backend=1).resume().finish(), "sent to a@example.com"
-    assert shown.lines[1:] == [f"{TO_A} = {sent}", f"Result: {sent}", "~ Let me think.", "The answer is 42.", LONG]
+    page.decide([APPROVE]).sees("Before").leave()
+    page = open_page("thorough", backend=1).resume().sees("Before")
+    go_on()
+    shown, sent = page.finish(), "sent to a@example.com"
+    assert shown.lines[1:] == [f"{TO_A} = {sent}", f"Result: {sent}", "~ Let me think.", "The answer is 42.", HESITATED]
     assert (shown.errors, shown.lines, outbox()) == ([], lines_of(shown.stored), ["a@example.com"])
 
 

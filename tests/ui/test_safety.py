@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from langgraph_client import RetryPolicy, get_client, get_sync_client, thread_id_for
 from langgraph_client.errors import InvalidInputError, NotFoundError, RunFailedError
 from langgraph_client.testing import FakeServer, Script, demo_assistant
-from tests.ui.conftest import AgUi, AiSdk, events_in, text_in
+from tests.ui.conftest import AgUi, AiSdk, Site, events_in, text_in
 
 FIXED = "Something went wrong. Please try again."
 SECRET = "hunter2"
@@ -122,24 +122,29 @@ async def test_an_approval_runs_the_stored_arguments_whatever_the_browser_shows(
 
 
 async def test_a_request_sent_twice_starts_one_run(site, protocol, field_url):
-    chats = [await site(field_url) for _ in range(2)]
-    chat = chats[0]
+    chat, other = [await site(field_url, "hesitant") for _ in range(2)]
 
-    async def twice(body, *, and_later=True):
-        responses = await asyncio.gather(*(each.post(body) for each in chats))
-        responses += [await chat.post(body)] if and_later else []
-        assert [(response.status_code, protocol.failure_in(response.text)) for response in responses] == [
-            (200, None)
-        ] * len(responses)
+    async def thrice(body, send=Site.post):
+        """To two workers at once, and again later."""
+        return [*await asyncio.gather(send(chat, body), send(other, body)), await send(chat, body)]
+
+    async def outcome(body):
+        responses = await thrice(body)
+        assert {(response.status_code, protocol.failure_in(response.text)) for response in responses} == {(200, None)}
         (text,) = {text_in(response.text) for response in responses}
         return text, len(await chat.runs())
 
-    assert await twice(chat.saying("email")) == ("", 1)
-    assert await twice(protocol.approving(chat.chat, await chat.stored())) == ("Result: sent to a@example.com", 2)
-    edited = protocol.message("user", "long", (await chat.stored())[0]["id"])
-    assert (await twice(protocol.editing(chat.chat, edited)))[1] == 3
-    assert (await twice(protocol.regenerating(chat.chat, edited), and_later=False))[1] == 4
+    assert await outcome(chat.saying("email")) == ("", 1)
+    assert await outcome(protocol.approving(chat.chat, await chat.stored())) == ("Result: sent to a@example.com", 2)
+    edited = protocol.message("user", "count", (await chat.stored())[0]["id"])
+    assert await outcome(protocol.editing(chat.chat, edited)) == ("1 messages", 3)
     assert await outbox(chat) == ["a@example.com"]
+
+    await chat.leave_at("Before", asked := chat.saying("hesitate"))
+    await chat.ask("stop")
+    await thrice(protocol.regenerating(chat.chat, asked["messages"][0]), lambda at, body: at.leave_at("Before", body))
+    assert len(await chat.runs()) == 5
+    await chat.ask("stop")
 
 
 @pytest.mark.parametrize("protocol", [AgUi], indirect=True)
@@ -249,10 +254,10 @@ async def test_a_form_on_another_site_cannot_post_a_message(site, fake):
 
 
 @pytest.mark.parametrize(("refused", "status"), [(401, 502), (403, 403), (429, 429), (500, 502), (503, 503)])
-async def test_the_agent_servers_refusal_has_a_fitting_status(site, fake, refused, status):
-    chat = await site(fake.url, client_options=NO_RETRY)
-    fake.refuse(refused, retry_after=7)
-    response = await chat.say("hi")
+async def test_the_agent_servers_refusal_has_a_fitting_status(site, refused, status):
+    with FakeServer() as server:
+        server.refuse(refused, retry_after=7, times=100)
+        response = await (await site(server.url, client_options=NO_RETRY)).say("hi")
     assert (response.status_code, response.text, response.headers["retry-after"]) == (status, FIXED, "7")
 
 

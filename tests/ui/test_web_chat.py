@@ -4,15 +4,18 @@ import json
 import os
 import shutil
 import subprocess
+from contextlib import contextmanager
 
+import httpx
 import pytest
 
 from examples.web_chat.build import PAGE, node_modules
+from langgraph_client.testing import FakeServer, Script, demo_assistant
 from tests.support.manual import BLOCKS
 from tests.support.programs import ROOT, environment, run
-from tests.ui.conftest import PROXIES, running
+from tests.ui.conftest import PROXIES, AiSdk, running, text_in
 
-STORY = " ".join(f"On day {day}, the otter found a better stone." for day in range(1, 31))
+STORY = " ".join(f"On day {day}, the otter found a better stone." for day in range(1, 1000))
 INSTALL = "apt-get update && apt-get install --yes --no-install-recommends chromium fonts-dejavu-core"
 
 
@@ -34,11 +37,32 @@ def chromium(node):
     return find_chromium()
 
 
+@contextmanager
+def example(*arguments):
+    options = {"stdout": subprocess.PIPE, "text": True, "env": environment(**PROXIES)}
+    with running(ROOT / "examples/web_chat/start", "--port", "0", *arguments, **options) as process:
+        yield process.stdout.readline().removeprefix("Open ").strip()
+
+
+def test_with_no_server_named_it_has_an_agent_of_its_own(esbuild):
+    with example() as url, httpx.Client(base_url=url, timeout=60, verify=False) as browser:
+        request = AiSdk().body("first", [AiSdk().message("user", "hi")])
+        assert browser.post("/api/chat", json=request).status_code == 401
+        assert "chat.js" in browser.get("/").text
+        assert text_in(browser.post("/api/chat", json=request).text) == "You said: hi"
+
+
 @pytest.mark.timeout(400)
-def test_the_page_approves_stops_and_reloads(chromium, judges, tmp_path):
-    options = {"stdout": subprocess.PIPE, "text": True, "env": environment(**PROXIES), "cwd": tmp_path}
-    with running(ROOT / "examples/web_chat/start", "--port", "0", **options) as example:
-        url = example.stdout.readline().removeprefix("Open ").strip()
+def test_the_page_approves_stops_and_reloads(chromium, judges, esbuild, tmp_path):
+    def answer(state):
+        """The story outlasts the test, so that there is always a reply to reload and to stop."""
+        is_story = "story" in state["messages"][-1]["content"]
+        return Script().say(STORY, delay=0.05) if is_story else demo_assistant(delay=0)
+
+    with (
+        FakeServer({"mine": Script().choose(answer)}) as server,
+        example("--url", server.url, "--assistant", "mine") as url,
+    ):
         picture = os.environ.get("WEB_CHAT_PICTURE") or tmp_path / "page.png"
         seen = json.loads(run("node", judges / "web_chat.mjs", chromium, url, picture))
 
