@@ -6,11 +6,15 @@ import argparse
 import os
 import platform
 import re
+import subprocess
 from importlib.metadata import version
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from benchmarks import tables, tape_server
+from benchmarks.footprint import ROOT
 from benchmarks.processes import allow_many_sockets, serving
+from benchmarks.tables.bench import Bench
 
 
 def machine() -> str:
@@ -21,11 +25,18 @@ def machine() -> str:
     return f"{hardware}, Python {platform.python_version()}, {libraries}"
 
 
+def check_out(commit: str, folder: str) -> str:
+    archive = subprocess.check_output(["git", "archive", "--end-of-options", commit, "langgraph_client"], cwd=ROOT)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    return folder
+
+
 def main() -> None:
     by_name = {table.__name__: table for table in tables.ALL}
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="TABLE", help=f"{', '.join(by_name)}; by default, all")
-    parser.add_argument("--repeats", type=int, default=5, help="measurements behind each median")
+    parser.add_argument("--repeats", type=int, default=3, help="measurements behind each median")
+    parser.add_argument("--against", metavar="COMMIT", help="also measure that commit's client, where a table compares")
     parser.add_argument("--quick", action="store_true", help="tiny runs on the tape server, to check that they work")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - by_name.keys():
@@ -37,12 +48,14 @@ def main() -> None:
     os.environ["no_proxy"] = "127.0.0.1"
     allow_many_sockets()
     print(machine())
-    with serving(tape_server.serve) as url:
-        bench = tables.Bench(url, 1 if arguments.quick else arguments.repeats, arguments.quick)
+    with TemporaryDirectory() as folder, serving(tape_server.serve) as url:
+        earlier = check_out(arguments.against, folder) if arguments.against else None
+        bench = Bench(url, 1 if arguments.quick else arguments.repeats, arguments.quick, earlier)
         for table in chosen:
             rows = table(bench)
             heading = next(rows)
-            print(f"\n## {table.__name__}\n\n| {' | '.join(map(str, heading))} |\n{'|---' * len(heading)}|")
+            print(f"\n## {table.__name__}, at a load of {os.getloadavg()[0]:.1f}\n")
+            print(f"| {' | '.join(map(str, heading))} |\n{'|---' * len(heading)}|")
             for row in rows:
                 print(f"| {' | '.join(map(str, row))} |", flush=True)
 

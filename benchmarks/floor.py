@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
+from typing import Any
 from urllib.parse import urlsplit
 from uuid import uuid4
 
@@ -27,25 +28,35 @@ class _Events(asyncio.BufferedProtocol):
         *lines, self._rest = (self._rest + _buffer[:nbytes]).split(b"\n")
         for line in lines:
             if line.startswith(b"data: "):
-                data = _decode(line[6:])["params"]["data"]
-                if delta := data.get("delta"):
-                    self._on_token(delta["text"])
-                elif data.get("event") == "completed":
-                    self.completed.set()
+                self._take(_decode(line[6:]))
+            elif line == b"0\r":  # the last chunk
+                self.completed.set()
+
+    def _take(self, event: Any) -> None:
+        if isinstance(event, list):
+            self._on_token(event[0]["content"])
+        elif params := event.get("params"):
+            if delta := params["data"].get("delta"):
+                self._on_token(delta["text"])
+            elif params["data"].get("event") == "completed":
+                self.completed.set()
 
 
-async def turn(url: str, given: Json, on_token: Callable[[str], object]) -> None:
+async def turn(url: str, transport: str, given: Json, on_token: Callable[[str], object]) -> None:
     thread, events = f"{url}/threads/{uuid4()}", _Events(on_token)
-    sockets = [
-        await _post(f"{thread}/stream/events", {"channels": ["lifecycle", "values", "messages"]}, events),
-        await _post(f"{thread}/commands", {"id": 1, "params": {"input": given}}, asyncio.Protocol()),
-    ]
+    if transport == "runs":
+        sockets = [await post(f"{thread}/runs/stream", {"input": given, "stream_mode": "messages-tuple"}, events)]
+    else:
+        sockets = [
+            await post(f"{thread}/stream/events", {"channels": ["lifecycle", "values", "messages"]}, events),
+            await post(f"{thread}/commands", {"id": 1, "params": {"input": given}}, asyncio.Protocol()),
+        ]
     await events.completed.wait()
     for socket in sockets:
         socket.close()
 
 
-async def _post(url: str, body: Json, protocol: asyncio.BaseProtocol) -> asyncio.Transport:
+async def post(url: str, body: Json, protocol: asyncio.BaseProtocol) -> asyncio.Transport:
     parts, content = urlsplit(url), encode(body)
     socket, _ = await asyncio.get_running_loop().create_connection(lambda: protocol, "127.0.0.1", parts.port or 80)
     head = f"POST {parts.path} HTTP/1.1\r\nhost: {parts.netloc}\r\ncontent-length: {len(content)}\r\n\r\n"

@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import asyncio
 import gc
+import resource
+import sys
 import tracemalloc
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from time import perf_counter, process_time
 from typing import Any
 
 from benchmarks.clients import Client, Turn, connected, stream_opener, take_turn
-from benchmarks.tape import Json, token
+from benchmarks.relay import metered
+from benchmarks.tape import Json, note_text, token
 
 
 class WrongTokensError(Exception):
@@ -25,41 +30,91 @@ def run_input(tokens: int, delay: float = 0, size: int = 0, think: float = 0) ->
     return {"messages": [question], "tokens": tokens, "delay": delay, "size": size, "think": think}
 
 
-def is_whole(received: list[str], tokens: int) -> bool:
-    return received == [token(index) for index in range(tokens)]
+def require(holds: bool, failure: str) -> None:
+    if not holds:
+        raise WrongTokensError(failure)
 
 
 def require_whole(received: list[str], tokens: int) -> None:
-    if not is_whole(received, tokens):
-        raise WrongTokensError(f"{len(received)} tokens arrived, which are not the {tokens} that were sent")
+    expected = [token(index) for index in range(tokens)]
+    require(received == expected, f"{len(received)} tokens arrived, which are not the {tokens} that were sent")
 
 
 @dataclass
 class Load:
+    """`most_open` counts the streams that were between their first token and their end at one time."""
+
     cpu: float
     wall: float
     finished: int
+    most_open: int = 0
+    peak_memory: int = 0
+
+
+def peak_memory() -> int:
+    """The process's. Linux's `getrusage` would count the parent's too."""
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
 
 
 async def load(client: Client, url: str, given: Json, streams: int = 1, patience: float = 300) -> Load:
-    """One turn on each of `streams` new threads at once. They start within one token's delay of each other."""
+    """One turn on each of `streams` new threads at once. They start within one token's delay, or 0.1 s."""
 
     async def one(turn: Turn, index: int) -> None:
-        await asyncio.sleep(given["delay"] * index / streams)
-        await turn(given, received[index].append)
+        nonlocal most_open, finished
+        await asyncio.sleep(min(given["delay"], 0.1) * index / streams)
+        tokens = received[index] = []
+        try:
+            await turn(given, tokens.append)
+            if not finished:
+                most_open = sum(map(bool, received.values()))
+            finished += tokens == expected
+        finally:
+            del received[index]
 
-    received: list[list[str]] = [[] for _ in range(streams)]
+    received: dict[int, list[str]] = {}
+    expected, most_open, finished = [token(index) for index in range(given["tokens"])], 0, 0
     async with connected(client, url) as turn:
         await turn(run_input(100), len)  # imports, and the first connection
         wall, cpu = perf_counter(), process_time()
         tasks = [asyncio.create_task(one(turn, index)) for index in range(streams)]
-        done, late = await asyncio.wait(tasks, timeout=patience)
-        wall, cpu = perf_counter() - wall, process_time() - cpu
+        _, late = await asyncio.wait(tasks, timeout=patience)
+        result = Load(process_time() - cpu, perf_counter() - wall, finished, most_open, peak_memory())
         for task in late:
             task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-    ended = [got for task, got in zip(tasks, received, strict=True) if task in done and not task.exception()]
-    return Load(cpu, wall, sum(is_whole(got, given["tokens"]) for got in ended))
+        errors = await asyncio.gather(*tasks, return_exceptions=True)
+    if client.is_ours and any(errors):
+        print(f"{client.label}: {Counter(type(error).__name__ for error in errors if error)}", file=sys.stderr)
+    return result
+
+
+async def long_run(client: Client, url: str, steps: int, channels: list[str] | None = None) -> tuple[int, int]:
+    """Peak memory and bytes received. `messages` is read and then `values`, or with `channels`, only `updates`."""
+    async with metered(url) as meter, stream_opener(client, meter.url) as stream, stream(channels=channels) as thread:
+        await thread.run.start(input=run_input(0) | {"steps": steps})
+        if channels:
+            require(len([None async for _ in thread.subscribe(channels)]) == steps, "an update is missing")
+        else:
+            texts = [await message.text async for message in thread.messages]
+            require(texts == [note_text(step) for step in range(steps)], "a message is wrong")
+            lengths = [len(state["messages"]) async for state in thread.values]
+            require(lengths == list(range(1, steps + 2)), "a state is missing")
+        return peak_memory(), meter.received
+
+
+async def quiet_bytes(client: Client, url: str, turns: int, size: int, seconds: float) -> tuple[int, int]:
+    """After turns with large inputs: the bytes received while idle, and between calling `start` and its request."""
+    given = run_input(2) | {"messages": [{"role": "user", "content": "x" * size}]}
+    async with metered(url) as meter, stream_opener(client, meter.url) as stream, stream() as thread:
+        for _ in range(turns):
+            await take_turn(client, thread, given, len)
+            await thread.output
+        before = meter.received
+        await asyncio.sleep(seconds)
+        after = meter.received
+        await checked_turn(client, thread, 2)
+        return after - before, meter.received_before_start - after
 
 
 async def first_tokens(client: Client, url: str, pauses: list[float], think: float = 0) -> list[list[float | None]]:

@@ -1,10 +1,16 @@
-"""Stands in front of a server, and makes it distant."""
+"""Stands in front of a server, to make it distant or to count what it sends."""
 
 from __future__ import annotations
 
 import asyncio
+import re
 import socket
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+_START = re.compile(rb"POST \S+/(commands|runs/stream) ")
 
 
 def serve(listener: socket.socket, port: int, round_trip: float) -> None:
@@ -30,3 +36,45 @@ async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, dela
         while data := await reader.read(1 << 20):
             loop.call_later(delay, deliver, data)
     loop.call_later(delay, writer.close)
+
+
+@dataclass
+class Meter:
+    """The bytes that the server has sent, headers included: so far, and by the latest request that started a run."""
+
+    url: str = ""
+    received: int = 0
+    received_before_start: int = 0
+
+    def note_request(self, data: bytes) -> None:
+        if _START.match(data):
+            self.received_before_start = self.received
+
+    def note_reply(self, data: bytes) -> None:
+        self.received += len(data)
+
+
+@asynccontextmanager
+async def metered(url: str) -> AsyncIterator[Meter]:
+    async def connect(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with suppress(asyncio.CancelledError):  # asyncio would log it
+            from_server, to_server = await asyncio.open_connection("127.0.0.1", urlsplit(url).port)
+            await asyncio.gather(
+                _tap(reader, to_server, meter.note_request), _tap(from_server, writer, meter.note_reply)
+            )
+
+    server = await asyncio.start_server(connect, "127.0.0.1", 0)
+    meter = Meter(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}")
+    try:
+        yield meter
+    finally:
+        server.close()
+
+
+async def _tap(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, note: Callable[[bytes], None]) -> None:
+    with suppress(ConnectionError):
+        while data := await reader.read(1 << 20):
+            note(data)
+            writer.write(data)
+            await writer.drain()
+    writer.close()

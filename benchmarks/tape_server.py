@@ -10,21 +10,23 @@ import asyncio
 import socket
 import ssl
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
 from time import monotonic
+from typing import Any
 from uuid import uuid4
 
 from aiohttp import web
 from websockets.frames import Frame, Opcode
 
-from benchmarks.tape import EPOCH_MS, Json, Tape, encode
+from benchmarks.tape import EPOCH_MS, Json, LongTape, Tape, encode
 
 HEARTBEAT = 5
-_Track = list[tuple[int, bytes]]
+_Track = Iterable[tuple[int, bytes]]
 """Bytes to write, each with the count of tokens before it."""
 
 
@@ -50,18 +52,22 @@ class Subscription:
     channels: frozenset[str]
     since: int = 0
 
-    def track(self, events: list[tuple[int, Json]]) -> _Track:
-        return [(at, self.render(e)) for at, e in events if e["method"] in self.channels and e["seq"] > self.since]
+    def track(self, events: Iterable[tuple[int, Json]]) -> _Track:
+        return ((at, self.render(e)) for at, e in events if e["method"] in self.channels and e["seq"] > self.since)
+
+
+def _protocol_track(tape: Tape, subscription: Subscription) -> _Track:
+    return subscription.track(tape.events()) if subscription.channels & {"messages", "values", "updates"} else []
+
+
+def _run_track(tape: Tape, modes: frozenset[str]) -> _Track:
+    frames = (frame for frame in tape.frames() if frame[1] in modes)
+    return ((at, _sse(name, data, f"{EPOCH_MS}-{count}")) for count, (at, name, data) in enumerate(frames))
 
 
 @lru_cache(8)
-def _protocol_track(tape: Tape, subscription: Subscription) -> _Track:
-    return subscription.track(list(tape.events())) if subscription.channels & {"messages", "values"} else []
-
-
-@lru_cache(2)
-def _run_track(tape: Tape) -> _Track:
-    return [(at, _sse(name, data, f"{EPOCH_MS}-{count}")) for count, (at, name, data) in enumerate(tape.frames())]
+def _prepared(render: Callable[[Tape, Any], _Track], tape: Tape, wanted: object) -> _Track:
+    return list(render(tape, wanted))
 
 
 @dataclass
@@ -72,17 +78,24 @@ class Run:
     on_protocol: bool
     began: float
     id: str = field(default_factory=lambda: str(uuid4()))
+    created_at: str = field(default_factory=lambda: datetime.now(UTC).isoformat())
     is_sent: asyncio.Event = field(default_factory=asyncio.Event)
 
     def record(self) -> Json:
         kwargs = {"config": {"configurable": {"__event_streaming_v2": self.on_protocol}}}
         status = "success" if self.is_sent.is_set() else "running"
-        return {"run_id": self.id, "status": status, "metadata": self.metadata, "kwargs": kwargs}
+        times = {"created_at": self.created_at, "updated_at": self.created_at}
+        return {"run_id": self.id, "status": status, "metadata": self.metadata, "kwargs": kwargs, **times}
 
-    async def play(self, track: _Track, request: web.Request) -> None:
+    async def play(self, render: Callable[[Tape, Any], _Track], wanted: object, request: web.Request) -> None:
         await asyncio.sleep(self.began - monotonic())
+        if isinstance(self.tape, LongTape):  # too large to prepare
+            for _, data in render(self.tape, wanted):
+                _write(request, data)
+                await request.writer.drain()
+            return
         due: list[bytes] = []
-        for position, data in track:
+        for position, data in _prepared(render, self.tape, wanted):
             if self.delay and (wait := self.began + position * self.delay - monotonic()) > 0:
                 _write(request, b"".join(due))
                 due.clear()
@@ -97,10 +110,12 @@ class Thread:
     changed: asyncio.Event = field(default_factory=asyncio.Event)
 
     def start(self, params: Json, *, on_protocol: bool) -> Run:
-        given = params["input"]
-        tape = Tape(given["tokens"], given["size"], self.runs[-1].tape.next_seq if self.runs else 1)
+        # A chat's front end can pass no input but its messages.
+        given = params["input"] if "tokens" in params["input"] else params["metadata"]["tape"]
+        reply = given["tokens"], given["size"], self.runs[-1].tape.next_seq if self.runs else 1
+        tape = LongTape(*reply, given["steps"]) if "steps" in given else Tape(*reply)
         began = monotonic() + given["think"]
-        self.runs.append(Run(tape, given["delay"], params.get("metadata", {}), on_protocol, began))
+        self.runs.append(Run(tape, given["delay"], params.get("metadata") or {}, on_protocol, began))
         self.changed.set()
         self.changed = asyncio.Event()
         return self.runs[-1]
@@ -116,8 +131,8 @@ class Thread:
     async def play(self, subscription: Subscription, request: web.Request) -> None:
         async for run in self.each_run():
             _write(request, *(data for _, data in subscription.track([(0, run.tape.lifecycle(run.id, "running"))])))
-            await run.play(_protocol_track(run.tape, subscription), request)
-            if "messages" in subscription.channels:
+            await run.play(_protocol_track, subscription, request)
+            if subscription.channels & {"messages", "updates"}:
                 run.is_sent.set()
             await run.is_sent.wait()
             _write(request, *(data for _, data in subscription.track([(0, run.tape.lifecycle(run.id, "completed"))])))
@@ -134,6 +149,12 @@ _threads: defaultdict[str, Thread] = defaultdict(Thread)
 
 def _thread(request: web.Request) -> Thread:
     return _threads[request.match_info["thread"]]
+
+
+def _runs(request: web.Request) -> list[Run]:
+    if not _thread(request).runs:
+        raise web.HTTPNotFound(text='{"detail": "Thread not found"}', content_type="application/json")
+    return _thread(request).runs
 
 
 def _json(value: object) -> web.Response:
@@ -183,21 +204,26 @@ async def websocket(request: web.Request) -> web.WebSocketResponse:
 
 @routes.post("/threads/{thread}/runs/stream")
 async def run_stream(request: web.Request) -> web.StreamResponse:
-    run = _thread(request).start(await request.json(), on_protocol=False)
+    body = await request.json()
+    run, modes = _thread(request).start(body, on_protocol=False), body["stream_mode"]
+    names = {mode.removesuffix("-tuple") for mode in ([modes] if isinstance(modes, str) else modes)}
     response = await _open_events(request, {"content-location": f"{request.path.removesuffix('stream')}{run.id}"})
-    await run.play(_run_track(run.tape), request)
+    await run.play(_run_track, frozenset({"metadata", *names}), request)
     run.is_sent.set()
     return response
 
 
 @routes.get("/threads/{thread}/runs")
 async def runs(request: web.Request) -> web.Response:
-    return _json([run.record() for run in reversed(_thread(request).runs[-int(request.query["limit"]) :])])
+    offset, limit = int(request.query.get("offset", 0)), int(request.query["limit"])
+    records = [run.record() for run in _runs(request)[: -offset - limit - 1 : -1][offset:]]
+    fields = request.query.getall("select", [])
+    return _json([{name: record.get(name) for name in fields} or record for record in records])
 
 
 @routes.get("/threads/{thread}/state")
 async def state(request: web.Request) -> web.Response:
-    run = _thread(request).runs[-1]
+    run = _runs(request)[-1]
     return _json({"values": run.tape.state(), "next": [], "tasks": [], "metadata": {"run_id": run.id}})
 
 
