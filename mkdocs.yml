@@ -8,28 +8,37 @@ theme:
 extra_css: [site.css]
 
 nav:
-  - Start here: index.md
-  - Using it:
+  - Basics:
+      - Start here: index.md
+      - Tutorial: tutorial.md
       - Conversations: chat.md
-      - Parts and typed output: parts.md
-      - Projections: projections.md
-      - Commands and interrupts: interrupts.md
+      - Parts: parts.md
+      - Stopping a run: stopping.md
+      - Moving from langgraph-sdk: migration.md
+  - How-tos:
+      - Subagents and deep agents: subagents.md
+      - Structured output: structured-output.md
+      - Custom events: custom-events.md
       - Client-side tools: client-tools.md
       - Front ends: front-ends.md
-      - Resources: resources.md
-      - The client: client.md
+      - A multi-user backend: multi-user.md
       - Tracing: tracing.md
-      - Terminal client: cli.md
       - Testing: testing.md
+      - Troubleshooting: troubleshooting.md
   - In depth:
+      - Projections: projections.md
+      - Commands and interrupts: interrupts.md
+      - The client: client.md
       - Transports: transports.md
       - Reconnecting: reconnecting.md
       - JavaScript graphs: javascript.md
       - Guarantees: guarantees.md
       - Performance: performance.md
-      - Moving from langgraph-sdk: migration.md
       - Architecture: architecture.md
-  - API reference: reference.md
+  - Reference:
+      - Resources: resources.md
+      - Terminal client: cli.md
+      - API reference: reference.md
 
 validation:
   omitted_files: warn

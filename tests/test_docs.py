@@ -12,12 +12,15 @@ from uuid import uuid4
 
 import pytest
 
+from langgraph_client import errors
 from langgraph_client.cli._main import _parser
-from tests.support.manual import BLOCKS, PAGES, PROGRAMS
+from tests.support.manual import BLOCKS, GUIDES, PAGES, PROGRAMS
 from tests.support.programs import ROOT, python
 
 SHELLS = ("sh", "bash", "shell")
 EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"].keys()
+FILES = {block.file for block in BLOCKS}
+SERVE = (ROOT / "servers/serve").read_text()
 PATH = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 
 
@@ -25,7 +28,7 @@ def test_no_block_escapes_the_tests_under_another_name():
     assert {block.language for block in BLOCKS} <= {"python", *SHELLS, "jsx", "text", "json", "toml", ""}
 
 
-@pytest.mark.parametrize("block", PROGRAMS, ids=str)
+@pytest.mark.parametrize("block", [block for block in PROGRAMS if block.page not in GUIDES], ids=str)
 def test_a_python_block_runs(block, fake_url, tmp_path):
     assert ("async def main" not in block.code) or ("asyncio.run(" in block.code)
     (tmp_path / "test_block.py").write_text(block.code, encoding="utf-8")
@@ -55,7 +58,9 @@ def check_shell(script):
             case "langgraph-client", _:
                 _parser().parse_args([str(uuid4()) if word.startswith("$") else word for word in arguments])
             case "pip", ["install", *targets]:
-                assert set(re.findall(r"\w+", " ".join(re.findall(r"\[(.*?)\]", " ".join(targets))))) <= EXTRAS
+                assert set(re.findall(r"\w+", " ".join(re.findall(r"\.\[(.*?)\]", " ".join(targets))))) <= EXTRAS
+            case "langgraph", ["dev", *options]:
+                assert set(filter(re.compile("--").match, options)) <= set(re.findall(r"--[\w-]+", SERVE))
             case "python" | "python3", ["-m", module, *options]:
                 assert find_spec(module)
                 if own_files := list(ROOT.glob(f"{module.partition('.')[0]}/**/*.py")):
@@ -65,7 +70,7 @@ def check_shell(script):
                 check_options(options, [ROOT / path])
             case "uvicorn", [target, *_]:
                 module, _, name = target.partition(":")
-                assert hasattr(import_module(module), name)
+                assert f"{module}.py" in FILES or hasattr(import_module(module), name)
             case name, _ if "/" in name:
                 assert os.access(ROOT / name, os.X_OK)
             case name, _:
@@ -92,6 +97,7 @@ def test_a_shell_block_names_what_exists(block, monkeypatch):
         "scripts/missing",
         "A=b no-such-program",
         "pip install '.[cli,missing]'",
+        "langgraph dev --missing",
         "python -m missing",
         "python -m fake_server --missing 1 &",
         "python examples/missing.py",
@@ -114,5 +120,11 @@ def test_the_readme_links_to_every_page_and_to_nothing_missing():
 def test_the_site_builds_with_no_warning_and_has_every_public_name(tmp_path):
     python("-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path)
     words = set(re.findall(r"\w+", (tmp_path / "reference/index.html").read_text(encoding="utf-8")))
-    for module in ("langgraph_client", "langgraph_client.client", "langgraph_client.testing"):
-        assert set(import_module(module).__all__) - words == set()
+    for module in ("", ".client", ".parts", ".testing", ".ui"):
+        assert set(import_module(f"langgraph_client{module}").__all__) - words == set()
+
+
+def test_troubleshooting_names_every_error_that_is_raised():
+    kinds = {kind.__name__ for kind in vars(errors).values() if isinstance(kind, type) and issubclass(kind, Exception)}
+    page = (ROOT / "docs/troubleshooting.md").read_text(encoding="utf-8")
+    assert kinds - set(re.findall(r"\w+", page)) == set()

@@ -5,8 +5,8 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Literal, TypeAlias
 
-from langgraph_client._core.outcome import Outcome, author_of
 from langgraph_client._core.codec import as_dict
+from langgraph_client._core.outcome import Outcome, author_of
 from langgraph_client._core.rest.retry import Backoff, growing, logger
 from langgraph_client._core.states import same_state
 from langgraph_client._core.thread.connections import RunConnection
