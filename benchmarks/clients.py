@@ -18,6 +18,7 @@ from uuid import uuid4
 from benchmarks import floor
 from benchmarks.tape import Json
 
+Transport = Literal["auto", "sse", "websocket", "runs"]
 OnToken = Callable[[str], object]
 Turn = Callable[[Json, OnToken], Awaitable[None]]
 """Runs one turn on a new thread, and closes it."""
@@ -29,7 +30,7 @@ class Client:
 
     label: str
     kind: Literal["async", "sync", "peer", "floor"] = "async"
-    transport: str = "auto"
+    transport: Transport = "auto"
     fast: bool = False
     reads: Literal["message.text", "parts", "text"] = "message.text"
     source: str | None = None

@@ -60,6 +60,9 @@ def peak_memory() -> int:
 
 async def load(client: Client, url: str, given: Json, streams: int = 1, patience: float = 300) -> Load:
     """One turn on each of `streams` new threads at once. They start within one token's delay, or 0.1 s."""
+    received: dict[int, list[str]] = {}
+    expected = [token(index) for index in range(given["tokens"])]
+    most_open = finished = 0
 
     async def one(turn: Turn, index: int) -> None:
         nonlocal most_open, finished
@@ -73,8 +76,6 @@ async def load(client: Client, url: str, given: Json, streams: int = 1, patience
         finally:
             del received[index]
 
-    received: dict[int, list[str]] = {}
-    expected, most_open, finished = [token(index) for index in range(given["tokens"])], 0, 0
     async with connected(client, url) as turn:
         await turn(run_input(100), len)  # imports, and the first connection
         wall, cpu = perf_counter(), process_time()

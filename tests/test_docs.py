@@ -13,6 +13,7 @@ from uuid import uuid4
 import pytest
 
 from langgraph_client import errors
+from langgraph_client._core.thread import tables
 from langgraph_client.cli._main import _parser
 from tests.support.manual import BLOCKS, GUIDES, PAGES, PROGRAMS
 from tests.support.programs import ROOT, python
@@ -128,3 +129,12 @@ def test_troubleshooting_names_every_error_that_is_raised():
     kinds = {kind.__name__ for kind in vars(errors).values() if isinstance(kind, type) and issubclass(kind, Exception)}
     page = (ROOT / "docs/troubleshooting.md").read_text(encoding="utf-8")
     assert kinds - set(re.findall(r"\w+", page)) == set()
+
+
+@pytest.mark.parametrize("table", [tables.COMMAND, tables.RUN, tables.SERVER_RUN], ids=["command", "run", "server run"])
+def test_the_architecture_shows_a_state_table_as_it_is(table):
+    rows = [
+        f"| {state} | {', '.join(f'{event} → {after}' for event, after in moves.items())} |".replace("  ", " ")
+        for state, moves in table.items()
+    ]
+    assert "\n".join(rows) in (ROOT / "docs/architecture.md").read_text(encoding="utf-8")

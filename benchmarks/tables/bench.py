@@ -8,7 +8,7 @@ from statistics import median
 from typing import TypeVar
 
 from benchmarks import measures
-from benchmarks.clients import Client
+from benchmarks.clients import Client, Transport
 from benchmarks.measures import Load, require, run_input
 from benchmarks.processes import isolated
 from benchmarks.tape import Json
@@ -16,7 +16,7 @@ from benchmarks.tape import Json
 K = TypeVar("K")
 Rows = Iterator[Sequence[object]]
 
-WIRES = {"runs": "Run streams", "auto": "SSE"}
+WIRES: dict[Transport, str] = {"runs": "Run streams", "auto": "SSE"}
 
 
 @dataclass(frozen=True)

@@ -127,7 +127,7 @@ def across_an_outage(before, after):
         for index, (name, data) in enumerate([*before, *after])
     ]
     intake = Intake("run", Projections(1 << 20))
-    feed = FrameFeed(intake, "graph", Limits(), lambda: 0.0, resumable=True, silence=None)
+    feed = FrameFeed(intake, "graph", Limits(), lambda: 0.0, lambda: EPOCH, resumable=True, silence=None)
     feed.take(frames[: len(before)])
     taken = len(intake.projections.events)
     feed.cursor.rejoin()

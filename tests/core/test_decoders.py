@@ -27,7 +27,7 @@ def chunk(content, message_id="m", *, task="answer:1", **fields):
 
 
 def fold(timed_frames, room=1 << 20, **spelling):
-    projections, decoder = Projections(room), RunDecoder("run", "graph")
+    projections, decoder = Projections(room), RunDecoder("run", "graph", lambda: 0.0)
     for at, (mode, data) in timed_frames:
         payload = json.dumps(data, **{"separators": (",", ":"), **spelling}).encode()
         for event in decoder.decode((mode.encode(), payload, b"%d-0" % (EPOCH + at))):

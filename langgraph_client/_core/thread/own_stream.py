@@ -55,6 +55,7 @@ class OwnStreamReader:
             ctx.options.assistant_id,
             ctx.options.limits,
             ctx.host.now,
+            ctx.host.date,
             resumable=server_run.resumable,
             silence=silence,
         )

@@ -33,12 +33,13 @@ class FrameFeed:
         graph_name: str,
         limits: Limits,
         clock: Callable[[], float],
+        date: Callable[[], float],
         *,
         resumable: bool,
         silence: Silence | None,
     ) -> None:
         self.cursor = FrameCursor(clock, is_replayed=resumable, wants_start=resumable)
-        self.decoder = RunDecoder(intake.id, graph_name, intake.projections.last_seq)
+        self.decoder = RunDecoder(intake.id, graph_name, date, intake.projections.last_seq)
         self.seam: Seam | None = None
         self.failure: Frame | None = None
         self.started_at: int | None = None

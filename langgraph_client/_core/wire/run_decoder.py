@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from langgraph_client._core.codec import as_dict, loads, text_of
@@ -27,13 +26,15 @@ _Events = Iterator[Event]
 
 
 class RunDecoder:
-    def __init__(self, run_id: str, graph_name: str, last_seq: int = 0) -> None:
+    """`date` gives seconds since the epoch, for the events of a frame whose id tells no time."""
+
+    def __init__(self, run_id: str, graph_name: str, date: Callable[[], float], last_seq: int = 0) -> None:
         self.has_started = False
         """The run's first frame has been seen."""
         self.has_ended = False
         """The server has marked the end of the stream, which only newer ones do."""
         self.steps = Steps()
-        self._graph_name = graph_name
+        self._graph_name, self._date = graph_name, date
         self._stamps, self._parser = Stamps(run_id, last_seq), SnapshotParser()
         self._chunks, self._tasks = ChunkDecoder(self._stamps), TaskDecoder(self._stamps)
         self._js = JsDecoder(self._stamps, self._chunks, self._tasks)
@@ -50,7 +51,7 @@ class RunDecoder:
 
     def decode(self, frame: Frame) -> list[Event]:
         name, payload, frame_id = frame
-        self._stamps.time = frame_id if frame_id[:13].isdigit() else b"%d" % (time.time() * 1000)
+        self._stamps.time = frame_id if frame_id[:13].isdigit() else b"%d" % (self._date() * 1000)
         if token := self._chunks.token_in(payload):
             return [token]
         if payload.startswith(b"{") and (token := token_in(payload)):
