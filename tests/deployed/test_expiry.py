@@ -1,6 +1,8 @@
 """The server forgets events after 4 s. What was read is not needed again, and what is gone is an error."""
 
 import asyncio
+import re
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,6 +15,7 @@ from tests.faults.conftest import side_by_side
 from tests.support.proxy import Fault
 from tests.support.reading import collect, first, hi, questions, said, tokens, until, words
 
+KEPT = 4.1
 PATIENT = RetryPolicy(max_attempts=1000, initial_delay=0.05, max_delay=0.5)
 LONG = {"tokens": 40, "delay": 0.2}
 LONG_REPLIES = [words("first", 3), words("w", 40)]
@@ -20,12 +23,19 @@ LONG_REPLIES = [words("first", 3), words("w", 40)]
 
 async def expiry(net, thread_id, run_id, of):
     """Wait until the server has had an event that holds `of`, and has forgotten it."""
-    path, sent = f"/threads/{thread_id}/runs/{run_id}/stream", b""
+    path = f"/threads/{thread_id}/runs/{run_id}/stream"
+    found, first_at, silent_from = False, None, None
     async with net.rest.stream("GET", path, headers={"last-event-id": "-1"}) as response:
-        async for chunk in response.aiter_bytes():
-            if of in (sent := sent + chunk):
-                break
-    await asyncio.sleep(4.2)  # nothing announces an expiry
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None) as silence:
+                async for line in response.aiter_lines():
+                    found = found or of in line.encode()
+                    if found and (logged := re.match(r"id: (\d+)-", line)):
+                        first_at, silent_from = first_at or int(logged[1]), asyncio.get_running_loop().time()
+                        if int(logged[1]) - first_at > 1000 * KEPT:
+                            return  # a newer event has pushed it out
+                        silence.reschedule(silent_from + KEPT)
+    await asyncio.sleep(silent_from + KEPT - asyncio.get_running_loop().time())  # nothing announces an expiry
 
 
 async def before_the_gap(projection):

@@ -91,7 +91,7 @@ class Stream:
 
     @property
     def is_settled(self):
-        asked = [self.opening, *self.commands, *(job for _, job in self.cancels)]
+        asked = [self.opening, *self.commands, *self.cancels]
         return all(each.is_done for each in asked) and not any(run.is_followed for run in self.thread.followed)
 
     def close(self):
@@ -133,8 +133,15 @@ class User:
 
     def cancel(self, keep_partial):
         if self._is_ready():
+            earlier = list(self.stream.commands)
             job = self.stream.control.cancel(keep_partial=keep_partial)
-            self.stream.cancels.append((self.stream.thread.current, job))
+            self.stream.cancels.append(job)
+
+            def check():
+                if not job.error and any(each.started and each.started[0].is_busy for each in earlier):
+                    self.server.harms.append("a cancel returned, and the run goes on")
+
+            self.world.waiters[check] = lambda: job.is_done
 
     def fault(self, kind, how):
         self.network.faults[kind].append(how)

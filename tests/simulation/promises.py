@@ -110,7 +110,7 @@ def _the_status_is_true(run, truth, stream):
     elif isinstance(run.failure, RunFailedError):
         assert ending == "failed", f"a run that {ending} is called failed"
     elif run.status == "cancelled" and ending == "completed":
-        asked = [job for _, job in stream.cancels] + [c for c in stream.commands if c.request.strategy != "enqueue"]
+        asked = stream.cancels + [c for c in stream.commands if c.request.strategy != "enqueue"]
         assert not all(isinstance(each.error, PermissionDeniedError) for each in asked), "a refused cancel ended a run"
 
 

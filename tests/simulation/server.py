@@ -50,9 +50,13 @@ class Server:
                 return self.checkpoint.as_state()
             case "POST", ["state"]:
                 return self.update_state(call.json["values"]["messages"])
-            case "POST", ["history"]:
-                return []
-            case _, [] | ["create"]:
+            case "POST", ["history"]:  # only the search for the checkpoint of a run's input
+                wanted = call.json.get("metadata", {}).get("run_id")
+                began = any(run.id == wanted and run.before and run.answers is None for run in self.runs)
+                return [{"metadata": {"run_id": wanted}}] if began else []
+            case "POST", ["create"]:
+                return {}
+            case _, []:
                 self._looked_at[client] = self._looked_at.get(client, 0) if self.may_list else self._world.date
                 interrupts = {"t": [self.checkpoint.interrupt]} if self.checkpoint.interrupt else {}
                 return {"status": "busy" if self._unfinished() else "idle", "interrupts": interrupts}

@@ -69,7 +69,8 @@ class Host:
             raise closed_error()
         job = Job(procedure)
         self.jobs.append(job)
-        self._begin(job, self._world.later(0, self._advance, job, None, None))
+        delay = 0.02 if self._world.rng.random() < 0.1 else 0  # a thread can be slow to start
+        self._begin(job, self._world.later(delay, self._advance, job, None, None))
         return job
 
     def close(self):

@@ -80,9 +80,7 @@ class Parts:
         """The parts, or what `shape` makes of them. The request is sent for the first, unless it is `opened`."""
         # A thread's stream never repeats itself, and a doubt is no reason to get a run cancelled.
         doubts = not (self._endless or self._cancels)
-        cursor = FrameCursor(
-            monotonic, self._after, doubts=doubts, is_replayed=bool(self._replayed), wants_start=self._wants_start
-        )
+        cursor = FrameCursor(monotonic, self._after, doubts=doubts, wants_start=self._wants_start)
         if self._is_join and self._after:
             cursor.rejoin()
         opening = partial(self._http.open_events, self._request, self._idle_timeout, _MAX_EVENT_BYTES)
@@ -91,6 +89,7 @@ class Parts:
         try:
             cursor.note_open(stream.response.headers.get("date"))
             self._run = self._run or run_named_by(stream.response)
+            cursor.is_replayed = bool(self._replayed) and self._can_rejoin()
             if self._on_response:
                 self._on_response(stream.response)
             source = RunStream(

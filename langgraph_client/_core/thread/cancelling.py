@@ -38,8 +38,9 @@ def cancel(ctx: Context, only: RunState | None = None, *, keep_partial: bool = F
         run.stop()
     for command in commands:
         command.withdraw("The command was cancelled before it was sent.")
-    last_sent = next((command for command in commands if not command.is_done), None if only else thread.last_command)
-    job = ctx.host.spawn(_cancel(ctx, run, last_sent, keep_partial))
+    candidates = commands if only else [*commands, *filter(None, [thread.last_command])]
+    in_doubt = next((c for c in candidates if not c.is_done or isinstance(c.error, CommandOutcomeUnknownError)), None)
+    job = ctx.host.spawn(_cancel(ctx, run, in_doubt, keep_partial))
     thread.cancels = [*(other for other in thread.cancels if not other.is_done), job]
     return job
 
@@ -104,9 +105,9 @@ def ask_to_cancel(api: ThreadApi, run_id: str, action: str, on_accepted: Callabl
             raise
 
 
-def _cancel(ctx: Context, run: RunState | None, last_sent: Command | None, keep_partial: bool) -> Procedure[None]:
+def _cancel(ctx: Context, run: RunState | None, in_doubt: Command | None, keep_partial: bool) -> Procedure[None]:
     try:
-        target = (last_sent and (yield from _run_of(ctx, last_sent))) or run
+        target = (in_doubt and (yield from _run_of(ctx, in_doubt))) or run
     except Exception:
         if run:
             run.stop_failed()
@@ -122,7 +123,7 @@ def _cancel(ctx: Context, run: RunState | None, last_sent: Command | None, keep_
 
 def _run_of(ctx: Context, command: Command) -> Procedure[RunState | None]:
     """What a command that is not known to have failed has started. If its reply is slow, that is looked up."""
-    delays, request, was_done = growing(*RECALL_POLL), command.request, command.is_done
+    delays, request = growing(*RECALL_POLL), command.request
     while not (yield Wait(lambda: command.is_done, next(delays))):
         with suppress(APIError):
             if record := request.find_in((yield from ctx.api.runs(lambda _: True, once=True))):
@@ -132,7 +133,7 @@ def _run_of(ctx: Context, command: Command) -> Procedure[RunState | None]:
     if isinstance(command.error, CommandOutcomeUnknownError):
         yield from look(ctx)
         return ctx.thread.current
-    return command.started[0] if command.started and not was_done else None
+    return command.started[0] if command.started else None
 
 
 def _store_partial(ctx: Context, run: RunState) -> Procedure[None]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 
 from langgraph_client._core.codec import Json
+from langgraph_client._core.outcome import author_of
 from langgraph_client._core.rest.responses import refusal
 from langgraph_client._core.rest.retry import Backoff, growing, logger, never_sent
 from langgraph_client._core.rest.run_replies import run_in
@@ -190,11 +191,15 @@ class _Sender:
         return str(own["run_id"])
 
     def _came_second(self, earlier: list[Json]) -> Procedure[bool]:
+        api = self._ctx.api
         for rival in self._ctx.thread.news_in(in_turn(earlier)):
-            if rival.get("status") != "interrupted":
-                theirs = answers_of((yield from self._ctx.api.whole(rival)))
-                if not theirs or theirs.keys() & self._request.answers.keys():
-                    return True
+            if rival.get("status") == "interrupted":  # cancelled, which leaves the pause unless it had got past it
+                states = yield from api.history(limit=1, metadata={"run_id": rival["run_id"]})
+                if rival["run_id"] not in map(author_of, states):
+                    continue
+            theirs = answers_of((yield from api.whole(rival)))
+            if not theirs or theirs.keys() & self._request.answers.keys():
+                return True
         return False
 
     def _take_back(self, run_id: str) -> Procedure[None]:

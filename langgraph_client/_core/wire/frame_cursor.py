@@ -74,7 +74,7 @@ class FrameCursor:
         self.gap: Frame | None = None
         self.silence = Silence(clock)
         self._clock, self._after = clock, after
-        self._doubts, self._is_replayed, self._wants_start = doubts, is_replayed, wants_start
+        self._doubts, self.is_replayed, self._wants_start = doubts, is_replayed, wants_start
         self._id = b""
         self._position = _START
         self._here: list[Frame] = []  # the frames taken at `_position`
@@ -159,7 +159,7 @@ class FrameCursor:
             if name == b"metadata" and self._needs_proof and self._reach == _START:
                 self._weigh_first(frame, None)
             # A run's own failure has an id, and a refusal, such as of an unknown run, is an `HTTPException`.
-            is_replayed = self._is_replayed or self.seen > 0
+            is_replayed = self.is_replayed or self.seen > 0
             self.is_broken = name == b"error" and is_replayed and b"HTTPException" not in data
             return not self.is_broken
         self.seen += 1
