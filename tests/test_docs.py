@@ -1,3 +1,4 @@
+import inspect
 import os
 import re
 import shlex
@@ -12,7 +13,7 @@ from uuid import uuid4
 
 import pytest
 
-from langgraph_client import errors
+from langgraph_client import errors, schema
 from langgraph_client._core.thread import tables
 from langgraph_client.cli._main import _parser
 from tests.support.manual import BLOCKS, GUIDES, PAGES, PROGRAMS
@@ -121,8 +122,10 @@ def test_the_readme_links_to_every_page_and_to_nothing_missing():
 def test_the_site_builds_with_no_warning_and_has_every_public_name(tmp_path):
     python("-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path)
     words = set(re.findall(r"\w+", (tmp_path / "reference/index.html").read_text(encoding="utf-8")))
-    for module in ("", ".client", ".parts", ".testing", ".ui"):
+    for module in ("", ".cli", ".client", ".parts", ".testing", ".ui"):
         assert set(import_module(f"langgraph_client{module}").__all__) - words == set()
+    for module in (errors, schema):
+        assert set(re.findall(r"^(?:class )?([A-Z]\w+)\b", inspect.getsource(module), re.MULTILINE)) - words == set()
 
 
 def test_troubleshooting_names_every_error_that_is_raised():

@@ -37,7 +37,7 @@ SCRIPTS = {
     ],
     "What do otters eat?": [calls("search", query="otter diet"), say("Mostly shellfish.")],
     "Forecast for Paris": [say('{"city": "Paris", "sky": "sunny", "celsius": 21}')],
-    "Index the handbook": [calls("index_document", name="handbook"), say("The handbook is indexed.")],
+    "Index the handbook": [calls("index_document", title="handbook"), say("The handbook is indexed.")],
 }
 
 

@@ -2,6 +2,7 @@
 
 import doctest
 import json
+import re
 import signal
 import socket
 import subprocess
@@ -25,6 +26,7 @@ pytestmark = [pytest.mark.real_server, pytest.mark.timeout(600)]
 
 WITH_AUTH = "multi-user.md"
 FOLLOWING = dict(pairwise(BLOCKS))
+GRAPHS = {name for block in BLOCKS if block.language == "json" for name in json.loads(block.code).get("graphs", ())}
 
 
 @contextmanager
@@ -48,6 +50,9 @@ def project_of(pages, directory, **variables):
 def follow(page, url, directory, **variables):
     """Runs the page's programs in order. Each must print the text block that follows it, where `...` is anything."""
     for block in (block for block in PROGRAMS if block.page == page and not block.file):
+        configs = [each for each in BLOCKS if (each.page, each.language) == (page, "json") and each.line < block.line]
+        named = set(re.findall(r'"(\w+)"', block.code)) & GRAPHS
+        assert named <= json.loads(configs[-1].code)["graphs"].keys(), f"{block} needs a graph that is not served"
         printed, shown = python("-W", "error", "-c", block.code, url=url, cwd=directory, **variables), FOLLOWING[block]
         assert shown.language == "text", f"{block} does not show what it prints"
         assert doctest.OutputChecker().check_output(shown.code, printed, doctest.ELLIPSIS), f"{block}:\n{printed}"
@@ -110,6 +115,10 @@ def test_the_multi_user_backend_keeps_each_user_to_their_own_threads(tmp_path):
         answers = [browser.post("/ask/trip", json=question).json() for _ in range(2)]
         assert answers == [{"text": "It is sunny in Paris.", "approvals": []}] * 2
         assert [message["role"] for message in browser.get("/api/chat/trip/messages").json()].count("user") == 2
+
+        paused = browser.post("/ask/work", json={"id": "1", "text": "Email the report to Ana"}).json()
+        assert [approval["name"] for approval in paused["approvals"]] == ["send_email"]
+        assert browser.post("/ask/work", json={"id": "2", "text": "Yes"}).status_code == 409
 
         assert browser.get("/api/chat/trip/messages", headers=ben).json() == []
         with get_sync_client(url=url, headers=ana) as client:
