@@ -15,7 +15,7 @@ import httpx
 import pytest
 
 from langgraph_client import get_sync_client, thread_id_for
-from langgraph_client.errors import NotFoundError
+from langgraph_client.errors import NotFoundError, PermissionDeniedError
 from servers import real_server
 from tests.manual.model import mock_model
 from tests.support.manual import BLOCKS, GUIDES, PROGRAMS
@@ -25,17 +25,23 @@ from tests.ui.conftest import AiSdk, text_in
 pytestmark = [pytest.mark.real_server, pytest.mark.timeout(600)]
 
 WITH_AUTH = "multi-user.md"
+FEWEST_RIGHTS = """
+
+@auth.on(resources="threads", actions=["search", "update", "delete"])
+async def refuse_a_guest(ctx, value):
+    return ctx.user.identity != "guest" and await keep_to_owner(ctx, value)
+"""
 FOLLOWING = dict(pairwise(BLOCKS))
 GRAPHS = {name for block in BLOCKS if block.language == "json" for name in json.loads(block.code).get("graphs", ())}
 
 
 @contextmanager
-def project_of(pages, directory, **variables):
+def project_of(pages, directory, more_auth="", **variables):
     """Saves the pages' files, with one `langgraph.json` for all, and gives the URL of a server that runs them."""
     config = {"graphs": {}}
     for block in (block for block in BLOCKS if block.page in pages):
         if block.file:
-            (directory / block.file).write_text(block.code, encoding="utf-8")
+            (directory / block.file).write_text(block.code + more_auth * (block.file == "auth.py"), encoding="utf-8")
         elif block.language == "json":
             shown = json.loads(block.code)
             config |= shown | {"graphs": config["graphs"] | shown["graphs"]}
@@ -83,6 +89,28 @@ def email_with_approval(browser, chat):
     assert text_in(browser.post("/api/chat", json=page.approving(chat, stored)).text) == "I have sent Ana the report."
 
 
+def chat_with_the_fewest_rights(client):
+    """Those that the Guarantees page lists for any chat."""
+    for transport in ("auto", "runs"):
+        with client.threads.stream(assistant_id="assistant", transport=transport) as thread:
+            assert str(thread.run.send("Email the report to Ana").text) == ""
+        with client.threads.stream(thread.thread_id, assistant_id="assistant", transport=transport) as thread:
+            run = thread.run.decide([approval.approve() for approval in thread.approvals])
+            assert str(run.text) == "I have sent Ana the report."
+            with pytest.raises(PermissionDeniedError):
+                thread.run.send("Make it one sentence", idempotency_key="needs the list")
+
+
+@pytest.mark.parametrize(("transport", "error"), [("sse", NotFoundError), ("websocket", PermissionDeniedError)])
+def test_a_named_transport_does_not_fall_back(no_protocol_url, transport, error):
+    with (
+        get_sync_client(url=no_protocol_url) as client,
+        client.threads.stream(assistant_id="chat", transport=transport) as thread,
+        pytest.raises(error),
+    ):
+        thread.run.send("hi")
+
+
 def test_each_guide_prints_what_it_shows(tmp_path):
     pages = sorted(GUIDES - {WITH_AUTH})
     with project_of(pages, tmp_path) as url, ThreadPoolExecutor() as pool:
@@ -101,7 +129,7 @@ def test_the_multi_user_backend_keeps_each_user_to_their_own_threads(tmp_path):
         return {"authorization": f"Bearer {token.strip()}"}
 
     with (
-        project_of(["tutorial.md", WITH_AUTH], tmp_path, **secret) as url,
+        project_of(["tutorial.md", WITH_AUTH], tmp_path, FEWEST_RIGHTS, **secret) as url,
         backend("backend:app", url, tmp_path, "--workers", "2", **secret) as browser,
     ):
         follow(WITH_AUTH, url, tmp_path, **secret)
@@ -125,3 +153,4 @@ def test_the_multi_user_backend_keeps_each_user_to_their_own_threads(tmp_path):
             assert client.threads.get(thread_id_for("ana", "trip"))["metadata"]["owner"] == "ana"
             with pytest.raises(NotFoundError):
                 client.with_options(headers=ben).threads.get(thread_id_for("ana", "trip"))
+            chat_with_the_fewest_rights(client.with_options(headers=bearer("guest")))
