@@ -146,7 +146,7 @@ class CommandOutcomeUnknownError(CommandError):
 
 
 class InterruptError(CommandError, ValueError):
-    """The command does not fit the thread's pending interrupts. Nothing was sent."""
+    """The command does not fit the thread's pending interrupts. Nothing was sent, or another's answer came first."""
 
 
 class RunFailedError(LangGraphError, RuntimeError):
@@ -197,7 +197,7 @@ APIResponseValidationError = ProtocolError  # its name in langgraph-sdk
 
 
 class LimitExceededError(LangGraphError, RuntimeError):
-    """An event or a run is larger than `Limits` allows."""
+    """An event or a run is larger than `Limits` allows, or a reply than `max_reply_bytes`."""
 
 
 def _descend_from_langgraph_sdk() -> None:
