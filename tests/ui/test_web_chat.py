@@ -16,25 +16,15 @@ from tests.support.programs import ROOT, environment, run
 from tests.ui.conftest import PROXIES, AiSdk, running, text_in
 
 STORY = " ".join(f"On day {day}, the otter found a better stone." for day in range(1, 1000))
-INSTALL = "apt-get update && apt-get install --yes --no-install-recommends chromium fonts-dejavu-core"
-
-
-def find_chromium():
-    names = [os.environ.get("CHROMIUM"), "chromium", "chromium-browser", "google-chrome"]
-    return next(filter(None, map(shutil.which, filter(None, names))), None)
 
 
 @pytest.fixture(scope="session")
 def chromium(node):
-    """Where Debian's packages can be installed without a password, as in a CI container, it is."""
-    problem = ""
-    if not find_chromium() and shutil.which("apt-get") and os.geteuid() == 0:
-        variables = environment(DEBIAN_FRONTEND="noninteractive", **PROXIES)
-        problem = subprocess.run(INSTALL, shell=True, env=variables, capture_output=True, text=True).stderr[-2000:]
-    if not find_chromium():
-        reason = f"This test needs Chromium on the PATH, or its path in CHROMIUM. On Debian: {INSTALL}\n{problem}"
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
-    return find_chromium()
+    names = [os.environ.get("CHROMIUM"), "chromium", "chromium-browser", "google-chrome"]
+    path = next(filter(None, map(shutil.which, filter(None, names))), None)
+    if not path:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("This test needs Chromium on the PATH, or in CHROMIUM.")
+    return path
 
 
 @contextmanager
