@@ -23,12 +23,19 @@ function isEveryApprovalAnswered({ messages }) {
   return states.includes("approval-responded") && !states.includes("approval-requested");
 }
 
-const chat = new Chat({ id, sendAutomaticallyWhen: isEveryApprovalAnswered });
+// A stream only adds to the last message. Loading after each one shows the rest, such as an approval that was dropped.
+const chat = new Chat({ id, sendAutomaticallyWhen: isEveryApprovalAnswered, onFinish: load });
+
+// `chat.stop()` would only close the response. This stops the run, and the response then ends by itself.
+let stopping;
+const stop = () => (stopping = fetch(`${api}/stop`, { method: "POST" }).catch(console.error));
 
 async function load() {
+  const shown = chat.messages;
+  await stopping; // the text so far is stored by then
   const response = await fetch(`${api}/messages`);
-  const stored = response.ok ? await response.json() : [];
-  if (chat.status === "ready" && stored.length >= chat.messages.length) chat.messages = stored;
+  const stored = response.ok ? await response.json() : shown;
+  if (chat.status === "ready" && chat.messages === shown) chat.messages = stored;
 }
 
 // The second load is for a run that ends between the first two requests.
@@ -131,8 +138,6 @@ function Composer({ send, isBusy, placeholder }) {
     send(text);
     setText("");
   };
-  // `chat.stop()` would only close the response. This stops the run, and the response then ends by itself.
-  const stop = () => fetch(`${api}/stop`, { method: "POST" });
 
   return (
     <form onSubmit={submit}>

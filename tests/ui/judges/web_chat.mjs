@@ -50,8 +50,11 @@ try {
   await page.reload();
   seen.stoppedAfterReload = await replyWith("On day 4,");
 
+  await say("Email the report to Ana");
+  await replyWith("Needs approval");
   await say("<img src=x onerror=alert(1)>");
   seen.markup = await replyWith("You said");
+  await page.getByRole("button", { name: "Approve" }).waitFor({ state: "detached" });
   console.log(JSON.stringify(seen));
 } finally {
   await browser.close();
