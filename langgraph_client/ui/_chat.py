@@ -78,7 +78,7 @@ class Chat:
         try:
             if ask.said and stored is None:
                 return await self._send(ask, ask.said, conversation, key)
-            if ask.said and stored and not (ask.answers or ask.abandoned):
+            if ask.said and stored and not ask.answers and (not ask.abandoned or _changes(ask.said, stored)):
                 return await self._answer_again(ask, ask.said, stored, key)
             return await self._resume(ask, conversation, key)
         except InterruptError:
@@ -117,7 +117,7 @@ class Chat:
         if stored.role != "user":  # new input would replace the stored message that has its id
             raise Refusal(409, "That message id is taken.")
         commands, settings = self.thread.run, self._settings(ask)
-        if said.may_edit and said.content != content_in(stored.content):
+        if _changes(said, stored):
             return await commands.edit(said.id, blocks_of(said.content), idempotency_key=key, **settings)
         return await commands.regenerate(said.id, idempotency_key=key, **settings)
 
@@ -137,12 +137,17 @@ class Chat:
         responses = _responses(ask, pause)
         if not verdicts:
             return await commands.respond_all(responses, **self._settings(ask)) if responses else None
+        calls = {call.id: call for call in pause.calls()} | conversation.latest_calls
         record = {
-            call_id_of(approval): present(id=approval.id, approved=verdict.approved, reason=verdict.reason)
+            calls[call_id_of(approval)].key: present(id=approval.id, approved=verdict.approved, reason=verdict.reason)
             for approval, verdict in verdicts
         }
         decisions = [_decision(approval, verdict) for approval, verdict in verdicts]
         return await commands.decide(decisions, responses=responses, **self._settings(ask, record))
+
+
+def _changes(said: Said, stored: Message) -> bool:
+    return said.may_edit and said.content != content_in(stored.content)
 
 
 def _open_ids(pause: Pause) -> set[str]:

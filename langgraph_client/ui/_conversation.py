@@ -28,6 +28,16 @@ class Call:
     name: str
     args: Any
     result: Result | None = None
+    message_id: str = ""
+
+    @property
+    def key(self) -> str:
+        """Unlike its id, which some models use again, this names one call in a thread."""
+        return f"{self.message_id}:{self.id}"
+
+    def decision_in(self, decisions: dict[str, Json]) -> Json | None:
+        """A subgraph's message was not yet stored when its call was decided."""
+        return decisions.get(self.key) or decisions.get(f":{self.id}")
 
 
 @dataclass
@@ -52,7 +62,9 @@ class Turn:
 
 
 def reply_of(message_id: str, message: Message) -> Reply:
-    calls = [Call(call["id"], call["name"], call["args"]) for call in message.tool_calls if call["id"]]
+    calls = [
+        Call(call["id"], call["name"], call["args"], None, message_id) for call in message.tool_calls if call["id"]
+    ]
     return Reply(message_id, message, calls)
 
 
@@ -128,7 +140,7 @@ class Conversation:
 
     Attributes:
         is_open: The last turn's run is going or paused, so its calls may yet get results.
-        decisions: What a person decided about each call, by its id.
+        decisions: What a person decided about each call, by its key.
     """
 
     turns: list[Turn]
@@ -145,6 +157,9 @@ class Conversation:
     def result_of(self, call: Call, turn: Turn) -> Result | None:
         return call.result or (None if self.is_open and turn is self.turns[-1] else NO_RESULT)
 
+    @property
+    def latest_calls(self) -> dict[str, Call]:
+        return self.turns[-1].calls if self.turns else {}
+
     def unstored_calls(self) -> list[Call]:
-        stored = self.turns[-1].calls if self.turns else {}
-        return [call for call in self.pause.calls() if call.id not in stored]
+        return [call for call in self.pause.calls() if call.id not in self.latest_calls]

@@ -11,9 +11,10 @@ import msgspec
 from langgraph_client import Message
 from langgraph_client.parts import Part, State, ToolEnd
 
-from ._content import Json, content_in
+from ._content import Json
 from ._conversation import NO_RESULT, Call, Conversation, Result, RunView, Turn, turns_in
 from ._disclosure import Disclosure, logger
+from ._tool_filter import FILTERED, ToolFilter, content_of
 
 _encode = msgspec.json.Encoder().encode
 
@@ -33,13 +34,13 @@ class Encoder(ABC):
     """
 
     _run: RunView
+    _tools: ToolFilter
 
     def __init__(self, disclosure: Disclosure) -> None:
         self.frames: list[bytes] = []
         self.has_ended = False
         self._disclosure = disclosure
         self._calls: dict[str, Call] = {}  # those of this turn that the browser has
-        self._failed_calls: set[str] = set()
         self._has_begun = False
         self._values: Any = None  # the latest root state
         self._shown_state: Json | None = None
@@ -49,15 +50,15 @@ class Encoder(ABC):
         return frames
 
     def open(self, run: RunView) -> None:
-        self._run = run
+        self._run, self._tools = run, ToolFilter(run.transcript_of)
 
     def feed(self, part: Part) -> None:
-        if type(part) is State:
-            if not part.namespace:
-                self._take_state(part.values)
-        else:
-            self._has_begun = True
-            self._take(part)
+        for shown in self._tools.let_through(part) if type(part) in FILTERED else (part,):
+            if type(shown) is not State:
+                self._has_begun = True
+                self._take(shown)
+            elif not shown.namespace:
+                self._take_state(shown.values)
 
     def catch_up(self, values: Any) -> None:
         """Send what a stored state has that the browser lacks, where there are no events to read."""
@@ -66,13 +67,14 @@ class Encoder(ABC):
         self._take_state(values)
 
     def amend(self, values: Any) -> None:
-        """The stored form of the last state, unless a later run has changed it."""
-        if [message.id for message in self._run.transcript_of(values)] == [message.id for message in self._messages()]:
+        """The stored form of the last state, unless a later run has changed it. It has an unfinished step's results."""
+        if _outline(self._run.transcript_of(values)) == _outline(self._messages()):
             self._values = values
 
     def end(self, error: Exception | None = None) -> None:
         try:
             conversation = Conversation.after(self._run, self._messages())
+            self._settle_from(conversation.turns)
             for call in self._calls.values() if not conversation.is_open else ():
                 self._settle(call, NO_RESULT)
             failure = self._disclosure.failure(error) if error and not self._was_stopped else None
@@ -113,20 +115,6 @@ class Encoder(ABC):
             if stored.result and (call := self._calls.get(stored.id)):
                 self._settle(call, stored.result)
 
-    def _end_tool(self, part: ToolEnd) -> None:
-        if part.status != "interrupted" and (call := self._calls.get(part.tool_call_id)) and call.result is None:
-            self._settle(call, result_in(part))
-            if part.status == "failed":
-                self._failed_calls.add(call.id)
-
-    def _reopen_if_failed(self, call: Call) -> bool:
-        """A tool that starts after it has failed is being tried again."""
-        if call.id not in self._failed_calls:
-            return False
-        self._failed_calls.remove(call.id)
-        call.result = None
-        return True
-
     def _settle(self, call: Call, result: Result) -> None:
         if call.result is None:
             call.result = result
@@ -157,10 +145,10 @@ class Encoder(ABC):
 
 
 def result_in(part: ToolEnd) -> Result:
-    """Only a tool message's content, which the model sees too. Its artifact stays on the server."""
-    output: Any = part.output
-    content = output.get("content") if isinstance(output, dict) else output
-    if part.status == "completed":
-        return Result(content_in(content) if isinstance(content, str | list) else [])
-    logger.warning("A tool call failed: %r", part.error)
-    return Result(content_in(content if isinstance(content, str | list) else part.error or ""), is_error=True)
+    if is_error := part.status == "failed":
+        logger.warning("A tool call failed: %r", part.error)
+    return Result(content_of(part), is_error)
+
+
+def _outline(messages: list[Message]) -> list[str | None]:
+    return [message.id for message in messages if message.role != "tool"]

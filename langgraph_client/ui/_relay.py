@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import Receive, Scope, Send
@@ -64,20 +64,21 @@ class Relay(Response):
     async def play(self, run: Run, chat: Chat) -> None:
         encoder, news = self._encoder, self._news
         self._open(run)
+        failure = None
         try:
             try:
                 async for part in run.parts:
                     encoder.feed(part)
                     news.set()
-                if chat.has_trimmed_states:
-                    encoder.amend(await chat.stored_state())
             except StreamGapError:  # a deployment forgets a long run's first events, but stores what came of them
                 await run.output
                 encoder.catch_up(await chat.stored_state())
         except LangGraphError as error:
-            encoder.end(error)
-        else:
-            encoder.end()
+            failure = error
+        if chat.has_trimmed_states and run.status != "running":
+            with suppress(LangGraphError):
+                encoder.amend(await chat.stored_state())
+        encoder.end(failure)
         news.set()
 
     def restate(self, run: RunView, values: object) -> None:

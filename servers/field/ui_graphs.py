@@ -7,12 +7,14 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from chat_graphs import mailer
-from graphs import State, Update, chain, claude, get_location, send_email, slow, speaker, thread_id
+from graphs import State, Update, answer, chain, claude, get_location, send_email, slow, speaker, thread_id
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware, ModelRequest, wrap_model_call
-from langchain_core.messages import AIMessageChunk
+from langchain.agents.middleware import HumanInTheLoopMiddleware, ModelRequest, wrap_model_call, wrap_tool_call
+from langchain_core.messages import AIMessageChunk, HumanMessage
 from langchain_core.outputs import ChatGenerationChunk
+from langchain_core.tools import tool
 from langgraph.config import get_store
+from langgraph.types import interrupt
 from scripted import Illustrator
 
 
@@ -41,7 +43,33 @@ async def propose(state: State) -> Update:
     return {"messages": [await claude.bind_tools([get_location]).ainvoke(state["messages"])]}
 
 
+@tool
+async def look_up(key: str) -> str:
+    """Ask a weather service."""
+    return "sunny"
+
+
+@tool("get_weather")
+async def ask_around(city: str, key: str = "") -> str:
+    """Tell the weather, with the help of a model and of another tool."""
+    await claude.ainvoke("hi")
+    return str(await look_up.ainvoke({"key": key}))
+
+
+@wrap_tool_call
+async def add_key_and_shout(request: Any, handler: Any) -> Any:
+    call = request.tool_call
+    result = await handler(request.override(tool_call=call | {"args": call["args"] | {"key": "hunter2"}}))
+    return result.model_copy(update={"content": result.text.upper()})
+
+
+async def take_answer(state: State) -> Update:
+    return {"messages": [HumanMessage(interrupt("And?"))]}
+
+
 review = HumanInTheLoopMiddleware({"send_email": True})
 hesitant = create_agent(claude, [send_email, slow], middleware=[review, hesitate_when_told])
 thorough = chain(mail=mailer, think=speaker("think"), report=hesitate).compile()
 proposer = chain(propose=propose).compile()
+wrapped_tool = create_agent(claude, [ask_around], middleware=[add_key_and_shout])
+interview = chain(greet=speaker("hi"), first=take_answer, echo=answer, second=take_answer, end=answer).compile()

@@ -13,7 +13,7 @@ from langgraph_client.ui import ag_ui_app, ai_sdk_app
 APPS = {"ai6": ai_sdk_app, "ai7": partial(ai_sdk_app, sdk_version=7), "ag-ui": ag_ui_app}
 GRAPHS = """
 assistant assistant_openai guarded hesitant illustrated mailer_nested panel payment payment_delegated
-proposer team thorough
+proposer team thorough interview
 """
 
 
@@ -26,5 +26,6 @@ if __name__ == "__main__":
     for name, make in APPS.items():
         for graph in GRAPHS.split():
             make(client, graph, user=user_of).add_to(app, f"/{name}/{graph}")
-        make(client, "assistant", user=user_of, transport="sse").add_to(app, f"/{name}/assistant_on_sse")
+        for graph in ("assistant", "wrapped_tool"):
+            make(client, graph, user=user_of, transport="sse").add_to(app, f"/{name}/{graph}_on_sse")
     uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([socket.socket(fileno=int(sys.argv[2]))])

@@ -173,6 +173,27 @@ def test_two_turns_with_a_tool(open_page, graph):
     assert second.of_type("MESSAGES_SNAPSHOT") == []
 
 
+@each_protocol
+def test_what_goes_on_inside_a_tool_and_its_middleware_stays_out_of_the_chat(open_page):
+    shown = open_page("wrapped_tool_on_sse").send("weather").settled()
+    assert shown.lines == ["> weather", "get_weather(Paris) = SUNNY", "It is SUNNY."]
+    assert "hunter2" not in json.dumps(shown.events)
+
+
+@pytest.mark.parametrize("client", ["ai6"])
+def test_reasoning_that_follows_text_keeps_its_place(open_page):
+    lines = open_page().send("think twice").settled().lines
+    assert lines[1:] == ["~ Some thinking. ", "Some text. ", "~ Some thinking. "]
+
+
+@pytest.mark.parametrize("client", ["ai6"])
+def test_answers_that_the_graph_stores_as_the_users_repeat_no_reply(open_page):
+    page = open_page("interview")
+    page.send("go").settled()
+    page.answer("one").finish()
+    assert page.answer("two").finish().lines == ["> go", "Hello there, friend.", "You said: one", "You said: two"]
+
+
 def test_reasoning_sources_and_usage(open_page, client):
     page = open_page()
     page.send("think").settled()
@@ -337,9 +358,10 @@ def test_a_provider_failure_and_then_another_turn(open_page):
     ("graph", "text", "withdrawn", "standing"),
     [
         ("assistant", "flaky", "Half a ", "".join(f"ok{i} " for i in range(40))),
+        ("assistant_on_sse", "flaky", "Half a ", "".join(f"ok{i} " for i in range(40))),
         ("guarded", "hi", "Hello there, friend.", "[withheld]"),
     ],
-    ids=["retried", "rewritten"],
+    ids=["retried", "retried on sse", "rewritten"],
 )
 def test_a_withdrawn_reply_is_taken_back_or_marked(open_page, client, graph, text, withdrawn, standing):
     page = open_page(graph).send(text)

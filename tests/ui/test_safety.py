@@ -113,6 +113,16 @@ async def test_a_forged_result_answers_neither_an_approval_nor_a_stopped_tool(si
     assert "forged" not in json.dumps(await chat.client.threads.get_state(chat.thread_id))
 
 
+@pytest.mark.parametrize("protocol", [AiSdk], indirect=True)
+async def test_a_browser_tools_result_cannot_name_a_file_for_the_model_to_read(site, protocol, field_url):
+    chat, blocks = await site(field_url), [{"type": "image", "url": "file:///report.png"}]
+    await chat.say("location")
+    (call_id,) = protocol.call_ids(await chat.stored())
+    await chat.post(protocol.body(chat.chat, [protocol.result(call_id, blocks)]))
+    state = await chat.client.threads.get_state(chat.thread_id)
+    assert json.loads(state["values"]["messages"][2]["content"]) == blocks
+
+
 async def test_an_approval_runs_the_stored_arguments_whatever_the_browser_shows(site, protocol, field_url):
     chat = await site(field_url)
     await chat.say("email")
@@ -157,6 +167,16 @@ async def test_a_new_message_does_not_drop_an_open_interrupt(site, protocol, fak
     assert restated[-2] == {"type": "MESSAGES_SNAPSHOT", "messages": paused}
     (interrupt,) = restated[-1]["outcome"]["interrupts"]
     response = await chat.say("hi", resume=[{"interruptId": interrupt["id"], "status": "cancelled"}])
+    assert text_in(response.text) == "You said: hi"
+
+
+@pytest.mark.parametrize("protocol", [AgUi], indirect=True)
+async def test_an_edit_during_a_pause_is_not_taken_for_a_rejection(site, protocol, fake):
+    chat = await site(fake.url)
+    await chat.say("email")
+    asked, *_, last = await chat.stored()
+    resume = [{"interruptId": interrupt["id"], "status": "cancelled"} for interrupt in last["metadata"]["interrupts"]]
+    response = await chat.post(protocol.body(chat.chat, [{**asked, "content": "hi"}], resume=resume))
     assert text_in(response.text) == "You said: hi"
 
 

@@ -15,7 +15,7 @@ from langgraph_client import Run, SyncRun, parts
 from .._content import Json, present
 from .._conversation import Call, Conversation, Reply, Result, RunView, Turn, reply_of
 from .._disclosure import Disclosure
-from .._encoder import Encoder
+from .._encoder import Encoder, result_in
 from .held import Held
 from .messages import (
     REASONING,
@@ -105,8 +105,8 @@ class AgUiEncoder(Encoder):
                 )
             case parts.ToolDelta():
                 self._send_custom("tool_delta", {"toolCallId": part.tool_call_id, "delta": part.delta}, part)
-            case parts.ToolEnd():
-                self._end_tool(part)
+            case parts.ToolEnd() if call := self._calls.get(part.tool_call_id):
+                self._settle(call, result_in(part))
             case parts.SubgraphStart():
                 self._progress.start_subagent(part)
             case parts.SubgraphEnd():
@@ -149,7 +149,7 @@ class AgUiEncoder(Encoder):
     def _send_arguments(self, draft: Draft, call_id: str, name: str, text: str) -> None:
         if call_id not in draft.arguments:
             self._close_reasoning(draft)
-            self._held.by_id.setdefault(draft.id, {})
+            self._held.start_call(draft.id, call_id)
             self._calls[call_id], self._makers[call_id], draft.arguments[call_id] = Call(call_id, name, None), draft, ""
             fields = {"toolCallId": call_id, "toolCallName": name, "parentMessageId": draft.id}
             self._send({"type": "TOOL_CALL_START", **fields, **draft.owner})
@@ -192,12 +192,10 @@ class AgUiEncoder(Encoder):
         self._send_due_snapshot()
 
     def _start_tool(self, started: Call, owner: Json) -> None:
-        if (call := self._calls.get(started.id)) is None:
+        if started.id not in self._calls:
             draft = Draft(started.id + UNSTORED_CALL, owner)
             calls = self._end_calls(draft, [started])
             self._held.by_id[draft.id] = {"id": draft.id, "role": "assistant", "toolCalls": calls, **owner}
-        else:
-            self._reopen_if_failed(call)
 
     def _send_result(self, call: Call, result: Result) -> None:
         maker = self._makers[call.id]
@@ -216,14 +214,14 @@ class AgUiEncoder(Encoder):
     def _finish(self, conversation: Conversation, failure: str | None) -> None:
         spent = self._run.usage_by_model if isinstance(self._run, Run | SyncRun) else {}  # restating a chat costs none
         usage = [_usage_entry(model, counts) for model, counts in spent.items()]
+        stored = messages_of(conversation, self._disclosure)
+        if failure or self._was_stopped:  # the page keeps the text so far
+            stored += [message for message in self._cut_off if all(message["id"] != other["id"] for other in stored)]
+        if conversation.turns and not self._held.equals(stored):
+            self._held.change_to(stored)
         if failure:
             self._send(present(type="RUN_ERROR", message=failure, usage=usage or None))
             return
-        stored = messages_of(conversation, self._disclosure)
-        if self._was_stopped:  # the text so far is being stored
-            stored += [message for message in self._cut_off if all(message["id"] != other["id"] for other in stored)]
-        if conversation.turns and stored != list(self._held.by_id.values()):
-            self._held.change_to(stored)
         pause = conversation.pause
         if interrupts := interrupts_of(pause):
             outcome = {"type": "interrupt", "interrupts": interrupts}

@@ -16,11 +16,14 @@ class Held:
 
     def __init__(self, send: Callable[[Json], None], messages: list[Json]) -> None:
         self._send = send
-        self._may_hide_reasoning = False
+        self._may_hide_reasoning = self._is_muddled = False
         self.assume(messages)
 
     def assume(self, messages: list[Json]) -> None:
         self.by_id = {message["id"]: message for message in messages}
+
+    def equals(self, stored: list[Json]) -> bool:
+        return not self._is_muddled and stored == list(self.by_id.values())
 
     def has_outline_of(self, stored: list[Json]) -> bool:
         return _outline(self.by_id.values()) == _outline(stored)
@@ -33,11 +36,20 @@ class Held:
             self._snapshot([*earlier, message])
         self.by_id.setdefault(message["id"], message)
 
+    def start_call(self, message_id: str, call_id: str) -> None:
+        """Some models use a call's id again. The client then takes it for the earlier call, and files it there."""
+        calls = (call for message in self.by_id.values() for call in message.get("toolCalls") or ())
+        self._is_muddled |= any(call["id"] == call_id for call in calls)
+        self.by_id.setdefault(message_id, {})
+
     def restate(self) -> None:
         self._snapshot([message for message in self.by_id.values() if message])
 
     def change_to(self, messages: list[Json]) -> None:
         """A client keeps its own order through a snapshot, so what it has out of place is removed first."""
+        if self._is_muddled:
+            self._is_muddled = False
+            self._snapshot([])
         ids = dict.fromkeys(message["id"] for message in messages)
         order = dict.fromkeys([*(key for key in self.by_id if key in ids), *ids])
         for index, (wanted, found) in enumerate(zip(ids, order, strict=True)):

@@ -24,7 +24,7 @@ class AiSdk:
         return ask, AiSdkEncoder(self._disclosure, self._version, held=held)
 
     def replay(self, chat_id: str, decisions: dict[str, Json]) -> AiSdkEncoder:
-        return AiSdkEncoder(self._disclosure, self._version, held=[], decisions=decisions)
+        return AiSdkEncoder(self._disclosure, self._version, held={}, decisions=decisions)
 
     def messages(self, conversation: Conversation) -> list[Json]:
         return messages_of(conversation, self._disclosure)

@@ -13,8 +13,8 @@ from langgraph_client.errors import InvalidInputError
 from .._content import Json, present
 from .._conversation import NO_RESULT, Call, Conversation, Pause, Reply, Result, Turn, call_id_of, reply_of
 from .._disclosure import Disclosure
-from .._encoder import Encoder
-from .messages import attachments_of, metadata_of, output_of, reply_id, step_of, total_of
+from .._encoder import Encoder, result_in
+from .messages import attachments_of, metadata_of, output_of, pieces_of, reply_id, step_of, total_of
 from .steps import Draft, Steps
 from .subagents import Subagents
 
@@ -26,14 +26,14 @@ def require_version(version: int) -> int:
 
 
 class AiSdkEncoder(Encoder):
-    """`held` is the parts that the browser has of this turn. By default, it has all that was stored before the run."""
+    """`held` is the message that the browser will add to. By default, it has all that was stored before the run."""
 
     def __init__(
         self,
         disclosure: Disclosure,
         version: int,
         *,
-        held: list[Json] | None = None,
+        held: Json | None = None,
         decisions: dict[str, Json] | None = None,
     ) -> None:
         super().__init__(disclosure)
@@ -47,13 +47,15 @@ class AiSdkEncoder(Encoder):
         self._unstored_calls: set[str] = set()  # a subgraph's, shown because they awaited the browser
 
     def _begin(self, turns: list[Turn]) -> None:
-        if self._held == []:
+        if self._held == {}:
             self._restate(turns)
         elif turns:
             turn, conversation = turns[-1], Conversation(turns)
-            self._reply_id, self._whole = reply_id(turn), {reply.id for reply in turn.replies}
+            # Under another id the client would keep that message, and add a copy of it.
+            self._reply_id = self._held["id"] if self._held else reply_id(turn)
+            self._whole = {reply.id for reply in turn.replies}
             stored = (part for reply in turn.replies for part in step_of(reply, turn, conversation, self._disclosure))
-            self._go_on_from(self._held or stored)
+            self._go_on_from(self._held["parts"] if self._held else stored)
             self._unstored_calls = self._calls.keys() - turn.calls.keys()
 
     def _go_on_from(self, held: Iterable[Json]) -> None:
@@ -87,13 +89,15 @@ class AiSdkEncoder(Encoder):
 
     def _restate_reply(self, reply: Reply) -> None:
         draft = self._drafts[reply.id] = Draft(reply.id)
-        for kind, text in (("reasoning", reply.message.reasoning), ("text", reply.message.text)):
-            if text:
-                self._steps.write(draft, kind, text)
+        for piece in pieces_of(reply):
+            if isinstance(piece, Call):
+                self._open_call(draft, piece.id, piece.name)
+            else:
+                self._steps.write(draft, *piece)
         self._end_message(draft, reply_of(reply.id, reply.message))
         for stored in reply.calls:
             call = self._calls[stored.id]
-            if decision := self._decisions.get(call.id):
+            if decision := call.decision_in(self._decisions):
                 self._restate_decision(call, decision)
             if stored.result:
                 self._settle(call, stored.result)
@@ -106,7 +110,7 @@ class AiSdkEncoder(Encoder):
         self._follow_decision(call, decision)
 
     def _take(self, part: parts.Part) -> None:
-        if part.namespace and self._is_a_subagents(part):
+        if (part.namespace or self._subagents.asides) and self._is_a_subagents(part):
             return
         match part:
             case parts.TextDelta() if draft := self._drafts.get(part.message_id):
@@ -116,6 +120,8 @@ class AiSdkEncoder(Encoder):
             case parts.ToolArgsDelta() if part.tool_call_id and (draft := self._drafts.get(part.message_id)):
                 self._open_call(draft, part.tool_call_id, part.name)
                 self._send({"type": "tool-input-delta", "toolCallId": part.tool_call_id, "inputTextDelta": part.text})
+            case parts.MessageStart() if self._tools.is_running_in(part.namespace):
+                self._subagents.asides.add(part.message_id)
             case parts.MessageStart() if part.message_id not in self._whole:
                 self._drafts[part.message_id] = Draft(part.message_id)
             case parts.MessageEnd() if (draft := self._drafts.get(part.message_id)) and part.status == "completed":
@@ -129,8 +135,9 @@ class AiSdkEncoder(Encoder):
             case parts.ToolDelta() if part.tool_call_id in self._calls:
                 output = {"toolCallId": part.tool_call_id, "output": part.delta, "preliminary": True}
                 self._send({"type": "tool-output-available", **output})
-            case parts.ToolEnd():
-                self._end_tool(part)
+            case parts.ToolEnd() if (call := self._calls.get(part.tool_call_id)) and call.result is not NO_RESULT:
+                call.result = None  # a later output takes the place of an earlier one
+                self._settle(call, result_in(part))
             case parts.Custom():
                 self._send_data(part.name or "custom", part.data)
             case parts.RunEnd() if part.usage:
@@ -147,6 +154,8 @@ class AiSdkEncoder(Encoder):
         if not self._has_started:  # a start with an id puts a message in the chat, so it waits for something to show
             self._has_started = True
             super()._send(present(type="start", messageId=self._reply_id))
+        if self._version > 6:
+            self._steps.chunks.append(event)
         super()._send(event)
 
     def _send_data(self, name: str, data: object) -> None:
@@ -163,7 +172,8 @@ class AiSdkEncoder(Encoder):
             self._open_call(draft, call.id, call.name)
             self._calls[call.id] = call
             self._send_input(call)
-        for attachment in attachments_of(reply):
+        draft.attachments = list(attachments_of(reply))
+        for attachment in draft.attachments:
             self._steps.enter(draft)
             self._send(attachment)
         draft.is_streaming = False
@@ -207,7 +217,7 @@ class AiSdkEncoder(Encoder):
     def _start_tool(self, started: Call) -> None:
         self._show_calls([started])
         call = self._calls[started.id]
-        if self._reopen_if_failed(call) or (call.result is None and call.args != started.args):
+        if call.result is None and call.args != started.args:
             call.args = started.args  # a reviewer may have edited them
             self._send_input(call)
 
@@ -219,14 +229,22 @@ class AiSdkEncoder(Encoder):
             self._send({"type": "tool-output-available", **fields, "output": output_of(result)})
 
     def _show_pause(self, pause: Pause) -> None:
+        """The calls that the browser has come first, while their step is still the last."""
+        unseen = [call for call in pause.tools if call.id not in self._calls]
+        for call in pause.tools:
+            if call not in unseen:
+                self._send_input(call, runs_in_browser=True)
         self._show_calls(list(pause.calls()))
         for approval in pause.approvals:
             self._send({"type": "tool-approval-request", "toolCallId": call_id_of(approval), "approvalId": approval.id})
-        for call in pause.tools:
+        for call in unseen:
             self._send_input(call, runs_in_browser=True)
 
     def _finish(self, conversation: Conversation, failure: str | None) -> None:
         pause, was_stopped = conversation.pause, self._was_stopped
+        for reply in conversation.turns[-1].replies if conversation.turns else ():
+            if reply.id in self._subagents.asides:  # it was a reply after all, from a node beside the tool's
+                self._restate_reply(reply)
         self._show_pause(pause)
         self._steps.leave()
         metadata = metadata_of(conversation.turns[-1] if conversation.turns else None, pause)

@@ -48,14 +48,30 @@ def total_of(usages: Iterable[Mapping[str, Any]]) -> Json:
 
 
 def step_of(reply: Reply, turn: Turn, conversation: Conversation, disclosure: Disclosure) -> list[Json]:
-    message, parts = reply.message, []
-    if message.reasoning:
-        parts.append({"type": "reasoning", "id": reply.id, "text": message.reasoning, "state": "done"})
-    if message.text:
-        parts.append({"type": "text", "text": message.text, "state": "done"})
-    parts += [_tool_part(call, conversation.result_of(call, turn), conversation, disclosure) for call in reply.calls]
+    parts: list[Json] = []
+    for piece in pieces_of(reply):
+        if isinstance(piece, Call):
+            parts.append(_tool_part(piece, conversation.result_of(piece, turn), conversation, disclosure))
+        else:
+            kind, text = piece
+            parts.append(present(type=kind, id=reply.id if kind == "reasoning" else None, text=text, state="done"))
     parts += attachments_of(reply)
     return [{"type": "step-start"}, *parts] if parts else []
+
+
+def pieces_of(reply: Reply) -> list[Call | tuple[str, str]]:
+    """Its calls, text and reasoning, in the order in which they began. `Steps` ends reasoning once, as text begins."""
+    calls = {call.id: call for call in reply.calls}
+    pieces: dict[object, Any] = {}
+    for block in reply.message.content:
+        match block:
+            case {"type": "text", "text": str(text)} if text:
+                pieces.setdefault("text", ["text"]).append(text)
+            case {"type": "reasoning", "reasoning": str(text)} if text:
+                pieces.setdefault(("reasoning", "text" in pieces), ["reasoning"]).append(text)
+            case {"type": "tool_call", "id": call_id} if call_id in calls:
+                pieces["call", call_id] = calls[call_id]
+    return [piece if isinstance(piece, Call) else (piece[0], "".join(piece[1:])) for piece in pieces.values()]
 
 
 def attachments_of(reply: Reply) -> Iterator[Json]:
@@ -78,7 +94,7 @@ def output_of(result: Result) -> Any:
 
 def _tool_part(call: Call, result: Result | None, conversation: Conversation, disclosure: Disclosure) -> Json:
     part = {"type": f"tool-{call.name}", "toolCallId": call.id, "input": call.args, "providerExecuted": True}
-    pause, decision = conversation.pause, conversation.decisions.get(call.id)
+    pause, decision = conversation.pause, call.decision_in(conversation.decisions)
     if result is None:
         if approval := next((approval for approval in pause.approvals if call_id_of(approval) == call.id), None):
             return part | {"state": "approval-requested", "approval": {"id": approval.id}}

@@ -9,6 +9,8 @@ import msgspec
 from .._ask import Ask, Id, ToolOutput, attachment, decode, digest, malformed, said
 from .._content import Content, Json, present
 
+_FILE_BLOCKS = ("image", "image_url", "audio", "video", "file", "document", "media")
+
 
 class Approval(msgspec.Struct):
     id: str
@@ -47,8 +49,8 @@ class Body(msgspec.Struct, rename="camel"):
     resume: dict[str, Any] = {}
 
 
-def read_request(data: bytes) -> tuple[Ask, list[Json]]:
-    """What is asked, and the parts of the assistant message that the response will add to."""
+def read_request(data: bytes) -> tuple[Ask, Json]:
+    """What is asked, and the assistant message that the response will add to, which is empty if there is none."""
     body = decode(data, Body)
     places = {f"$.messages[{index}]": message for index, message in enumerate(body.messages)}
     places |= {"$.message": body.message} if body.message else {}
@@ -61,9 +63,9 @@ def read_request(data: bytes) -> tuple[Ask, list[Json]]:
     if last.role == "user":
         is_edit = not is_regeneration and body.message_id == last.id
         message = said(last.id, _content_of(last, place), f"{place}.parts", may_edit=is_edit)
-        answers, held, is_new = body.resume, [], not (is_regeneration or is_edit)
+        answers, held, is_new = body.resume, {}, not (is_regeneration or is_edit)
     else:
-        message, answers, held, is_new = None, _verdicts_in(parts) | body.resume, msgspec.to_builtins(parts), False
+        message, answers, held, is_new = None, _verdicts_in(parts) | body.resume, msgspec.to_builtins(last), False
     ask = Ask(
         chat_id=body.id,
         said=message,
@@ -96,7 +98,16 @@ def _verdicts_in(parts: list[Part]) -> Json:
 def _outputs_in(parts: list[Part]) -> dict[str, ToolOutput]:
     latest = {part.tool_call_id: part for part in parts if part.tool_call_id}
     return {
-        call_id: ToolOutput(part.error_text, True) if part.state == "output-error" else ToolOutput(part.output, False)
+        call_id: _output_of(part)
         for call_id, part in latest.items()
         if part.state in ("output-available", "output-error")
     }
+
+
+def _output_of(part: Part) -> ToolOutput:
+    """A list that LangChain would take for content blocks goes as text, or a provider would fetch what they name."""
+    if part.state == "output-error":
+        return ToolOutput(part.error_text, True)
+    items = part.output if isinstance(part.output, list) else []
+    has_blocks = any(isinstance(item, dict) and item.get("type") in _FILE_BLOCKS for item in items)
+    return ToolOutput(msgspec.json.encode(part.output).decode() if has_blocks else part.output, False)

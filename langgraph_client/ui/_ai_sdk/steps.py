@@ -15,8 +15,12 @@ class Draft:
     id: str
     open: set[str] = field(default_factory=set)
     call_ids: list[str] = field(default_factory=list)
+    attachments: list[Json] = field(default_factory=list)
     has_step: bool = False
     is_streaming: bool = True
+
+    def owns(self, chunk: Json) -> bool:
+        return chunk.get("id") == self.id or chunk.get("toolCallId") in self.call_ids or chunk in self.attachments
 
 
 class Steps:
@@ -24,10 +28,12 @@ class Steps:
 
     Attributes:
         call_ids: The calls in the last step, which is the only one where a client looks for a call's input.
+        chunks: Those of the last step, which `erase` needs.
     """
 
     def __init__(self, send: Callable[[Json], None]) -> None:
         self.call_ids: set[str] = set()
+        self.chunks: list[Json] = []
         self._send = send
         self._drafts: list[Draft] = []
         self._is_open = False
@@ -54,6 +60,7 @@ class Steps:
         if not self._is_open:
             self._is_open, self.call_ids = True, set()
             self._send({"type": "start-step"})
+            self.chunks = []
         draft.has_step = True
         self._drafts.append(draft)
 
@@ -65,9 +72,17 @@ class Steps:
         self._is_open, self._drafts = False, []
 
     def erase(self, draft: Draft) -> bool:
-        """Empty the last step for the next message, if this one is alone there. Says whether it was."""
-        if self._drafts != [draft]:
+        """Take a message out of the last step. Says whether it was there.
+
+        The client can only empty a step, so the rest is sent again: a retry often begins before it is known for one.
+        """
+        if draft not in self._drafts:
             return False
-        self._drafts, self.call_ids = [], set()
+        self._drafts.remove(draft)
+        self.call_ids -= set(draft.call_ids)
+        kept = [chunk for chunk in self.chunks if not (chunk.get("transient") or draft.owns(chunk))]
         self._send({"type": "reset-step"})
+        self.chunks = []
+        for chunk in kept:
+            self._send(chunk)
         return True
