@@ -12,6 +12,7 @@ from langchain.agents.middleware import SummarizationMiddleware
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk, AnyMessage, RemoveMessage
 from langchain_core.outputs import ChatGenerationChunk
+from langgraph.constants import TAG_NOSTREAM
 from langgraph.graph import END, START, StateGraph, add_messages
 from langgraph.prebuilt import ToolNode
 from langgraph.types import interrupt
@@ -89,12 +90,28 @@ async def delegate(state: State) -> Update:
     return {"messages": [AIMessage(result["messages"][-1].text, name="worker")]}
 
 
+async def judge(state: State) -> Update:
+    return {"note": (await claude.ainvoke("Was that polite?")).text}
+
+
+async def shout(state: State) -> Update:
+    reply = state["messages"][-1]
+    return {"messages": [reply.model_copy(update={"content": reply.text.upper()})]}
+
+
+async def answer_unstreamed(state: State) -> Update:
+    return {"messages": [await claude.with_config(tags=[TAG_NOSTREAM]).ainvoke(state["messages"])]}
+
+
 silenced = chain(answer=answer, remove=remove).compile()
 replaced = chain(answer=answer, replace=replace).compile()
 wrapped_later = chain(answer=answer, wrap=wrap_later).compile()
 redirected = chain(plan=plan, redirect=redirect, tools=ToolNode([get_weather])).compile()
 guarded_child = chain(child=chain(answer=answer).compile(), replace=replace).compile()
 supervised = chain(delegate=delegate).compile()
+judged = chain(answer=answer, judge=judge).compile()
+shouted = chain(answer=answer, shout=shout).compile()
+unstreamed = chain(answer=answer_unstreamed).compile()
 greeted = chain(greet=lambda _: {"messages": [AIMessage("Welcome.")]}, answer=answer).compile()
 summarising = create_agent(
     claude, [get_weather], middleware=[SummarizationMiddleware(claude, trigger=("messages", 3), keep=("messages", 2))]

@@ -122,3 +122,20 @@ def test_a_history_that_was_pruned_is_an_error():
     thread.states[:-1] = [None] * 5
     with pytest.raises(InvalidInputError, match="no longer has the checkpoint"):
         next(to_regenerate(thread, "messages", None))
+
+
+def test_a_turn_whose_question_was_summarised_away_is_answered_from_that_question():
+    thread = Checkpoints()
+    state = thread.turn(thread.turn(None, "first"), "second")
+    for number in range(2):
+        summary = {
+            "role": "user",
+            "content": "",
+            "id": f"s{number}",
+            "additional_kwargs": {"lc_source": "summarization"},
+        }
+        state = thread.add(state, [summary, state["values"]["messages"][-1]])
+    for message_id in (None, state["values"]["messages"][-1]["id"]):
+        assert [m["id"] for m in result_of(to_regenerate(thread, "messages", message_id)).input["messages"]] == [
+            "second"
+        ]

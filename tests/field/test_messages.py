@@ -3,6 +3,7 @@
 import pytest
 
 from langgraph_client import parts
+from tests.faults.conftest import side_by_side
 from tests.support.reading import collect, first, hi, said, text_of, texts, tokens, words
 
 HELLO = "Hello there, friend."
@@ -157,3 +158,14 @@ async def test_summarising_the_history_withdraws_nothing(stream):
         run = await thread.run.start(input=hi("weather"))
         assert "summary" in said(await run.output)[0]
         assert await shown(run.messages) == [("", None), (said(await run.output)[-1], None)]
+
+
+async def test_a_runs_text_and_usage_are_those_of_what_was_stored_and_what_was_called(stream):
+    async def scenario(graph):
+        text, calls = {"judged": (HELLO, 2), "shouted": (HELLO.upper(), 1), "unstreamed": (HELLO, 1)}[graph]
+        async with stream(graph) as thread:
+            run = await thread.run.send("hi")
+            assert (await run.text, run.usage["input_tokens"], run.usage_is_complete) == (text, 10 * calls, True)
+            assert list(run.usage_by_model.values()) == [run.usage]
+
+    await side_by_side(scenario, ["judged", "shouted", "unstreamed"])

@@ -113,3 +113,12 @@ async def test_a_stop_with_no_text_stores_nothing(stream, rest):
             "cancelled",
             ["human", "ai"],
         )
+
+
+async def test_the_stopped_reply_of_an_agent_that_is_a_node_is_kept(stream):
+    async with stream("mailer_nested") as thread:
+        run = await thread.run.send("long")
+        message = await first(run.all_messages)
+        await first(message.text)
+        await run.cancel(keep_partial=True)
+        assert [kept.text for kept in await thread.transcript()] == ["long", await message.text]

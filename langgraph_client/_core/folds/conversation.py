@@ -35,6 +35,11 @@ class Conversation:
         self._latest = change.added or {key: was for key, was in self._latest.items() if key not in change.removed}
         return change
 
+    def carries_on(self, parent: Conversation) -> bool:
+        """Whether this is a subgraph's copy of `parent`, and not a conversation of its own."""
+        ours = {key for key, _, _ in keyed_messages(self._items)}
+        return any(key in ours for key, _, _ in keyed_messages(parent._items[-1:]))
+
     def _compare(self, before: list[Any], after: list[Any]) -> Change:
         known, kept = ({key for key, _, _ in keyed_messages(items)} for items in (before, after))
         replies, history = replies_in(after), known - self._latest.keys()

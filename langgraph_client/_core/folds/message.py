@@ -100,6 +100,8 @@ class MessageRecord:
         """The same reply in the conversation, once it is there. A node may have wrapped it anew, under another id."""
         self.original: MessageRecord | None = None
         """The subgraph's reply that this one repeats in its parent."""
+        self.is_copy = False
+        """It was made from another message, and so cost no model call, whatever usage it carries."""
         self.events: list[MessageEvent] = [start]
         self.text: list[str] = []
         self.reasoning: list[str] = []

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from langgraph_client._core.blocks import gist_of
-from langgraph_client._core.codec import Json, dicts_in
+from langgraph_client._core.codec import Json, as_dict, dicts_in
 from langgraph_client._core.events import UNSTAMPED, MessageEvent, MessageStarted, Namespace, is_within
 from langgraph_client._core.folds.attribution import OpenMessages
 from langgraph_client._core.folds.conversation import Change, Conversation, replies_in
@@ -91,6 +91,18 @@ class MessageFold:
         for key, _, message in keyed_messages(conversation_in(state, self._messages_key) or []):
             if (record := self._by_key.get(key)) and (record.stored or record.stands_for(message)):
                 record.stored = message
+                record.usage = record.usage or as_dict(message.get("usage_metadata")) or None
+
+    def unstored_texts(self) -> dict[str, str]:
+        """By id, the replies that a stop has kept out of the conversation: the last of each node that was running."""
+        root, last = self._conversations.get(()), {}
+        for record in self._unstored:
+            own = self._conversations.get(record.namespace)
+            is_in_conversation = not record.namespace or (root and own and own.carries_on(root))
+            is_cut = record.status != "completed" or (own and record in self._this_step(record.namespace))
+            if is_in_conversation and is_cut:
+                last[record.namespace, record.node] = record
+        return {record.id: "".join(record.text) for record in last.values() if record.id and not record.withdrawn}
 
     def retry(self, under: Namespace) -> None:
         """A step that failed is being run again, so what it wrote will be written anew."""
@@ -102,10 +114,14 @@ class MessageFold:
     def is_busy(self, under: Namespace) -> bool:
         return any(messages.open for namespace, messages in self._open.items() if is_within(namespace, under))
 
-    def end(self, under: Namespace, status: MessageStatus, error: Exception | None) -> None:
+    def end(self, under: Namespace, status: MessageStatus, error: Exception | None) -> list[MessageRecord]:
+        """Gives the messages that never finished."""
+        unfinished = []
         for namespace in [namespace for namespace in self._open if is_within(namespace, under)]:
-            for message in self._open.pop(namespace).drain({}):
-                message.end(status, error)
+            unfinished += self._open.pop(namespace).drain({})
+        for message in unfinished:
+            message.end(status, error)
+        return unfinished
 
     def _start(self, event: MessageStarted) -> MessageRecord:
         record = MessageRecord(event, self._scopes.journal)
@@ -144,7 +160,9 @@ class MessageFold:
                 self._take_reply(namespace, key, after)
             elif key not in self._by_key and gist_of(before).text != gist_of(after).text:
                 # An earlier run's reply, which a person may have corrected.
-                self._publish(key, self._whole(namespace, after, None))
+                corrected = self._whole(namespace, after, None)
+                corrected.is_copy = True
+                self._publish(key, corrected)
         last = next(reversed(change.added), None)
         for key, message in change.added.items():
             # What a subgraph hands up has been stored there, and only its last reply can yet be taken back.
@@ -165,8 +183,9 @@ class MessageFold:
             record.withdraw("rewritten")
         if record is None or record.withdrawn:
             original = None if record else self._subgraphs_twin(namespace, message)
-            record = self._whole(namespace, message, node)
+            source, record = record or original, self._whole(namespace, message, node)
             record.original = original
+            record.is_copy = source is not None and record.usage in (None, source.usage)
             self._publish(key, record)
         if record in self._unstored:
             self._unstored.remove(record)

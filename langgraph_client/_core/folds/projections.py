@@ -57,7 +57,7 @@ class Projections:
 
     @property
     def usage(self) -> Any:
-        return reduce(add_usage, (message.usage for message in self.messages.records), None)
+        return reduce(add_usage, (message.usage for message in self.messages.records if not message.is_copy), None)
 
     @property
     def last_seq(self) -> int:
@@ -105,6 +105,7 @@ class Projections:
         fold = self.messages if channel == "messages" else self.tools
         # A state ends a step, except that each interrupt brings one while the other nodes are still running.
         fold.take_state(namespace, state, step_is_over=not self._pausing)
+        self.subgraphs.settle()
 
     def take_lifecycle(self, event: Lifecycle) -> None:
         """Safe to repeat."""

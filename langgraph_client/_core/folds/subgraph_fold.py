@@ -20,6 +20,8 @@ class SubgraphFold:
         self._retried: set[Namespace] = set()
         # No wire marks the ends of a subgraph with a checkpointer of its own, whose namespace names no task.
         self._unmarked: set[Namespace] = set()
+        # Said to have completed while a call was running. That of a handoff has its result in the parent's state.
+        self._leaving: set[Namespace] = set()
 
     def take(self, event: Lifecycle) -> None:
         """Safe to repeat. A child that is `interrupted` is left open, since the run may yet be carried on."""
@@ -33,9 +35,14 @@ class SubgraphFold:
         elif event.status == "completed":
             if namespace in self._retried:
                 self._failing.pop(namespace, None)  # a replay has repeated the first attempt's
-            # The server also says this of children that a cancel cut short.
-            if not (self._messages.is_busy(namespace) or self._tools.is_busy(namespace)):
-                self.end(namespace, "completed", None)
+            self._leaving.add(namespace)
+            self.settle()
+
+    def settle(self) -> None:
+        """The server also calls a child completed that a cancel cut short, so one with anything unfinished is not."""
+        for child in sorted(self._leaving, key=len, reverse=True):
+            if not (self._messages.is_busy(child) or self._tools.is_busy(child)):
+                self.end(child, "completed", None)
 
     def take_state(self, event: State, *, step_is_over: bool) -> None:
         """Before the state is published."""
@@ -51,6 +58,7 @@ class SubgraphFold:
                 self.end(child, "completed", None)
 
     def take_sign_of_life(self, namespace: Namespace) -> None:
+        self._leaving = {child for child in self._leaving if not is_within(namespace, child)}
         for child in [child for child in self._failing if is_within(namespace, child)]:
             del self._failing[child]
             self._retried.add(child)
@@ -70,8 +78,11 @@ class SubgraphFold:
             self._seal(child, "failed", RunFailedError(f"Subgraph {child[-1]!r} failed: {reason}"), reason)
 
     def _seal(self, under: Namespace, status: SubgraphStatus, error: Exception | None, reason: str | None) -> None:
+        self._leaving = {child for child in self._leaving if not is_within(child, under)}
         failed = error is not None and not isinstance(error, StreamClosedError)
-        self._messages.end(under, "failed" if failed else "abandoned", error)
+        for message in self._messages.end(under, "failed" if failed else "abandoned", error):
+            if status == "completed" and not (error or message.stored):  # no state came in time to show it
+                message.withdraw("retried")
         self._tools.end(under, None if isinstance(error, RunFailedError) else error)
         for scope in sorted(self._scopes.under(under), key=lambda scope: -len(scope.namespace)):
             self._unmarked.discard(scope.namespace)

@@ -11,7 +11,7 @@ from langgraph_client.errors import StreamGapError
 
 
 def messages_under(scope: Scope) -> list[MessageRecord]:
-    return [item for kind, _, item in scope.timeline if kind == "messages"]
+    return [item for kind, _, item in scope.timeline if kind == "messages" and not item.is_copy]
 
 
 def usage_by_model(messages: Iterable[MessageRecord]) -> dict[str, Usage]:

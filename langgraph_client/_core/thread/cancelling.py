@@ -145,10 +145,7 @@ def _store_partial(ctx: Context, run: RunState) -> Procedure[None]:
     state, _ = yield from alongside(ctx.host, ctx.api.state(), look(ctx))
     if not state or run is not ctx.thread.current:
         return
-    # A node's earlier message that never finished was retried.
-    cut = {m.node: m for m in run.projections.messages.records if not m.namespace and m.status != "completed"}
-    texts = {str(m.id): "".join(m.text) for m in cut.values() if m.id and not m.withdrawn}
-    if replies := stopped_replies(texts, state.get("values"), key):
+    if replies := stopped_replies(run.projections.messages.unstored_texts(), state.get("values"), key):
         update = {"values": {key: replies}}
         try:
             yield from ctx.api.call(ctx.api.to("POST", "state", json=update))

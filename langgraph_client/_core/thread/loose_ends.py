@@ -26,11 +26,11 @@ def with_results(given: Any, key: str, outcome: Outcome) -> Any:
     dropped = [message for task in dicts_in(state.get("tasks")) for message in _conversation(task.get("result"), key)]
     dropped_calls = {call["id"] for message in dropped for call in _calls_of(message)}
     finished = {message["tool_call_id"]: message for message in dropped if message.get("tool_call_id")}
-    stored = _conversation(state.get("values"), key)
+    stored = [message for message in _conversation(state.get("values"), key) if not _is_aside(message, dropped)]
     asker, calls = _open_calls(stored, undone=finished.keys())
     messages = list(new) if isinstance(new, list) else [new]
     brought = {message.get("tool_call_id") for message in dicts_in(messages)}
-    text = _NOT_RUN if _ran_no_tool(outcome) else _UNKNOWN
+    text = _NOT_RUN if _ran_no_tool(outcome, calls) else _UNKNOWN
     results = [
         finished.get(call["id"]) or _result(asker, call, text)
         for call in calls
@@ -78,12 +78,33 @@ def _calls_of(message: Json) -> Iterator[Json]:
     return (call for call in calls if isinstance(call.get("id"), str))
 
 
-def _ran_no_tool(outcome: Outcome) -> bool:
-    """Only a breakpoint or an approval is known to come before the tools. Any other interrupt may be inside one."""
-    asked = [item["value"] for item in outcome.interrupts]
-    requests = [as_dict(value[0] if isinstance(value, list) and value else value) for value in asked]
-    are_approvals = all(request.keys() & {"action_requests", "action_request"} for request in requests)
-    return outcome.status in ("interrupted", "completed") and are_approvals
+def _is_aside(message: Json, dropped: list[Json]) -> bool:
+    """Whether a dropped write put it among a step's results, as a tool that returns a `Command` can."""
+    if kind_of(message) == "tool" or any(_calls_of(message)):
+        return False
+    return any(
+        other["id"] == message.get("id") if other.get("id") else other.get("content") == message.get("content")
+        for other in dropped
+    )
+
+
+def _ran_no_tool(outcome: Outcome, calls: list[Json]) -> bool:
+    """Only a breakpoint or the approval of these very calls comes before them. A subagent's is inside its call."""
+    names = [call.get("name") for call in calls]
+    asked = [_tools_to_approve(item["value"]) for item in outcome.interrupts]
+    are_theirs = all(tools and all(tool in names for tool in tools) for tools in asked)
+    return outcome.status in ("interrupted", "completed") and are_theirs
+
+
+def _tools_to_approve(value: Any) -> list[object]:
+    match value:
+        case {"action_requests": requests} | {"actionRequests": requests}:
+            return [request.get("name") for request in dicts_in(requests)]
+        case {"type": "tool_approval", "name": name} | {"action_request": {"action": name}}:
+            return [name]
+        case [*requests]:
+            return [tool for request in dicts_in(requests) for tool in _tools_to_approve(request)]
+    return []
 
 
 def _result(asker: Json, call: Json, text: str) -> Json:

@@ -97,9 +97,14 @@ class TaskDecoder:
                 self._children[child] = "failed" if error else "ended"
                 yield Lifecycle(*self._stamps.head(child), status, error)
         self._places.pop(task_id, None)
-        for call_id in self._tasks.pop(task_id, ()):
+        calls = self._tasks.pop(task_id, ())
+        # A tool that returns a `Command` may give its message as a dict, which gets no frame of its own.
+        results = {str(item.get("tool_call_id")): item for _, _, item in messages_in(writes)} if calls else {}
+        for call_id in calls:
             if status == "failed":
                 yield from self.fail_call(namespace, call_id, str(error))
+            elif call_id in results:
+                yield from self.finish_call(namespace, call_id, results[call_id])
             self._calls.discard((namespace, call_id))
 
 

@@ -92,9 +92,14 @@ class TextCursor(Reader[str]):
 
 
 def standing_text(scope: Scope) -> str:
-    """The text of the scope's last message that was not withdrawn."""
+    """The text of the scope's last message that was not withdrawn, and is no afterthought."""
     own = (item for kind, at, item in reversed(scope.timeline) if kind == "messages" and at == scope.namespace)
-    return next((message.message().text for message in chain(scope.last_stored, own) if not message.withdrawn), "")
+    standing: list[MessageRecord] = [message for message in chain(scope.last_stored, own) if not message.withdrawn]
+    # A model that judges or titles the conversation's last answer streams too, but what it says is stored nowhere.
+    kept = next((message for message in standing if message.stored), None)
+    if scope.status == "completed" and kept and (answer := kept.message()).text and not answer.tool_calls:
+        return answer.text
+    return standing[0].message().text if standing else ""
 
 
 class PartialCallsCursor(Reader[list[ToolCall]]):
