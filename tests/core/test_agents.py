@@ -61,6 +61,11 @@ def test_an_agent_that_hands_off_has_completed_whatever_the_next_one_does():
     assert projections.scopes["first:1",].status == "completed"
 
 
+def test_a_tasks_second_subagent_is_announced_though_its_first_ended_before_the_pause():
+    projections = fold(state(QUESTION, at="|tools:1"), reply("m", "Sent.", at="|tools:1|1"))
+    assert [kind for kind, _, _ in projections.scopes.root.timeline] == ["values", "subgraphs", "messages"]
+
+
 def test_a_call_ends_with_its_task_though_its_result_is_a_plain_dict():
     projections = fold(
         ("tasks", {"id": "1", "name": "tools", "input": [call("quick")]}),

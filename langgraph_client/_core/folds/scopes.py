@@ -49,7 +49,9 @@ class Scopes:
 
     def publish(self, kind: str, namespace: Namespace, item: Any, *, is_repeat: bool = False) -> None:
         """A repeat is of something in a subgraph, so it is only for those who read this scope and none below."""
-        namespace = path_of(namespace)
+        counted, namespace = namespace, path_of(namespace)
+        if counted != namespace and kind in ("messages", "tool_calls"):
+            self.announce(namespace)  # only a task's first subgraph has a start, and it may have ended before a pause
         entry = (kind, namespace, item)
         if is_repeat:
             self[namespace].timeline.append(entry)
