@@ -1,9 +1,12 @@
+import pytest
+
 from tests.support.reading import collect, hi, texts
 
 
-async def test_an_edited_call_has_the_arguments_that_ran(stream):
+@pytest.mark.parametrize("graph", ["assistant", "mailer_per_call"])
+async def test_an_edited_call_has_the_arguments_that_ran(stream, graph):
     edited = {"to": "z@example.com", "body": "new"}
-    async with stream("assistant") as thread:
+    async with stream(graph) as thread:
         await (await thread.run.start(input=hi("two emails"))).output
         first, second = thread.approvals
         run = await thread.run.decide([first.edit(edited), second.approve()])

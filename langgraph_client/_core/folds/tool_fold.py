@@ -57,9 +57,16 @@ class ToolFold:
         self._seen: set[object] = set()  # the keys of tool messages
         self._states: dict[Namespace, Any] = {}  # the last of each graph
         self._answered: dict[Namespace, tuple[object, set[str]]] = {}  # the last AI message, and its finished calls
+        self._edits: dict[str, Json] = {}  # by call id, until the call has its result
         for namespace, state in paused_at.items():
             self.take_state(namespace, state, step_is_over=True)
         self._states.clear()
+
+    def take_answer(self, question: Any, answer: Any) -> None:
+        """A review inside a call's own task edits it where no run stream shows that."""
+        match question, answer:
+            case {"type": "tool_approval", "tool_call_id": str(call_id)}, {"type": "edit", "edited_action": dict(edit)}:
+                self._edits[call_id] = edit
 
     def take(self, event: ToolEvent) -> None:
         namespace, call_id = event.namespace, event.call_id
@@ -120,11 +127,14 @@ class ToolFold:
             asked = next((call for call in dicts_in(asker.get("tool_calls")) if call.get("id") == call_id), {})
             self._begin(namespace, call_id, asked.get("name") or message.get("name"), asked.get("args"))
         call = self._calls.pop((min(places, key=len, default=namespace), call_id))
+        self._edits.pop(call_id, None)
         if call.status == "running":
             call.finish(message)
             self._scopes.journal.append(("tool_end", call))
 
     def _begin(self, namespace: Namespace, call_id: str, name: object, arguments: Any) -> None:
+        edit = self._edits.get(call_id, {})
+        name, arguments = edit.get("name", name), edit.get("args", arguments)
         call = self._calls[namespace, call_id] = ToolRecord(call_id, str(name or ""), arguments, namespace)
         self._scopes.publish("tool_calls", namespace, call)
 

@@ -122,18 +122,19 @@ class ThreadState:
         """The run that `command` started, which may carry on the current one."""
         self.note_runs([run_id])
         previous, earlier, request = self.current, self.carried_on_by(command), command.request
+        asked = previous.pending if previous else []
         if earlier and earlier.phase in ("in_tools", "held", "stopping"):
             run = earlier
             unanswered = _unanswered(run.pending, request.answers)
             run.carry_on(ServerRun(run_id, run.projections, on_protocol=on_protocol))
             run.id = run.id if command.for_tools else run_id
         else:
-            run, unanswered = self._begin(run_id, request, on_protocol), {}
-            if previous:
-                unanswered = _unanswered(previous.pending, request.answers)
+            run, unanswered = self._begin(run_id, request, on_protocol), _unanswered(asked, request.answers)
             if earlier and not (earlier.has_readers or earlier.failure):
                 run.unread_before = [*earlier.unread_before, earlier]
             self._show(run)
+        for interrupt in asked:
+            run.projections.tools.take_answer(interrupt["value"], request.answers.get(interrupt["interrupt_id"]))
         run.settings, run.answered, run.unanswered = request.settings, set(request.answers), unanswered
         return run
 
