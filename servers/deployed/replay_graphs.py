@@ -11,6 +11,7 @@ from langchain.agents import create_agent
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import tool
 from langgraph.config import get_stream_writer
+from langgraph.prebuilt import ToolCallTransformer
 from langgraph_runtime_inmem.retry import RetryableException
 
 
@@ -46,7 +47,7 @@ async def wait(config: RunnableConfig) -> str:
 
 
 gated_tool = create_agent(Caller(calls=[("wait", {})]), [wait], name="gated_tool")
-gated_child = chain("gated_child", child=gated_tool, finish=say("w"))
+gated_child = chain("gated_child", transformers=(ToolCallTransformer,), child=gated_tool, finish=say("w"))
 
 _tried: set[str] = set()
 

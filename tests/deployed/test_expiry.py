@@ -117,7 +117,7 @@ async def cut_and_then_cancelled_in_a_silence(net, thread_id):
     async with net.stream("tool_stall", thread_id) as thread:
         run = await thread.run.start(input=hi())
         await first(thread.tool_calls)
-        await asyncio.sleep(5.5)
+        await asyncio.sleep(6.5)  # a heartbeat must have shown the silence, since no later state will
         net.break_streams("cut")
         await until(lambda: net.open_streams)
         await net.rest.post(f"/threads/{thread_id}/runs/{run.id}/cancel")
