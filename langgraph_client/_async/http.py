@@ -252,9 +252,9 @@ class Http:
             require_free_server()
 
     def _lease(self, request: httpx.Request) -> tuple[httpx.AsyncClient, Release]:
+        connections = self._connections.get()
         if self.server.users_client:
             return self.server.users_client, lambda: None
-        connections = self._connections.get()
         pools = connections.stream_pools if request.extensions.get("events") else connections.request_pools
         pool = pools.lease()
         return pool.client, lambda: pools.release(pool)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import ssl
 from functools import partial
 from typing import Protocol
@@ -13,6 +14,7 @@ from langgraph_client._async.native.concurrency import Monitor
 from langgraph_client._async.native.in_process import InProcessTransport
 from langgraph_client._async.native.network import new_transport
 from langgraph_client._async.pools import Pools
+from langgraph_client._core.rest.internals import forget_connections
 from langgraph_client._core.rest.proxies import Proxies
 from langgraph_client.errors import InvalidInputError
 
@@ -27,7 +29,7 @@ class Server:
         self.users_client = users_client
         self.max_reply_bytes = max_reply_bytes
         self.is_this_process = is_this_process
-        self.has_answered = False
+        self.has_answered, self.home_process = False, os.getpid()
         self.proxies = Proxies()
         self._tls: dict[str, ssl.SSLContext] = {}
         if not users_client:
@@ -85,6 +87,8 @@ class Connections:
         self.request_pools, self.stream_pools = Pools(partial(_Router, server)), Pools(partial(_Router, server))
         self.streams: dict[Stream, object] = {}
         self.closing = Monitor()
+        if server.users_client and (server.has_answered or server.home_process != os.getpid()):
+            forget_connections(server.users_client)  # they are another loop's, or the parent's
 
     async def aclose(self) -> None:
         await self.request_pools.aclose()

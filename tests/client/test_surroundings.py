@@ -130,6 +130,7 @@ async def test_a_proxy_that_refuses_the_tunnel_is_pointed_at_and_not_asked_again
 def test_each_private_name_can_be_done_without():
     assert internals.tls_and_proxy_of(object(), httpx.URL(URL)) is None
     assert internals.withheld_by(object()) == b""
+    internals.forget_connections(object())
     transport = SimpleNamespace(_ssl_protocol=SimpleNamespace(max_size=1 << 18, _ssl_buffer=bytes(1 << 18)))
     internals.shrink_tls_buffer(transport)
     assert transport._ssl_protocol.max_size == len(transport._ssl_protocol._ssl_buffer) == 1 << 18

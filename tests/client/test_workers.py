@@ -58,6 +58,50 @@ def test_forked_children_get_their_own_replies_and_leave_the_parents_stream_alon
     assert len(proxy.seen("stream")) == 1
 
 
+OWN_HTTP_CLIENTS = """
+import asyncio, multiprocessing, httpx
+from langgraph_client import get_client, get_sync_client
+
+addresses = []
+note = lambda response: addresses.append(response.extensions["network_stream"].get_extra_info("client_addr"))
+client = get_sync_client(http_client=httpx.Client(event_hooks={"response": [note]}))
+
+def address():
+    client.threads.create()
+    return addresses[-1]
+
+parents = address()
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(pool.apply(address) == parents)
+client = get_client(http_client=httpx.AsyncClient())
+print([asyncio.run(client.threads.create())["status"] for _ in range(2)])
+"""
+
+INHERITED_STREAM = """
+import multiprocessing
+from langgraph_client import get_sync_client
+
+def read():
+    try:
+        thread.output
+    except Exception as error:
+        thread.close()
+        return type(error).__name__
+
+with get_sync_client() as client, client.threads.stream(assistant_id="chat") as thread:
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        print(pool.apply(read))
+"""
+
+
+def test_a_users_http_client_gets_new_connections_in_a_child_and_in_a_new_loop(fake_url):
+    assert python("-W", "ignore", "-c", OWN_HTTP_CLIENTS, url=fake_url) == "False\n['idle', 'idle']\n"
+
+
+def test_a_child_that_waits_on_its_parents_stream_is_told_so(fake_url):
+    assert python("-W", "ignore", "-c", INHERITED_STREAM, url=fake_url) == "StreamClosedError\n"
+
+
 async def chat(client, transport="runs"):
     async with client.threads.stream(assistant_id="chat", transport=transport) as thread:
         await thread.run.start(input=hi())

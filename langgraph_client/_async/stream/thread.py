@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from time import monotonic
 from typing import Any, Self, TypeVar
 
@@ -23,7 +24,7 @@ from langgraph_client._core.rest.requests import route
 from langgraph_client._core.thread.effects import Call
 from langgraph_client._core.thread.run_state import RunState, Stats
 from langgraph_client._core.thread.stream_options import StreamOptions
-from langgraph_client.errors import NoRunError
+from langgraph_client.errors import NoRunError, StreamClosedError
 
 T = TypeVar("T")
 
@@ -163,5 +164,6 @@ class AsyncThreadStream(RunView):
         return (Chain(selections), lambda item: (item,)) if run.unread_before else selections[0]
 
     async def _close(self) -> None:
-        await self._session.aclose()
+        with suppress(StreamClosedError):  # in a forked child, which has nothing of it to close
+            await self._session.aclose()
         self._http.detach(self)

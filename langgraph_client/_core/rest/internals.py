@@ -29,6 +29,14 @@ def tls_and_proxy_of(client: Any, url: httpx.URL) -> tuple[SSLContext | None, st
     return tls, str(proxy)
 
 
+def forget_connections(client: Any) -> None:
+    """Have an httpx client open new connections. Closing the old ones would need their own process and loop."""
+    for transport in [getattr(client, "_transport", None), *getattr(client, "_mounts", {}).values()]:
+        pool: Any = getattr(transport, "_pool", None)
+        if isinstance(getattr(pool, "_connections", None), list):
+            pool._connections = []
+
+
 def withheld_by(reader: Any) -> bytes:
     """What reached an aiohttp reader before it failed. Without it, a resumable stream asks for those bytes again."""
     try:

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import contextvars
 import inspect
+import os
 import threading
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
+
+from langgraph_client.errors import StreamClosedError
 
 __all__ = ["Monitor", "Task", "call_user_function", "let_others_start", "on_cancel", "run_to_end", "sleep"]
 
@@ -51,11 +54,13 @@ class Monitor:
     """Guards shared state. Change it inside `with monitor:`, and wait for a change with `wait`."""
 
     def __init__(self) -> None:
-        self._lock = threading.RLock()
+        self._lock, self._process = threading.RLock(), os.getpid()
         self._waiters: dict[threading.Event, Callable[[], object]] = {}
 
     def __enter__(self) -> None:
-        self._lock.acquire()
+        if not self._lock.acquire(blocking=False):
+            self._require_own_process()
+            self._lock.acquire()
 
     def __exit__(self, *_: object) -> None:
         try:
@@ -67,11 +72,15 @@ class Monitor:
 
     def wait(self, condition: Callable[[], object], timeout: float | None = None) -> bool:
         """Wait until `condition` has held, or for `timeout` seconds. Says whether it holds now."""
-        with self._lock:
+        self.__enter__()  # and not its exit, since nothing changes
+        try:
             if condition():
                 return True
+            self._require_own_process()
             waiter = threading.Event()
             self._waiters[waiter] = condition
+        finally:
+            self._lock.release()
         try:
             _block(waiter, timeout)
         finally:
@@ -79,6 +88,11 @@ class Monitor:
                 del self._waiters[waiter]
         with self._lock:
             return bool(condition())
+
+    def _require_own_process(self) -> None:
+        """Before blocking. The threads that would release it stayed in the parent."""
+        if self._process != os.getpid():
+            raise StreamClosedError("This thread stream was opened before a fork. Open it again in this process.")
 
 
 class Task:

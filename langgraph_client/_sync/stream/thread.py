@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from time import monotonic
 from typing import Any, Self, TypeVar
 
@@ -24,7 +25,7 @@ from langgraph_client._sync.stream.cursor import Chain, Reader, Selection, wait_
 from langgraph_client._sync.stream.run import RunView, SyncRun
 from langgraph_client._sync.stream.session import Session
 from langgraph_client._sync.stream.turns import Runs
-from langgraph_client.errors import NoRunError
+from langgraph_client.errors import NoRunError, StreamClosedError
 
 T = TypeVar("T")
 
@@ -164,5 +165,6 @@ class ThreadStream(RunView):
         return (Chain(selections), lambda item: (item,)) if run.unread_before else selections[0]
 
     def _close(self) -> None:
-        self._session.close()
+        with suppress(StreamClosedError):  # in a forked child, which has nothing of it to close
+            self._session.close()
         self._http.detach(self)
