@@ -35,6 +35,7 @@ async def expiry(net, thread_id, run_id, of):
                         if int(logged[1]) - first_at > 1000 * KEPT:
                             return  # a newer event has pushed it out
                         silence.reschedule(silent_from + KEPT)
+                silent_from = asyncio.get_running_loop().time()  # the mark of the run's end is logged too
     await asyncio.sleep(silent_from + KEPT - asyncio.get_running_loop().time())  # nothing announces an expiry
 
 
@@ -160,6 +161,16 @@ async def opened_before_a_state(net, thread_id):
     await open_late(net, thread_id, "quiet_steps", hi(), b'["first"]')
 
 
+async def connected_late_to_a_thread_that_was_empty(net, thread_id):
+    net.improvise = lambda request: Fault("delay", seconds=7) if request.path.endswith("/events") else None
+    async with net.stream("two_replies", thread_id) as thread:
+        params = {"assistant_id": "two_replies", "input": hi(**LONG)}
+        await net.rest.post(f"/threads/{thread_id}/commands", json={"id": 1, "method": "run.start", "params": params})
+        with suppress(StreamGapError):
+            assert await tokens(thread.messages) == LONG_REPLIES
+        assert len((await thread.output)["messages"]) == 3
+
+
 async def start_and_miss(net, thread, input, first_missed, last_missed=None):
     """Start a run, and be unreachable from one of its events until that one, or a later one, has expired."""
     cut = net.plan("cut", at=first_missed)
@@ -215,7 +226,8 @@ async def cancelled_after_a_gap(net, thread_id):
 async def test_what_is_gone_is_a_gap_and_the_run_is_still_followed(network, deployed_url):
     late = [opened_in_a_long_reply, opened_as_a_long_run_ends, opened_in_a_silence, opened_before_a_state]
     down = [down_in_a_long_reply, down_until_the_run_is_forgotten, down_for_a_step, down_for_a_custom_event]
-    await play_all([*late, *down, cancelled_after_a_gap], network, deployed_url)
+    others = [connected_late_to_a_thread_that_was_empty, cancelled_after_a_gap]
+    await play_all([*late, *down, *others], network, deployed_url)
 
 
 async def test_a_channel_that_is_asked_for_too_late_fails_only_its_own_readers(network, deployed_url):

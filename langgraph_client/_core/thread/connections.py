@@ -29,7 +29,7 @@ class ThreadConnection:
         self.is_open = self.made_progress = False
         self.silence = Silence(host.now)
         self.retry_at: float | None = None
-        self.heard_at = self._event_at = host.now()
+        self.heard_at = self._event_at = self._opened_at = host.now()
         self._host, self._call, self._idle_timeout, self._on_answer = host, call, idle_timeout or math.inf, on_answer
         self._job = host.spawn(self._listen())
 
@@ -76,7 +76,7 @@ class ThreadConnection:
     def _deliver(self, events: Sequence[bytes | str]) -> None:
         self.heard_at = now = self._host.now()
         if not self.is_open:
-            self.is_open, self._event_at = True, now
+            self.is_open, self._event_at, self._opened_at = True, now, now
             self._on_answer(None)
         elif now - self._event_at > QUIET:
             self.demux.is_live = True
@@ -84,7 +84,7 @@ class ThreadConnection:
         if events:
             self._event_at = now
             self.silence.begin(now)
-            self.demux.feed(events)
+            self.demux.feed(events, now - self._opened_at)
         else:
             self.silence.hear(now)
 

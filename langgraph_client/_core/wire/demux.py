@@ -7,6 +7,7 @@ even when the run's real start has expired.
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -73,11 +74,12 @@ class Demux:
         if self._showing is intake:
             self._showing = None
 
-    def feed(self, batch: Sequence[bytes | str]) -> None:
+    def feed(self, batch: Sequence[bytes | str], open_for: float = math.inf) -> None:
+        """`open_for`: seconds since the connection opened."""
         for text in batch:
             if (event := self._decoder.decode(text)) is None:
                 continue
-            target = self._route(event) if type(event) is Lifecycle else self._showing
+            target = self._route(event, open_for) if type(event) is Lifecycle else self._showing
             if isinstance(target, Intake) and not target.is_joined:
                 self._hand(target, event)
             elif target is not None:
@@ -103,28 +105,32 @@ class Demux:
         age = _age_ms(run_id, event)
         return bool(is_whole) and (isinstance(event, Lifecycle) or age is None or not 0 <= age < _SUBSCRIBE_LAG_MS)
 
-    def _route(self, event: Lifecycle) -> Intake | Stranger | None:
+    def _route(self, event: Lifecycle, open_for: float) -> Intake | Stranger | None:
         named = _RUN_IN_EVENT_ID.match(str(rendered(event).get("event_id")))
         if named is None:
             return self._showing
         run_id = named[1] or named[2]
         if not event.namespace:
             if event.status == "running":
-                self._begin(run_id, event)
+                self._begin(run_id, event, open_for)
             elif run_id == self._latest_run or self._latest_run in self._shown:
                 self.is_live = True
         return self._owner(run_id)
 
-    def _begin(self, run_id: str, running: Lifecycle) -> None:
+    def _begin(self, run_id: str, running: Lifecycle, open_for: float) -> None:
         if run_id not in self._shown:  # a cancelled run's last events can come after the next run's first
             for intake in self._intakes.values():
                 intake.is_passed = intake.is_shown
-            age, is_new = _age_ms(run_id, running), self.is_live and run_id != self._latest_run
+            # A run that is news to us, but older than the connection, is replayed and not sent as it happens.
+            age, is_news = _age_ms(run_id, running), run_id != self._latest_run
+            is_replayed = age is not None and age > 1000 * open_for + _SUBSCRIBE_LAG_MS
+            room = -1 if is_news and is_replayed and self._shown else self._limits.max_buffer_bytes
+            is_new = is_news and self.is_live and not is_replayed
             self._shown[run_id] = is_new or (None if age is None else age < 1000 * LEAST_EVENTS_KEPT)
             if len(self._shown) > _RUNS_REMEMBERED:
                 del self._shown[next(iter(self._shown))]
             self._decoder = ProtocolDecoder()
-            self.stranger = None if run_id in self._intakes else Stranger(run_id, self._limits.max_buffer_bytes)
+            self.stranger = None if run_id in self._intakes else Stranger(run_id, room)
         self._showing = self._owner(run_id)
 
     def _owner(self, run_id: str) -> Intake | Stranger | None:
