@@ -151,5 +151,11 @@ def test_another_attempt_must_open_with_the_last_state_that_was_read(opening, is
     assert across_an_outage(REPLY[:5], [START, opening]).events_add_up() is is_whole
 
 
+def test_an_interrupt_does_not_end_the_step_of_the_node_beside_it():
+    paused = (b"values", {"messages": [], "log": [], "__interrupt__": [{"id": "i", "value": "?"}]})
+    assert across_an_outage([*REPLY[:4], paused], REPLY[4:]).events_add_up()
+    assert not across_an_outage([*REPLY[:4], paused], REPLY[5:]).events_add_up()
+
+
 def test_a_run_that_sends_custom_events_cannot_be_vouched_for():
     assert not across_an_outage([*REPLY[:3], (b"custom", {})], REPLY[3:]).events_add_up()

@@ -40,7 +40,7 @@ def read_run_stream(intake, chunks, offset):
     def milliseconds(chunk):
         return int(chunk.partition(b"\nid: ")[2].partition(b"-")[0] or 0)
 
-    feed = FrameFeed(intake, "graph", Limits(), time.monotonic, resumable=True, silence=None)
+    feed = FrameFeed(intake, "graph", Limits(), time.monotonic, time.time, resumable=True, silence=None)
     feed.take(SseParser(ROOM).feed(b"".join(chunks)[:offset]))
     after = int(feed.cursor.rejoin().partition("-")[0] or 0)
     feed.cursor.note_open(formatdate(time.time() + 2))

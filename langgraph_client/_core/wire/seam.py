@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 from typing import Any
 
 from langgraph_client._core import events
@@ -25,7 +26,9 @@ class Seam:
         self.held: list[Event] = []
         self.size = 0
         self._taken, self._is_new_attempt = taken, is_new_attempt
-        step_began = max((index for index, event in enumerate(taken) if _ends_step(event)), default=-1)
+        # An interrupt comes with a state, though the nodes beside the one that asked go on.
+        unpaused = takewhile(lambda event: not isinstance(event, events.InterruptRaised), taken)
+        step_began = max((index for index, event in enumerate(unpaused) if _ends_step(event)), default=-1)
         self._step = taken[step_began + 1 :]
         self._state_before = _state_of(taken[step_began]) if step_began >= 0 else None
         self._step_length: int | None = None  # of `held`, once the step has ended
@@ -149,7 +152,7 @@ def _unfinished(step: Sequence[Event]) -> defaultdict[Namespace, list[MessageEve
         if isinstance(event, MessageEvent):
             found[event.namespace].append(event)
         open_messages[event.namespace] += isinstance(event, MessageStarted) - isinstance(event, events.MessageFinished)
-        if isinstance(event, State) or not open_messages[event.namespace]:
+        if (isinstance(event, State) and event.namespace) or not open_messages[event.namespace]:
             found.pop(event.namespace, None)
             del open_messages[event.namespace]
     return found
