@@ -69,6 +69,8 @@ LEAST_EVENTS_KEPT = 3.0
 """For which even a server that is set to forget events sooner is taken to keep them."""
 PAUSE_REPLAY_WAIT = 5.0
 """That opening a paused thread waits for the events that say where its interrupts came from."""
+HIDDEN_RUN_WAIT = 2.0
+"""That opening a busy thread waits to learn which run it is busy with, if the user may not list them."""
 
 # Stopping
 

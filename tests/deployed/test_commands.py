@@ -61,6 +61,35 @@ async def test_a_user_who_may_not_list_runs_can_stream_answer_and_reopen(network
     await side_by_side(scenario, ["here", "elsewhere"])
 
 
+async def test_without_the_list_a_thread_opens_on_the_run_that_has_just_been_started(network, deployed_url, transport):
+    net = network(deployed_url, transport, user="no-search")
+    async with net.stream("chat", await new_thread(net)) as thread:
+        await (await thread.run.start(input=hi())).output
+        run = await thread.run.start(input=hi(tokens=20, delay=0.05))
+        async with net.stream("chat", thread.thread_id) as reopened:
+            assert (reopened.run.id, await tokens(reopened.messages)) == (run.id, [words("w", 20)])
+
+
+async def test_a_list_that_a_filter_empties_hides_no_pause_and_no_lost_command(network, deployed_url, transport):
+    net = network(deployed_url, transport, user="blind-search")
+    async with net.stream("approve", await new_thread(net)) as thread:
+        net.plan("drop_reply", "command")
+        await (await thread.run.start(input=hi())).output
+        assert questions(thread) == ["send"]
+        assert await tokens((await thread.run.respond("yes")).messages) == [words("sent")]
+    assert len(net.seen("command")) == 2
+
+
+@pytest.mark.parametrize("transport", ["runs"])
+async def test_without_the_list_a_join_still_says_why_a_run_failed(network, deployed_url, transport):
+    net = network(deployed_url, user="no-search")
+    thread_id = await new_thread(net)
+    run_id = (await net.client.runs.create(thread_id, "fail", input=hi()))["run_id"]
+    await net.rest.get(f"/threads/{thread_id}/runs/{run_id}/join")
+    *_, last = await collect(net.client.runs.join_stream(thread_id, run_id))
+    assert (last.event, last.data["error"]) == ("error", "ConnectionError")
+
+
 async def test_without_the_list_a_lost_command_is_never_sent_again(network, deployed_url, transport):
     net = network(deployed_url, transport, user="no-search")
     async with net.stream("chat", await new_thread(net)) as thread:
@@ -79,6 +108,18 @@ async def test_a_cancel_that_is_refused_leaves_the_run_and_its_readers_alone(net
             await run.cancel()
         assert run.status == "running"
         assert (await tokens(run.messages), run.status) == ([words("w", 60)], "completed")
+
+
+async def test_a_run_whose_cancel_is_refused_late_is_taken_up_again(network, deployed_url, transport):
+    net = network(deployed_url, transport, user="no-cancel")
+    async with net.stream("tool_stall", await new_thread(net)) as thread:
+        run = await thread.run.start(input=hi())
+        await first(run.tool_calls)
+        net.plan("delay", "cancel", seconds=1.5)
+        with pytest.raises(errors.PermissionDeniedError):
+            await run.cancel()
+        await until(lambda: thread.status == "running")
+        assert thread.run.id == run.id
 
 
 async def test_cancelling_an_old_run_again_leaves_the_new_runs_tools_alone(network, deployed_url, transport):

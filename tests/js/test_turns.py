@@ -143,6 +143,15 @@ async def test_an_interrupt_that_someone_else_answers_is_no_longer_offered(net, 
         assert (await thread.output)["log"] == ["send=no"]
 
 
+async def test_of_two_answers_at_once_one_is_no_longer_pending(net):
+    async with net.stream("approve") as one:
+        await (await one.run.start(input=hi())).output
+        async with net.stream("approve", one.thread_id) as other:
+            answers = await asyncio.gather(one.run.respond("a"), other.run.respond("b"), return_exceptions=True)
+            (won,) = [answer for answer in answers if not isinstance(answer, errors.InterruptError)]
+            assert len((await won.output)["log"]) == 1
+
+
 async def test_a_busy_thread_rejects_queues_or_gives_way(net):
     async def scenario(strategy):
         async with net.stream("chat") as one:

@@ -14,12 +14,13 @@ from langgraph_client._async.resources.base import Headers, OnResponse, Params, 
 from langgraph_client._async.run_stream import RunStream
 from langgraph_client._core.codec import Json, as_dict, dicts_in, loads
 from langgraph_client._core.options import Limits
+from langgraph_client._core.outcome import author_of
 from langgraph_client._core.rest.requests import route
 from langgraph_client._core.rest.run_replies import run_named_by
 from langgraph_client._core.timings import IDLE_TIMEOUT
 from langgraph_client._core.wire.frame_cursor import FrameCursor
 from langgraph_client._core.wire.sse import Frame
-from langgraph_client.errors import APIError, APIStatusError, StreamClosedError, StreamGapError
+from langgraph_client.errors import APIError, APIStatusError, PermissionDeniedError, StreamClosedError, StreamGapError
 from langgraph_client.schema import RunCreateMetadata, StreamPart
 
 _MAX_EVENT_BYTES = Limits().max_event_bytes
@@ -178,9 +179,12 @@ class Parts:
 
     async def _failure(self) -> Json:
         """The thread keeps the error of its latest run."""
-        thread_id = self._record["thread_id"]
-        latest = dicts_in(await self._get(route("threads", thread_id, "runs"), limit=1))
-        is_latest = [run.get("run_id") for run in latest] == [self._record["run_id"]]
+        thread_id, run_id = self._record["thread_id"], self._record["run_id"]
+        try:
+            latest = dicts_in(await self._get(route("threads", thread_id, "runs"), limit=1))
+            is_latest = [run.get("run_id") for run in latest] == [run_id]
+        except PermissionDeniedError:
+            is_latest = author_of(await self._get(route("threads", thread_id, "state"))) == run_id
         error = as_dict(await self._get(route("threads", thread_id))).get("error") if is_latest else None
         return as_dict(error) or {"error": "RunFailedError", "message": f"The run's status is {self._record['status']}"}
 

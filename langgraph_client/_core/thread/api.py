@@ -83,22 +83,29 @@ class ThreadApi:
             size = min(5 * size, LONGEST_PAGE)
 
     def listing(
-        self, enough: Callable[[list[Json]], object], leads: Iterable[str], size: int = FIRST_PAGE
+        self, enough: Callable[[list[Json]], object], leads: Iterable[str] | None, size: int = FIRST_PAGE
     ) -> Procedure[Listing]:
-        """`runs`. A user who may not list them gets those of `leads`, and the one that last wrote the state."""
+        """`runs`. A user who may not list them gets those of `leads`, and the one that last wrote the state.
+
+        A filter in the server's auth refuses with an empty list. `leads` is `None` where no run is expected.
+        """
+        is_refused = False
         try:
-            return Listing((yield from self.runs(enough, size=size)))
+            if (records := (yield from self.runs(enough, size=size))) or leads is None:
+                return Listing(records)
         except PermissionDeniedError:
             logger.info("thread %s: its runs may not be listed, so they are asked for by id", self._thread_id)
+            is_refused = True
         thread = yield from self.thread()
         state = yield from self.state()  # second, so that it shows any run that had ended by the first
         records = []
-        for run_id in filter(None, dict.fromkeys([author_of(state), *leads])):
+        for run_id in filter(None, dict.fromkeys([author_of(state), *(leads or ())])):
             if record := (yield from self.record(run_id)):
                 records.append(record)
         records.sort(key=lambda record: -time_of(record, "created_at"))
         is_busy = as_dict(thread).get("status") == "busy"
-        return Listing(records, is_guessed=True, hides_a_run=is_busy and not any(map(is_unfinished, records)))
+        is_guessed = is_refused or is_busy or bool(records)
+        return Listing(records, is_guessed, hides_a_run=is_busy and not any(map(is_unfinished, records)))
 
     def newest_record(self) -> Procedure[list[Json]]:
         """The whole record that heads the list, if there is one to be had at the first try."""

@@ -60,6 +60,7 @@ def stop_run(ctx: Context, run: RunState, action: str = "interrupt", *, reads_on
         yield Wait(lambda: not run.is_busy, HEARTBEAT if reads_on else QUIET)
     if run.is_busy:
         run.end(Outcome("cancelled"))
+        ctx.thread.owes_a_look |= run.is_unresolved  # the server may yet refuse
     if run.status == "cancelled" and run is ctx.thread.current:
         yield from ctx.tools.stop()
     yield from request.finish()

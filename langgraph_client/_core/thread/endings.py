@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from langgraph_client._core.codec import Json
 from langgraph_client._core.outcome import Outcome, author_of, outcome_of
 from langgraph_client._core.rest.retry import growing
@@ -43,11 +45,10 @@ def _outcome(api: ThreadApi, server_run: ServerRun, was_away: bool, once: bool) 
     run_id, intake = server_run.id, server_run.intake
     record: Json | None = {"status": "success"}  # `completed` is sent after the record is stored
     if intake.hint != "completed":
-        try:
+        records: list[Json] = []
+        with suppress(PermissionDeniedError):
             records = yield from api.runs(lambda records: find(run_id, records), once=once)
-            record = find(run_id, records)
-        except PermissionDeniedError:
-            records, record = [], (yield from api.record(run_id))
+        record = find(run_id, records) or (yield from api.record(run_id))
         if record is None:
             was_replaced = any(other.get("multitask_strategy") == "rollback" for other in records)
             if not was_replaced and (was_away or (yield from api.state()) is None):

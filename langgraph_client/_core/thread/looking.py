@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from langgraph_client._core.codec import Json
 from langgraph_client._core.outcome import Outcome, author_of, outcome_of, pending_in
+from langgraph_client._core.rest.retry import growing
 from langgraph_client._core.thread.api import FIRST_PAGE, Listing
 from langgraph_client._core.thread.context import Context
-from langgraph_client._core.thread.effects import Procedure, Wait, alongside
+from langgraph_client._core.thread.effects import Procedure, Wait, alongside, sleep
 from langgraph_client._core.thread.endings import state_after
 from langgraph_client._core.thread.following import follow, tool_calls_of
 from langgraph_client._core.thread.records import (
@@ -22,19 +23,21 @@ from langgraph_client._core.thread.records import (
 from langgraph_client._core.thread.request import RunRequest
 from langgraph_client._core.thread.run_state import RunState, Stats
 from langgraph_client._core.thread.subscription import LONG_THREAD
-from langgraph_client._core.timings import EVENTS_KEPT, PAUSE_REPLAY_WAIT
+from langgraph_client._core.timings import ARRIVAL_POLL, EVENTS_KEPT, HIDDEN_RUN_WAIT, PAUSE_REPLAY_WAIT
 
 
 def load(ctx: Context) -> Procedure[bool]:
     """The first look, which says whether the thread exists. One at rest takes one round trip."""
     api, thread = ctx.api, ctx.thread
     listing, (state, newest) = yield from alongside(
-        ctx.host, api.listing(in_turn, leads=(), size=LONG_THREAD), api.state(), api.newest_record()
+        ctx.host, api.listing(in_turn, leads=None, size=LONG_THREAD), api.state(), api.newest_record()
     )
     records = [(find(record["run_id"], newest) or {}) | record for record in listing.records]
     yield from _adopt(ctx, records, thread.version, early_state=state)
     if thread.current is None and state and (author_of(state) or pending_in(state)):
         yield from _adopt_copy(ctx, state)
+    if listing.hides_a_run:
+        yield from _await_hidden_run(ctx)
     run = thread.current
     if run and run.phase == "replaying" and run.interrupts:
         # The stored state does not say which subgraph asked, if a tool invoked it.
@@ -53,7 +56,7 @@ def look(ctx: Context, sent: RunRequest | None = None) -> Procedure[Listing]:
     def reaches_back(records: list[Json]) -> object:
         return any(thread.knows(record["run_id"]) for record in records) if thread.run_count else in_turn(records)
 
-    leads = filter(None, [thread.latest_id, stranger.id if stranger else None])
+    leads = list(filter(None, [thread.latest_id, stranger.id if stranger else None])) or None
     listing = yield from ctx.api.listing(reaches_back, leads, FIRST_PAGE if thread.run_count else LONG_THREAD)
     if not (sent and sent.find_in(listing.records)):
         yield from _adopt(ctx, listing.records, version)
@@ -75,6 +78,16 @@ def earlier_run(ctx: Context, chain: list[Json]) -> Procedure[RunState]:
     return run
 
 
+def _await_hidden_run(ctx: Context) -> Procedure[None]:
+    """Or the run before it would pass for the latest. It shows on the thread's connection, or by a checkpoint."""
+    deadline, delays = ctx.host.now() + HIDDEN_RUN_WAIT, growing(*ARRIVAL_POLL)
+    ctx.subscription.connect()
+    while ctx.host.now() < deadline:
+        yield sleep(next(delays))
+        if not (yield from look(ctx)).hides_a_run:
+            return
+
+
 def _adopt_copy(ctx: Context, state: Json) -> Procedure[None]:
     """A state with no run is a copied thread's, unless a run came or was erased between the two requests."""
     yield from look(ctx)
@@ -87,8 +100,9 @@ def _adopt(ctx: Context, records: list[Json], version: int, early_state: Json | 
     thread, begun = ctx.thread, in_turn(records)
     current, is_first_look = thread.current, thread.phase == "opening"
     news = thread.news_in(begun)
-    chains = chains_in(news)
-    if not chains and current and current.is_unresolved and begun and not is_unfinished(begun[0]):
+    chains, is_going = chains_in(news), any(map(is_unfinished, begun[:1]))
+    # A run that we gave up on is taken up again once it is over, and one whose cancel failed late at once.
+    if not chains and current and current.is_unresolved and not (current.phase == "lost" and is_going):
         chains = [chain for chain in chains_in(begun)[-1:] if chain[-1]["run_id"] == current.latest.id]
     found = None
     while chains and not found:

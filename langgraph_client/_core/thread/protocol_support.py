@@ -16,6 +16,12 @@ def says_no_protocol(error: Exception | None) -> bool:
     return route_is_missing(error) or (isinstance(error, CommandError) and error.code == "unsupported")
 
 
+def says_command_is_misplaced(error: Exception) -> bool:
+    """The protocol has another view of the thread than ours. The JavaScript server says some of it only in words."""
+    is_worded = any(words in str(error) for words in ("is bound to assistant", "while the run is interrupted"))
+    return isinstance(error, CommandError) and (is_worded or error.code in ("no_such_interrupt", "no_such_run"))
+
+
 def says_no_tool_events(error: Exception) -> bool:
     """Older servers check a run's stream modes against their list, before they do anything else."""
     is_invalid = isinstance(error, UnprocessableEntityError | BadRequestError)

@@ -19,7 +19,7 @@ from langgraph_client._core.thread.effects import Procedure, Send, Wait, alongsi
 from langgraph_client._core.thread.following import take_up, take_up_record
 from langgraph_client._core.thread.js_server import ask_language, is_js_reply, is_unfit_for_js_protocol
 from langgraph_client._core.thread.looking import earlier_run, look
-from langgraph_client._core.thread.protocol_support import says_no_tool_events
+from langgraph_client._core.thread.protocol_support import says_command_is_misplaced, says_no_tool_events
 from langgraph_client._core.thread.records import answers_of, chains_in, find, in_turn, require_metadata
 from langgraph_client._core.thread.request import run_id_in
 from langgraph_client._core.timings import ARRIVAL_POLL, FRESH, LATE_ARRIVAL, SLOW_ARRIVAL
@@ -28,7 +28,6 @@ from langgraph_client.errors import (
     APIError,
     APIStatusError,
     APITimeoutError,
-    CommandError,
     CommandOutcomeUnknownError,
     ConflictError,
     InterruptError,
@@ -254,9 +253,7 @@ class _Sender:
             return thread.latest_id != earlier  # someone got in first
         if self._avoids_protocol or not subscription.has_protocol:
             return False
-        is_unknown_there = isinstance(error, CommandError) and error.code in ("no_such_interrupt", "no_such_run")
-        is_for_another = isinstance(error, CommandError) and "is bound to assistant" in str(error)  # in JavaScript
-        self._avoids_protocol = is_unknown_there or is_for_another or subscription.falls_back_on(error)
+        self._avoids_protocol = says_command_is_misplaced(error) or subscription.falls_back_on(error)
         if self._avoids_protocol:
             subscription.note(error)
             logger.info("thread %s: the thread protocol refused a command, so the run routes get it", thread_id)

@@ -28,7 +28,7 @@ def _is_at_rest(thread: ThreadState) -> bool:
     run, failure = thread.current, thread.failure
     if (run and run.is_busy) or (failure and (run or not getattr(failure, "retryable", False))):
         return False
-    return not thread.commands
+    return not thread.commands and all(job.is_done for job in thread.cancels)
 
 
 def _watch_until_disturbed(ctx: Context) -> Procedure[None]:
