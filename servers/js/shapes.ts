@@ -15,6 +15,8 @@ function sideBySide(name: string, nodes: Record<string, any>) {
 
 export const parallel = sideBySide("parallel", { left: say("l"), right: say("r") });
 
+export const clashingWrites = sideBySide("clashing_writes", { left: () => ({ tokens: 1 }), right: () => ({ tokens: 2 }) });
+
 const ask = (question: string) => () => ({ log: [`${question}=${interrupt({ question })}`] });
 
 export const twoQuestions = sideBySide("two_questions", { first: ask("first"), second: ask("second") });

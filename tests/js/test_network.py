@@ -11,6 +11,7 @@ from tests.deployed.conftest import TRANSPORTS, new_thread
 from tests.faults.conftest import ALWAYS, SLOW, side_by_side
 from tests.js.conftest import statuses
 from tests.support.parts import read
+from tests.support.proxy import Fault
 from tests.support.reading import collect, first, hi, tokens, words
 
 TWICE = RetryPolicy(max_attempts=2, initial_delay=0.01, max_delay=0.01)
@@ -30,6 +31,14 @@ async def test_a_broken_connection_loses_and_repeats_nothing(network, js_url, tr
             assert await statuses(net, thread) == ["success"]
 
     await side_by_side(scenario, ["cut", "close", "stall"], [b"hit1", b"end7 "])
+
+
+async def test_a_stream_that_ends_early_is_not_whole_just_because_the_state_is(net):
+    net.plan("close", STREAMS, at=b"event: tasks")
+    net.improvise = lambda request: Fault("delay", seconds=1) if request.kind == "read" else None
+    async with net.stream("custom_events") as thread:
+        run = await thread.run.start(input=hi())
+        assert len(await collect(run.subscribe(["custom"]))) == 4
 
 
 async def test_a_lost_reply_starts_one_run(net):

@@ -152,6 +152,15 @@ async def test_of_two_answers_at_once_one_is_no_longer_pending(net):
             assert len((await won.output)["log"]) == 1
 
 
+async def test_writes_that_clash_fail_the_run_and_not_the_thread(net):
+    async with net.stream("clashing_writes") as thread:
+        with pytest.raises(errors.RunFailedError, match="one value per step"):
+            await (await thread.run.start(input=hi())).output
+    async with net.stream("chat", thread.thread_id) as reopened:
+        assert reopened.status == "failed"
+        assert await tokens((await reopened.run.start(input=hi())).messages) == [words("w")]
+
+
 async def test_a_busy_thread_rejects_queues_or_gives_way(net):
     async def scenario(strategy):
         async with net.stream("chat") as one:

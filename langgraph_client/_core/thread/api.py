@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,12 +14,13 @@ from langgraph_client._core.outcome import author_of
 from langgraph_client._core.rest.bodies import history_bound
 from langgraph_client._core.rest.requests import route
 from langgraph_client._core.rest.responses import route_is_missing
-from langgraph_client._core.rest.retry import Backoff, logger, never_sent
+from langgraph_client._core.rest.retry import Backoff, logger
 from langgraph_client._core.thread.effects import Call, Host, Procedure, sleep
 from langgraph_client._core.thread.records import SUMMARY, is_oldest_first, is_unfinished, is_whole, time_of
 from langgraph_client.errors import (
     APIError,
     BadRequestError,
+    InternalServerError,
     NotFoundError,
     PermissionDeniedError,
     UnprocessableEntityError,
@@ -26,6 +28,8 @@ from langgraph_client.errors import (
 
 FIRST_PAGE, LONGEST_PAGE = 4, 100  # run records
 HISTORY_PAGE = 10
+
+_Verdict = Callable[[APIError], Procedure[bool]]
 
 
 @dataclass
@@ -54,14 +58,14 @@ class ThreadApi:
         """For an error that no response gave."""
         return self._host.request(self.to(method, *path))
 
-    def call(self, call: Call, *, repeatable: bool = True) -> Procedure[Any]:
-        """With retries. Unless it is `repeatable`, only while it has never been sent."""
+    def call(self, call: Call, *, is_final: _Verdict | None = None) -> Procedure[Any]:
+        """With retries, unless `is_final` finds that an error will not pass."""
         backoff, began = None, self._host.now()
         while True:
             try:
                 return (yield call)
             except APIError as error:
-                if not (repeatable or never_sent(error)):
+                if is_final and (yield from is_final(error)):
                     raise
                 backoff = backoff or Backoff(self._host.retry, f"{call.method} {call.path}")
                 delay = self._host.retry_delay(backoff, error, began)
@@ -128,11 +132,25 @@ class ThreadApi:
         return self.call(Call("POST", "/threads", {"thread_id": self._thread_id, "if_exists": "do_nothing"}))
 
     def state(self) -> Procedure[Json | None]:
-        """`None` if there is no such thread. Empty if its last step left writes that the graph cannot apply."""
+        """`None` if there is no such thread. May be empty if its last step left writes that the graph cannot apply."""
+        latest: list[Json] = []
+
+        def cannot_apply_writes(error: APIError) -> Procedure[bool]:
+            """The JavaScript server says that with a bare 500. Its history leaves those writes out."""
+            if isinstance(error, InternalServerError) and error.status_code == 500:
+                with suppress(APIError):
+                    if as_dict((yield self.to("GET"))).get("status") == "error":
+                        latest.extend(dicts_in((yield self.to("POST", "history", json={"limit": 1}))))
+            return bool(latest)
+
         try:
-            return (yield from self._get(self.to("GET", "state", params={"subgraphs": True})))
+            return (yield from self._get(self.to("GET", "state", params={"subgraphs": True}), cannot_apply_writes))
         except (BadRequestError, UnprocessableEntityError):
             return {}
+        except InternalServerError:
+            if not latest:
+                raise
+            return latest[0]
 
     def state_at(self, checkpoint_id: str) -> Procedure[Json | None]:
         """`None` if the thread has no such checkpoint, for which the server makes up an empty state."""
@@ -178,8 +196,8 @@ class ThreadApi:
                 raise
             return []
 
-    def _get(self, call: Call) -> Procedure[Json | None]:
+    def _get(self, call: Call, is_final: _Verdict | None = None) -> Procedure[Json | None]:
         try:
-            return as_dict((yield from self.call(call)))
+            return as_dict((yield from self.call(call, is_final=is_final)))
         except NotFoundError:
             return None

@@ -224,7 +224,8 @@ class OwnStreamReader:
             if outcome.status in ("failed", "cancelled") and author_of(outcome.state) != server_run.id:
                 return "whole"  # it never ran
             return self._judge_empty_replay(outcome) if had_ended else "unclear"
-        if not cursor.is_adrift and (self._decoder.has_ended or (cursor.seen and self._accounts_for(outcome))):
+        looks_whole = cursor.seen and not cursor.expects_end and self._accounts_for(outcome)
+        if not cursor.is_adrift and (self._decoder.has_ended or looks_whole):
             return "whole"
         if not had_ended or has_news:
             self._stale_replays = 0
