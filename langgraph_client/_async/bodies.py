@@ -8,6 +8,7 @@ from typing import TypeAlias, cast
 
 import httpx
 
+from langgraph_client._async.native.batches import in_batches
 from langgraph_client._core.rest.compression import Expander, take_compressions
 from langgraph_client._core.rest.requests import describe
 from langgraph_client._core.rest.responses import connection_error
@@ -74,6 +75,15 @@ class EventStream:
         except NETWORK_ERRORS as error:
             raise connection_error(error, self.response.request) from error
         return None if chunk is None else self._parser.feed(chunk)
+
+    async def read_all(self, deliver: Callable[[list[Frame]], None]) -> None:
+        """As `read` until the end, for a caller that never waits."""
+        try:
+            await in_batches(self._chunks, lambda data: deliver(self._parser.feed(data)))
+        except LangGraphError:  # some are httpx's errors too
+            raise
+        except NETWORK_ERRORS as error:
+            raise connection_error(error, self.response.request) from error
 
     def unfinished(self) -> list[Frame]:
         """Once the stream has ended, a last frame that no blank line followed. It may have been cut short."""

@@ -13,6 +13,7 @@ from langgraph_client._core.rest.compression import Expander, take_compressions
 from langgraph_client._core.rest.requests import describe
 from langgraph_client._core.rest.responses import connection_error
 from langgraph_client._core.wire.sse import Frame, SseParser
+from langgraph_client._sync.native.batches import in_batches
 from langgraph_client.errors import LangGraphError, LimitExceededError
 
 NETWORK_ERRORS = (httpx.RequestError, OSError)
@@ -75,6 +76,15 @@ class EventStream:
         except NETWORK_ERRORS as error:
             raise connection_error(error, self.response.request) from error
         return None if chunk is None else self._parser.feed(chunk)
+
+    def read_all(self, deliver: Callable[[list[Frame]], None]) -> None:
+        """As `read` until the end, for a caller that never waits."""
+        try:
+            in_batches(self._chunks, lambda data: deliver(self._parser.feed(data)))
+        except LangGraphError:  # some are httpx's errors too
+            raise
+        except NETWORK_ERRORS as error:
+            raise connection_error(error, self.response.request) from error
 
     def unfinished(self) -> list[Frame]:
         """Once the stream has ended, a last frame that no blank line followed. It may have been cut short."""

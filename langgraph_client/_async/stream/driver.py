@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, aclosing
+from functools import partial
 from typing import Any, TypeVar
 
 from langgraph_client._async.native.concurrency import Monitor, Task, call_user_function, on_cancel
@@ -91,16 +92,13 @@ class Driver:
         stream = await self._endpoint.http.open_events(request, options.idle_timeout, options.limits.max_event_bytes)
         async with aclosing(stream):
             self._locked(job, effect.on_open, stream.response.headers)
-            while (frames := await stream.read()) is not None:
-                self._locked(job, effect.deliver, frames)
+            await stream.read_all(partial(self._locked, job, effect.deliver))
 
     async def _use_transport(self, effect: Send | Listen, job: Job[Any]) -> object:
         try:
             if isinstance(effect, Send):
                 return await self._transport.send(effect.command)
-            await self._transport.listen(
-                effect.channels, _Sink(lambda events: self._locked(job, effect.deliver, events))
-            )
+            await self._transport.listen(effect.channels, _Sink(partial(self._locked, job, effect.deliver)))
             return None
         except Exception as error:
             path = ["commands"] if isinstance(effect, Send) else ["stream", "events"]

@@ -9,6 +9,7 @@ from langgraph_client._async.transports.base import EventSink
 from langgraph_client._async.transports.endpoint import Endpoint
 from langgraph_client._core.codec import loads
 from langgraph_client._core.thread.request import stream_error
+from langgraph_client._core.wire.sse import Frame
 
 
 class SseTransport:
@@ -20,15 +21,22 @@ class SseTransport:
 
     async def listen(self, channels: Sequence[str], sink: EventSink) -> None:
         request = self._endpoint.request("POST", "stream", "events", json={"channels": channels})
+
+        def deliver(frames: list[Frame]) -> None:
+            events: list[bytes] = []
+            for name, data, _ in frames:
+                if name in (b"error", b"gap"):
+                    sink.deliver(events)
+                    raise stream_error(name.decode(), loads(data or b"{}"), request)
+                if data:
+                    events.append(data)
+            sink.deliver(events)
+
         # Silence is timed above the transport, which spares httpx a timer for each read.
         stream = await self._endpoint.http.open_events(request, None, self._endpoint.options.limits.max_event_bytes)
         try:
             sink.deliver(())
-            while (frames := await stream.read()) is not None:
-                sink.deliver([data for name, data, _ in frames if data and name not in (b"error", b"gap")])
-                for name, data, _ in frames:
-                    if name in (b"error", b"gap"):
-                        raise stream_error(name.decode(), loads(data or b"{}"), request)
+            await stream.read_all(deliver)
         finally:
             await stream.aclose()
 

@@ -133,13 +133,16 @@ class FrameCursor:
     def admit(self, frames: list[Frame]) -> list[Frame]:
         """Those of `frames` that are new. No frames are a sign of life."""
         self.landing = None
-        new = [frame for frame in frames if not (self.in_doubt or self.is_broken) and self._is_new(frame)]
+        new, taken = [], self.taken
+        for frame in frames:
+            if not (self.in_doubt or self.is_broken) and self._is_new(frame):
+                new.append(frame)
+                self.taken += bool(frame[2])
         now = self._clock()
-        if count := sum(1 for frame in new if frame[2]):
-            self.taken += count
+        if self.taken > taken:
             self.silence.begin(now)
-            if self._position != _START:
-                self._clock_offset = max(self._clock_offset, self._position[0] - 1000 * now)
+            if self._position is not _START and (offset := self._position[0] - 1000 * now) > self._clock_offset:
+                self._clock_offset = offset
         elif not frames and self._reach != _START:
             self.silence.hear(now)
         return new

@@ -6,6 +6,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, closing
+from functools import partial
 from typing import Any, TypeVar
 
 from langgraph_client._core.rest.responses import typed
@@ -92,14 +93,13 @@ class Driver:
         stream = self._endpoint.http.open_events(request, options.idle_timeout, options.limits.max_event_bytes)
         with closing(stream):
             self._locked(job, effect.on_open, stream.response.headers)
-            while (frames := stream.read()) is not None:
-                self._locked(job, effect.deliver, frames)
+            stream.read_all(partial(self._locked, job, effect.deliver))
 
     def _use_transport(self, effect: Send | Listen, job: Job[Any]) -> object:
         try:
             if isinstance(effect, Send):
                 return self._transport.send(effect.command)
-            self._transport.listen(effect.channels, _Sink(lambda events: self._locked(job, effect.deliver, events)))
+            self._transport.listen(effect.channels, _Sink(partial(self._locked, job, effect.deliver)))
             return None
         except Exception as error:
             path = ["commands"] if isinstance(effect, Send) else ["stream", "events"]

@@ -1,0 +1,10 @@
+"""A thread cannot tell whether its next read will block, so each chunk is handled as it comes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+
+def in_batches(chunks: Iterator[bytes], take: Callable[[bytes], None]) -> None:
+    for chunk in chunks:
+        take(chunk)
