@@ -41,6 +41,7 @@ class Encoder(ABC):
         self.has_ended = False
         self._disclosure = disclosure
         self._calls: dict[str, Call] = {}  # those of this turn that the browser has
+        self._sent_results: dict[str, Result] = {}
         self._has_begun = False
         self._values: Any = None  # the latest root state
         self._shown_state: Json | None = None
@@ -67,7 +68,7 @@ class Encoder(ABC):
         self._take_state(values)
 
     def amend(self, values: Any) -> None:
-        """The stored form of the last state, unless a later run has changed it. It has an unfinished step's results."""
+        """The stored form of the last state, unless a later run has changed it."""
         if _outline(self._run.transcript_of(values)) == _outline(self._messages()):
             self._values = values
 
@@ -75,6 +76,9 @@ class Encoder(ABC):
         try:
             conversation = Conversation.after(self._run, self._messages())
             self._settle_from(conversation.turns)
+            for call in conversation.latest_calls.values():  # a step that did not end has streamed no state
+                if call.result is None and (shown := self._calls.get(call.id)) and shown.result:
+                    call.result = self._sent_results.get(call.id)
             for call in self._calls.values() if not conversation.is_open else ():
                 self._settle(call, NO_RESULT)
             failure = self._disclosure.failure(error) if error and not self._was_stopped else None
@@ -117,7 +121,7 @@ class Encoder(ABC):
 
     def _settle(self, call: Call, result: Result) -> None:
         if call.result is None:
-            call.result = result
+            call.result = self._sent_results[call.id] = result
             self._send_result(call, result)
 
     @abstractmethod

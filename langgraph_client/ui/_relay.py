@@ -75,7 +75,7 @@ class Relay(Response):
                 encoder.catch_up(await chat.stored_state())
         except LangGraphError as error:
             failure = error
-        if chat.has_trimmed_states and run.status != "running":
+        if chat.has_trimmed_states and not failure:
             with suppress(LangGraphError):
                 encoder.amend(await chat.stored_state())
         encoder.end(failure)

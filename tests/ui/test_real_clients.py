@@ -343,6 +343,13 @@ def test_stop_in_a_reply_and_in_a_tool_and_then_another_turn(open_page):
     assert lines == ["> hesitate", "Before ", "> slow", f"slow() = {NOT_COMPLETED}", "> hi", "Hello there, friend."]
 
 
+@each_protocol
+def test_a_stop_keeps_the_result_of_a_tool_that_had_finished(open_page):
+    shown = open_page().send("weather and slow").sees("sunny").stores("sunny").stop().finish()
+    assert (shown.errors, shown.lines) == ([], lines_of(shown.stored))
+    assert shown.lines[1:] == ["get_weather(Paris) = sunny", f"slow() = {NOT_COMPLETED}"]
+
+
 def test_a_provider_failure_and_then_another_turn(open_page):
     page = open_page()
     failed = page.send("broken").finish()
