@@ -122,6 +122,20 @@ async def test_a_run_whose_cancel_is_refused_late_is_taken_up_again(network, dep
         assert thread.run.id == run.id
 
 
+async def test_someone_elses_answer_that_is_rolled_back_does_not_stay_the_current_run(network, deployed_url, transport):
+    net = network(deployed_url, transport)
+    async with net.stream("approve", await new_thread(net)) as thread:
+        paused = await thread.run.start(input=hi(tokens=1))
+        await paused.output
+        asked, runs = thread.interrupts, f"/threads/{thread.thread_id}/runs"
+        command = {"resume": {item["interrupt_id"]: "yes" for item in asked}, "update": {"tokens": 2000, "delay": 0.5}}
+        body = {"assistant_id": thread.assistant_id, "command": command, "stream_resumable": True}
+        run_id = (await net.rest.post(runs, json=body)).json()["run_id"]
+        await until(lambda: thread.run.id == run_id)
+        await net.rest.post(f"{runs}/{run_id}/cancel", params={"action": "rollback"})
+        await until(lambda: thread.run.id == paused.id)
+
+
 async def test_cancelling_an_old_run_again_leaves_the_new_runs_tools_alone(network, deployed_url, transport):
     net, began, release = network(deployed_url, transport, retry=IMPATIENT), threading.Event(), threading.Event()
 

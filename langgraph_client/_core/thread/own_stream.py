@@ -85,6 +85,7 @@ class OwnStreamReader:
             try:
                 yield from self._read_connection(connection)
             except APIError as error:
+                self._was_away = True  # unlike a stream that ends: a rollback ends it before it erases the run
                 if self._cursor.is_only_silent(error) or (yield from self._is_only_queued(connection, error)):
                     backoff.reset()
                     delay, self._progressed = 0.0, False
@@ -98,7 +99,7 @@ class OwnStreamReader:
                 delay = delay if ending else next(doubt_delays)
             yield sleep(delay)
             self._run.stats.reconnects += 1
-            self._was_away, self._counts = True, (self._cursor.taken, self._cursor.seen)
+            self._counts = self._cursor.taken, self._cursor.seen
             connection = self._join()
 
     def _join(self) -> RunConnection:

@@ -41,7 +41,7 @@ class RunState:
         gap: Its events are gone, though the stored state still tells how it ended.
         subagent_states: Stored states of the subagents that await approval, by their task, if no events show them.
         follower: What is reading it.
-        displaced: The pause that is current again if this run is cancelled before it begins.
+        displaced: The run that is current again if this one is cancelled before it begins, or is rolled back.
         unread_before: Earlier answers to the same pause that nobody has read. The thread's readers get them first.
     """
 

@@ -146,7 +146,7 @@ class ThreadState:
         run, previous = self.describe(chain, outcome, self.stats), self.current
         run.latest.is_first = self.run_count == 1
         run.unanswered = _unanswered(pending_in(state or {}), run.answered)
-        if previous and previous.status == "interrupted" and had_input(chain[-1]) and not outcome:
+        if previous and not outcome and (run.answered or (previous.status == "interrupted" and had_input(chain[-1]))):
             run.displaced = previous
         if previous and previous.latest.id == run.latest.id:
             self.current = run  # the same turn, as the server knows it
@@ -180,11 +180,16 @@ class ThreadState:
         return run
 
     def settle(self, run: RunState) -> None:
-        """Once `run` has ended: if it never began, it has not replaced the pause before it."""
-        paused, run.displaced = run.displaced, None
-        stored = run.latest.outcome.state if run.latest.outcome else None
-        if paused and run is self.current and run.pending and author_of(stored) != run.latest.id:
-            self.current = paused
+        """Once `run` has ended: if it never began, or was taken back, it has not replaced the run before it."""
+        earlier, run.displaced, outcome = run.displaced, None, run.latest.outcome
+        if not (earlier and outcome and run is self.current):
+            return
+        if outcome.is_erased:  # a rollback can leave some of its writes, so the next look takes the thread anew
+            while self.knows(earlier.latest.id):
+                self._known_ids.pop()
+            self.owes_a_look = True
+        if outcome.is_erased or (run.pending and not run.answered and author_of(outcome.state) != run.latest.id):
+            self.current = earlier
             self.version += 1
 
     def _begin(self, run_id: str, request: RunRequest, on_protocol: bool) -> RunState:
