@@ -132,6 +132,7 @@ async def test_someone_elses_answer_that_is_rolled_back_does_not_stay_the_curren
         body = {"assistant_id": thread.assistant_id, "command": command, "stream_resumable": True}
         run_id = (await net.rest.post(runs, json=body)).json()["run_id"]
         await until(lambda: thread.run.id == run_id)
+        await first(thread.values)  # one that is still pending is only cancelled
         await net.rest.post(f"{runs}/{run_id}/cancel", params={"action": "rollback"})
         await until(lambda: thread.run.id == paused.id)
 

@@ -81,11 +81,14 @@ def earlier_run(ctx: Context, chain: list[Json]) -> Procedure[RunState]:
 def _await_hidden_run(ctx: Context) -> Procedure[None]:
     """Or the run before it would pass for the latest. It shows on the thread's connection, or by a checkpoint."""
     deadline, delays = ctx.host.now() + HIDDEN_RUN_WAIT, growing(*ARRIVAL_POLL)
+    before = ctx.thread.current
     ctx.subscription.connect()
     while ctx.host.now() < deadline:
         yield sleep(next(delays))
         if not (yield from look(ctx)).hides_a_run:
-            return
+            break
+    if before and before is not ctx.thread.current and before.phase == "in_tools":
+        before.end(before.latest.outcome)  # its calls have been answered
 
 
 def _adopt_copy(ctx: Context, state: Json) -> Procedure[None]:
