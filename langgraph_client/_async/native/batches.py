@@ -1,30 +1,33 @@
-"""Handling what has arrived all at once.
+"""Reading a stream at the least cost for each token.
 
 httpcore reads 64 KB from the socket and gives it out one HTTP chunk at a time, which is one token. Parsing, folding and
-waking the readers for each costs twice what it does for all of them together.
+waking the readers for each costs twice what it does for all of them together. And a transport sets a timer for each
+read, where one will do for the whole body.
 """
 
 from __future__ import annotations
 
+import asyncio
 import types
 from collections.abc import AsyncIterator, Callable, Coroutine, Generator
 from contextlib import suppress
 from typing import Any
 
+from langgraph_client._core.timings import LAG_TICK
+
 _LARGEST = 1 << 16  # bytes. A source that never waits, such as a decompressor, must not fill the memory.
 
 
-async def in_batches(chunks: AsyncIterator[bytes], take: Callable[[bytes], None]) -> None:
-    """Give `take` the chunks, joining those that come with no wait between them. None is held during a wait."""
+async def in_batches(
+    chunks: AsyncIterator[bytes], timeouts: dict[str, float | None], take: Callable[[bytes], None]
+) -> None:
+    """Give `take` the chunks, joining those that come with no wait between them. None is held during a wait.
+
+    `timeouts` are the request's. That for reading is taken over from the transport, and raises `TimeoutError`.
+    """
+    silence, timeouts["read"] = _Silence(timeouts["read"]), None
     batch: list[bytes] = []
     size = 0
-
-    def flush() -> None:
-        nonlocal size
-        if batch:
-            data, size = b"".join(batch), 0
-            batch.clear()
-            take(data)
 
     async def gather() -> None:
         nonlocal size
@@ -33,12 +36,41 @@ async def in_batches(chunks: AsyncIterator[bytes], take: Callable[[bytes], None]
             if (size := size + len(chunk)) >= _LARGEST:
                 flush()
 
+    def flush() -> None:
+        nonlocal size
+        if batch:
+            data, size, silence.since = b"".join(batch), 0, silence.loop.time()
+            batch.clear()
+            take(data)
+
     try:
-        await _before_each_wait(gather(), flush)
+        async with silence.deadline:
+            await _before_each_wait(gather(), flush)
     except _CallbackFailed as failed:
         raise failed.error from failed.error.__cause__
     finally:
+        silence.stop()
         flush()
+
+
+class _Silence:
+    """Ends `deadline` once `since` has not moved for `patience` seconds."""
+
+    def __init__(self, patience: float | None) -> None:
+        self.loop, self.deadline = asyncio.get_running_loop(), asyncio.timeout(None)
+        self.since = self.loop.time()
+        self._timer = None if patience is None else self.loop.call_later(patience, self._check, patience, False)
+
+    def stop(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    def _check(self, patience: float, was_overdue: bool) -> None:
+        left = self.since + patience - self.loop.time()
+        if left <= 0 and was_overdue:
+            self.deadline.reschedule(self.loop.time())
+        else:  # a loop that was held up gets a moment to read what came meanwhile
+            self._timer = self.loop.call_later(left if left > 0 else LAG_TICK, self._check, patience, left <= 0)
 
 
 class _CallbackFailed(BaseException):

@@ -80,7 +80,7 @@ class FastTransport(httpx.AsyncHTTPTransport):
         return httpx.Response(
             response.status,
             headers=response.raw_headers,
-            stream=_Download(response, self._aborts),
+            stream=_Download(response, timeout, self._aborts),
             extensions={"reason_phrase": (response.reason or "").encode(errors="replace")},
         )
 
@@ -137,8 +137,8 @@ class _Upload(Payload):
 
 
 class _Download(httpx.AsyncByteStream):
-    def __init__(self, response: ClientResponse, aborts: _Aborts) -> None:
-        self._response, self._aborts = response, aborts
+    def __init__(self, response: ClientResponse, timeouts: dict[str, float | None], aborts: _Aborts) -> None:
+        self._response, self._timeouts, self._aborts = response, timeouts, aborts
         aborts.add(self._abort)
         protocol = response.connection.protocol if response.connection else None
         self._closed = None if protocol is None else protocol.closed
@@ -148,7 +148,9 @@ class _Download(httpx.AsyncByteStream):
             self._on_closed()
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        content = self._response.content
+        content, connection = self._response.content, self._response.connection
+        if connection and connection.protocol is not None:  # it may have changed since the head, as httpcore allows
+            connection.protocol.read_timeout = self._timeouts.get("read")
         try:
             while chunk := await content.readany():
                 yield chunk

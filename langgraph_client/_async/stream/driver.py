@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractContextManager, aclosing
 from functools import partial
 from typing import Any, TypeVar
@@ -72,27 +72,27 @@ class Driver:
                 effect = job.advance(result, failure)
             del result, failure  # a reply may be large, and the next effect long
 
-    async def _perform(self, effect: Effect, job: Job[Any]) -> object:
+    def _perform(self, effect: Effect, job: Job[Any]) -> Awaitable[object]:
         match effect:
             case Wait(condition, timeout):
-                return await self._monitor.wait(condition, timeout)
+                return self._monitor.wait(condition, timeout)
             case Call(on_accepted=on_accepted):
                 notify = (lambda _: self._locked(job, on_accepted)) if on_accepted else None
-                return await self._endpoint.http.call_once(self.request(effect), notify)
+                return self._endpoint.http.call_once(self.request(effect), notify)
             case Stream():
-                await self._stream(effect, job)
-                return None
+                return self._stream(effect, job)
             case Invoke(function, is_async, on_start):
-                return await call_user_function(function, is_async, lambda: self._locked(job, on_start))
+                return call_user_function(function, is_async, lambda: self._locked(job, on_start))
             case Send() | Listen():
-                return await self._use_transport(effect, job)
+                return self._use_transport(effect, job)
 
-    async def _stream(self, effect: Stream, job: Job[Any]) -> None:
+    async def _stream(self, effect: Stream, job: Job[Any]) -> object:
         request, options = self.request(effect.call), self._endpoint.options
         stream = await self._endpoint.http.open_events(request, options.idle_timeout, options.limits.max_event_bytes)
         async with aclosing(stream):
             self._locked(job, effect.on_open, stream.response.headers)
             await stream.read_all(partial(self._locked, job, effect.deliver))
+        return None
 
     async def _use_transport(self, effect: Send | Listen, job: Job[Any]) -> object:
         try:
@@ -122,10 +122,7 @@ class Driver:
 
 class _Sink:
     def __init__(self, deliver: Callable[[Sequence[bytes | str]], None]) -> None:
-        self._deliver = deliver
-
-    def deliver(self, events: Sequence[bytes | str]) -> None:
-        self._deliver(events)
+        self.deliver: Callable[..., None] = deliver
 
     def on_abort(self, unblock: Callable[[], object]) -> AbstractContextManager[None]:
         return on_cancel(unblock)

@@ -13,7 +13,7 @@ from langgraph_client._core.thread import cancelling, following
 from langgraph_client._core.thread.checking import way_on
 from langgraph_client._core.thread.command import Command
 from langgraph_client._core.thread.context import Context
-from langgraph_client._core.thread.effects import Job, Procedure, Wait, closed_error
+from langgraph_client._core.thread.effects import Job, Procedure, Wait, at_once, closed_error
 from langgraph_client._core.thread.looking import earlier_run, load
 from langgraph_client._core.thread.request import RunRequest
 from langgraph_client._core.thread.run_state import RunState
@@ -31,7 +31,7 @@ class Control(Context):
         if self.thread.phase != "new":
             raise StreamClosedError("A thread stream can be opened only once. Call `threads.stream` for another.")
         self.thread.on("enter")
-        return self.host.spawn(self._open())
+        return at_once(self._open()) if self.options.is_new_thread else self.host.spawn(self._open())
 
     def submit(self, command: Command) -> Command:
         return submit(self, command)
@@ -84,9 +84,7 @@ class Control(Context):
             if run.is_followed:
                 run.close()
         self.tools.drop()
-        if stopping is None:
-            self._drop_commands()
-        return self.host.spawn(self._close(stopping))
+        return self.host.spawn(self._close(stopping)) if stopping else at_once(self._close(None))
 
     def _open(self) -> Procedure[None]:
         thread = self.thread
@@ -105,9 +103,6 @@ class Control(Context):
     def _close(self, stopping: Job[None] | None) -> Procedure[None]:
         if stopping and (not (yield Wait(lambda: stopping.is_done, CANCEL_ON_CLOSE)) or stopping.error):
             logger.warning("thread %s: the server could not be told to cancel the run", self.options.thread_id)
-        self._drop_commands()
-
-    def _drop_commands(self) -> None:
         for command in self.thread.commands:
             command.fail(closed_error())
 

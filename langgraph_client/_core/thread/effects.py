@@ -153,6 +153,14 @@ def sleep(seconds: float) -> Wait:
     return Wait(lambda: False, seconds)
 
 
+def at_once(procedure: Procedure[T]) -> Job[T]:
+    """For one that will need no effect, and so no task or thread."""
+    job = Job(procedure)
+    if job.advance():
+        raise AssertionError("A procedure that was to end at once did not. This is a bug in the client.")
+    return job
+
+
 def alongside(host: Host, procedure: Procedure[T], *others: Procedure[Any] | None) -> Procedure[tuple[T, list[Any]]]:
     """The results of independent procedures, in the time of the slowest. One that is `None` gives `None`."""
     jobs = [host.spawn(other) if other else None for other in others]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from functools import partial
 
 from langgraph_client._core.rest.retry import growing
 from langgraph_client._core.thread.connections import ThreadConnection
@@ -19,7 +20,7 @@ from langgraph_client.errors import LangGraphError
 def watch(ctx: Context) -> Procedure[None]:
     thread = ctx.thread
     while True:
-        yield Wait(lambda: _is_at_rest(thread))
+        yield Wait(partial(_is_at_rest, thread))
         yield from _watch_until_disturbed(ctx)
 
 

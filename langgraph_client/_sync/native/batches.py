@@ -5,6 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 
-def in_batches(chunks: Iterator[bytes], take: Callable[[bytes], None]) -> None:
-    for chunk in chunks:
+def in_batches(chunks: Iterator[bytes], timeouts: dict[str, float | None], take: Callable[[bytes], None]) -> None:
+    for chunk in chunks:  # the socket itself times each read
         take(chunk)

@@ -81,19 +81,19 @@ class Driver:
                 notify = (lambda _: self._locked(job, on_accepted)) if on_accepted else None
                 return self._endpoint.http.call_once(self.request(effect), notify)
             case Stream():
-                self._stream(effect, job)
-                return None
+                return self._stream(effect, job)
             case Invoke(function, is_async, on_start):
                 return call_user_function(function, is_async, lambda: self._locked(job, on_start))
             case Send() | Listen():
                 return self._use_transport(effect, job)
 
-    def _stream(self, effect: Stream, job: Job[Any]) -> None:
+    def _stream(self, effect: Stream, job: Job[Any]) -> object:
         request, options = self.request(effect.call), self._endpoint.options
         stream = self._endpoint.http.open_events(request, options.idle_timeout, options.limits.max_event_bytes)
         with closing(stream):
             self._locked(job, effect.on_open, stream.response.headers)
             stream.read_all(partial(self._locked, job, effect.deliver))
+        return None
 
     def _use_transport(self, effect: Send | Listen, job: Job[Any]) -> object:
         try:
@@ -123,10 +123,7 @@ class Driver:
 
 class _Sink:
     def __init__(self, deliver: Callable[[Sequence[bytes | str]], None]) -> None:
-        self._deliver = deliver
-
-    def deliver(self, events: Sequence[bytes | str]) -> None:
-        self._deliver(events)
+        self.deliver: Callable[..., None] = deliver
 
     def on_abort(self, unblock: Callable[[], object]) -> AbstractContextManager[None]:
         return on_cancel(unblock)
