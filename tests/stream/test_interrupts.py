@@ -1,5 +1,6 @@
 import asyncio
 import json
+from functools import partial
 
 import pytest
 
@@ -116,13 +117,12 @@ async def test_one_run_answers_several_interrupts(stream, rest):
         assert len(await runs_of(rest, thread)) == 2
 
 
+@pytest.mark.parametrize("order", ["ab", "ba"])
 @pytest.mark.parametrize("how", ["in a loop", "concurrently", "slowly"])
-async def test_the_runs_that_answer_one_pause_read_as_one(stream, how):
+async def test_the_runs_that_answer_one_pause_read_as_one(stream, how, order):
     async with stream("approve_then_talk") as thread:
         await pause(thread)
-        answers = [
-            lambda id=item["interrupt_id"]: thread.run.respond("yes", interrupt_id=id) for item in thread.interrupts
-        ]
+        answers = [partial(thread.run.respond, "yes", interrupt_id=id_of(thread, name)) for name in order]
         if how == "concurrently":
             await asyncio.gather(*(answer() for answer in answers))
         else:
@@ -132,6 +132,15 @@ async def test_the_runs_that_answer_one_pause_read_as_one(stream, how):
             await answers[1]()
         assert sorted(await tokens(thread.messages)) == [words("a"), words("b")]
         assert (sorted((await thread.output)["log"]), thread.status) == (["a=yes", "b=yes"], "completed")
+
+
+async def test_a_reply_beside_a_pause_comes_once_to_a_reader_whose_channel_was_added_late(stream):
+    async with stream("approve_then_talk", channels=["values"]) as thread:
+        await pause(thread)
+        for interrupt_id in [id_of(thread, "b"), id_of(thread, "a")]:
+            await thread.run.respond("yes", interrupt_id=interrupt_id)
+        await thread.output
+        assert sorted(await tokens(thread.messages)) == [words("a"), words("b")]
 
 
 @pytest.mark.parametrize("when", ["paused", "about to pause", "about to pause elsewhere"])

@@ -24,8 +24,14 @@ class Conversation:
         self._items = items
         replies = replies_in(items)
         self._latest = dict(list(replies.items())[-1:])  # the replies of the last step that had any
+        self._before_pause: tuple[list[Any], dict[object, Json]] | None = None
 
-    def advance(self, items: list[Any]) -> Change:
+    def advance(self, items: list[Any], *, step_is_over: bool) -> Change:
+        """A pause shows the writes of the nodes that finished. The resumed run begins without them, and loses none."""
+        if not step_is_over:
+            self._before_pause = self._before_pause or (self._items, dict(self._latest))
+        elif self._before_pause:
+            (self._items, self._latest), self._before_pause = self._before_pause, None
         before, self._items = self._items, items
         if items[: len(before)] == before:  # nearly always, and quick, since states share their items
             change = Change(replies_in(items, len(before)), {}, [])

@@ -53,7 +53,7 @@ class MessageFold:
             self._note_earlier(items or [])
             self._states_came_late |= bool(self.records) and not namespace
         elif items is not None:
-            self._take_change(namespace, self._conversations[namespace].advance(items))
+            self._take_change(namespace, self._conversations[namespace].advance(items, step_is_over=step_is_over))
         self._step_began[namespace] = len(self.records)
 
     def take_writes(self, namespace: Namespace, node: str, writes: Any) -> None:

@@ -96,7 +96,7 @@ class Projections:
         elif isinstance(event, Lifecycle):
             self.take_lifecycle(event)
         elif isinstance(event, InterruptRaised):
-            self._pausing = True
+            self.take_interrupt()
         elif isinstance(event, Payload) and not isinstance(event, Unknown):
             self._take_payload(event)
 
@@ -110,6 +110,10 @@ class Projections:
     def take_lifecycle(self, event: Lifecycle) -> None:
         """Safe to repeat."""
         self.subgraphs.take(event)
+
+    def take_interrupt(self) -> None:
+        """Safe to repeat. The states that follow come with the pause, and end no step."""
+        self._pausing = True
 
     def pause(self) -> None:
         """One server run is over, and another carries this run on."""

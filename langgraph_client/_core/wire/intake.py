@@ -169,6 +169,8 @@ class Intake:
             self.asked[event.interrupt_id] = PendingInterrupt(
                 interrupt_id=event.interrupt_id, value=copy_of(event.value), namespace=list(event.namespace)
             )
+        else:  # a fold whose channel was added late needs it from the replay
+            self.projections.take_interrupt()
         self._state_is_due = "values" in self._wanted
         return is_new
 
