@@ -1,6 +1,8 @@
 """Any projection, in any order."""
 
 import asyncio
+import gc
+import weakref
 from copy import deepcopy
 
 import pytest
@@ -264,3 +266,19 @@ async def test_what_a_reader_does_to_a_state_reaches_nobody_else(stream):
             call.input.clear()
             (await call.output).clear()
         assert (await collect(run.values), await collect(run.events), await run.output) == expected
+
+
+@pytest.mark.parametrize("graph", ["chat", "subagent"])
+async def test_the_next_run_frees_a_run_without_the_cycle_collector(stream, setup, graph, request):
+    if setup.server not in ("real", "fake"):
+        pytest.skip("It refuses a first request, and that error's traceback is a cycle.")
+    request.addfinalizer(gc.enable)
+    gc.disable()
+    async with stream(graph) as thread:
+        await thread.run.start(input=hi())
+        await collect(thread.parts)
+        record = weakref.ref((await read_all(thread))["messages"][0]._record)  # any part of the run would hold it
+        assert record()
+        await thread.run.start(input=hi())
+        await thread.output
+        assert record() is None

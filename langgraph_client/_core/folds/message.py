@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
@@ -20,6 +21,7 @@ from langgraph_client._core.events import (
     MessageFinished,
     MessageStarted,
 )
+from langgraph_client._core.folds.scopes import Journal
 from langgraph_client.errors import StreamGapError
 
 MessageStatus = Literal["streaming", "completed", "abandoned", "failed"]
@@ -91,7 +93,7 @@ class Message:
 
 
 class MessageRecord:
-    def __init__(self, start: MessageStarted, journal: list[Any]) -> None:
+    def __init__(self, start: MessageStarted, journal: Journal) -> None:
         self.id, self.namespace, self.node, self.task = start.message_id, start.namespace, start.node, start.task
         self.status: MessageStatus = "streaming"
         self.error: Exception | None = None
@@ -112,7 +114,7 @@ class MessageRecord:
         self.metadata = start.metadata
         self.handle: Callable[[], Any] = lambda: None  # a weak reference, once there is a handle
         self._additional_kwargs: Json = {}
-        self._journal = journal
+        self._journal = weakref.proxy(journal)  # it holds this, and a cycle would keep the whole run in memory
 
     @property
     def is_streamed(self) -> bool:

@@ -13,6 +13,10 @@ Entry = tuple[str, Namespace, Any]
 """What happened, in which scope, and the item for it."""
 
 
+class Journal(list[Any]):
+    """What grew or ended, in order, for `PartFold`: `(change, subject)`, or a message alone for a text delta."""
+
+
 class Scope:
     def __init__(self, namespace: Namespace) -> None:
         self.namespace = namespace
@@ -35,8 +39,7 @@ class Scopes:
     def __init__(self) -> None:
         self.root = Scope(())
         self._all = {self.root.namespace: self.root}
-        self.journal: list[Any] = []
-        """What grew or ended, in order, for `PartFold`: `(change, subject)`, or a message alone for a text delta."""
+        self.journal = Journal()
 
     def __getitem__(self, namespace: Namespace) -> Scope:
         namespace = path_of(namespace)
