@@ -43,5 +43,8 @@ class Pools:
     def _add(self) -> Pool:
         idle = POOL_SIZE if len(self._pools) < WARM_POOLS else 0
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=idle, keepalive_expiry=KEEP_ALIVE)
-        self._pools.append(Pool(httpx.AsyncClient(transport=self._new_transport(limits))))
+        client = httpx.AsyncClient(transport=self._new_transport(limits))
+        # Each user has a jar elsewhere, and filling this one takes a tenth of a request's time.
+        client.cookies.extract_cookies = lambda response: None  # type: ignore[method-assign]
+        self._pools.append(Pool(client))
         return self._pools[-1]

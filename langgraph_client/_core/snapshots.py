@@ -70,9 +70,10 @@ def _assembled(tree: Any) -> Any:
 
 
 class SnapshotParser:
-    """Parses the JSON of one run."""
+    """Parses the JSON of one run. The first `envelopes` levels of objects never repeat, so no copy of them is kept."""
 
-    def __init__(self) -> None:
+    def __init__(self, envelopes: int = 0) -> None:
+        self._envelopes = envelopes
         self._items: dict[bytes, Any] = {}  # those of every array, by a digest of their text
         self._latest: dict[_Path, tuple[bytes, _Prefix]] = {}  # the last large value in each place
         self._added = 0
@@ -86,8 +87,13 @@ class SnapshotParser:
             tree, self._added = loads(text), len(text)
         return Snapshot(tree), self._added
 
-    def _share(self, path: _Path, text: bytes) -> Any:
-        if len(text) < _WORTH_SPLITTING or len(path) > _DEEPEST or text[0] not in (_OBJECT, _ARRAY, _STRING):
+    def _share(self, path: _Path, source: bytes | Raw) -> Any:
+        opener = memoryview(source)[0] if len(source) >= _WORTH_SPLITTING and len(path) <= _DEEPEST else None
+        if opener == _OBJECT and len(path) < self._envelopes:
+            fields = self._fields(path, source)
+            return _Prefix(_OBJECT, fields, len(fields))
+        text = bytes(source)
+        if opener not in (_OBJECT, _ARRAY, _STRING):
             return self._decode(text)
         earlier_text, earlier = self._latest.get(path, (b"", None))
         if earlier and text == earlier_text:
@@ -107,11 +113,14 @@ class SnapshotParser:
             items = _split_array(text)
             self._added += 8 * len(items)
             return self._decode(text) if len(text) < _WORTH_SHARING * len(items) else list(map(self._item, items))
+        return self._fields(path, text)
+
+    def _fields(self, path: _Path, text: bytes | Raw) -> list[Any]:
         fields = _split_object(text)
         if len(text) < _WORTH_SHARING * len(fields):
-            return list(self._decode(text).items())
+            return list(self._decode(bytes(text)).items())
         self._added += 120 * len(fields)
-        return [(name, self._share((*path, name), bytes(value))) for name, value in fields.items()]
+        return [(name, self._share((*path, name), value)) for name, value in fields.items()]
 
     def _item(self, text: Raw) -> Any:
         digest = blake2b(text, digest_size=16).digest()

@@ -44,7 +44,7 @@ async def test_few_requests_start_in_a_turn_in_order_and_none_waits_for_an_answe
     clients = [client_of(answer_when_all_have_asked) for _ in range(2)]
     await asyncio.gather(*[clients[number % 2].threads.get(str(number)) for number in range(500)])
     assert [number for _, number in started] == list(range(500))
-    assert max(Counter(turn for turn, _ in started).values()) <= 32
+    assert max(Counter(turn for turn, _ in started).values()) <= 128
 
 
 async def test_few_streams_open_in_a_turn_and_an_open_one_holds_up_no_other(turn):
@@ -57,7 +57,7 @@ async def test_few_streams_open_in_a_turn_and_an_open_one_holds_up_no_other(turn
 
     async with client_of(lambda _: httpx.Response(200, json=[])) as client:
         await asyncio.gather(*[hold_open(client) for _ in range(200)])
-    assert (opened.total(), max(opened.values()) <= 8) == (200, True)
+    assert (opened.total(), max(opened.values()) <= 32) == (200, True)
 
 
 async def test_those_that_wait_can_be_cancelled_and_are_released_by_a_close():

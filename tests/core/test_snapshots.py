@@ -42,7 +42,7 @@ def test_every_state_reads_as_it_was_sent_whatever_is_done_to_the_copies(spellin
     states = [{"messages": [LONG, 1], "a": LONG}]
     for _ in range(8):
         states.append(changed(states[-1], data))
-    parser = SnapshotParser()
+    parser = SnapshotParser(envelopes=data.draw(st.integers(0, 2)))
     snapshots = [parser.parse(json.dumps(state, **spelling))[0] for state in states]
     for snapshot in snapshots:
         spoil(snapshot.copy())

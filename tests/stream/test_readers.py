@@ -268,17 +268,29 @@ async def test_what_a_reader_does_to_a_state_reaches_nobody_else(stream):
         assert (await collect(run.values), await collect(run.events), await run.output) == expected
 
 
-@pytest.mark.parametrize("graph", ["chat", "subagent"])
-async def test_the_next_run_frees_a_run_without_the_cycle_collector(stream, setup, graph, request):
+@pytest.fixture
+def no_cycle_collector(setup):
     if setup.server not in ("real", "fake"):
         pytest.skip("It refuses a first request, and that error's traceback is a cycle.")
-    request.addfinalizer(gc.enable)
     gc.disable()
-    async with stream(graph) as thread:
-        await thread.run.start(input=hi())
-        await collect(thread.parts)
-        record = weakref.ref((await read_all(thread))["messages"][0]._record)  # any part of the run would hold it
-        assert record()
-        await thread.run.start(input=hi())
-        await thread.output
-        assert record() is None
+    yield
+    gc.enable()
+
+
+async def read_a_run(thread):
+    """Gives an event that is set once no part of the run is left in memory."""
+    await thread.run.start(input=hi())
+    await collect(thread.parts)
+    message, freed = (await read_all(thread))["messages"][0], asyncio.Event()
+    weakref.finalize(message._record, asyncio.get_running_loop().call_soon_threadsafe, freed.set).atexit = False
+    return freed
+
+
+@pytest.mark.usefixtures("no_cycle_collector")
+async def test_a_run_is_freed_by_the_next_run_and_the_last_with_its_stream(stream):
+    async with stream("subagent") as thread:
+        earlier_is_freed, last_is_freed = await read_a_run(thread), await read_a_run(thread)
+        await asyncio.wait_for(earlier_is_freed.wait(), 5)
+        assert not last_is_freed.is_set()
+    del thread
+    await asyncio.wait_for(last_is_freed.wait(), 5)

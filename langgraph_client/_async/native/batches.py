@@ -64,6 +64,7 @@ class _Silence:
     def stop(self) -> None:
         if self._timer:
             self._timer.cancel()
+        del self.deadline  # it holds the task, whose cancel holds our frames: a cycle that would keep the whole stream
 
     def _check(self, patience: float, was_overdue: bool) -> None:
         left = self.since + patience - self.loop.time()

@@ -1,7 +1,7 @@
 """Starting work no faster than the event loop gets through it.
 
 Thousands of requests that start together share each turn of the loop, so a turn takes seconds and all their timeouts
-run out. Here only a few start in each turn. Nothing is held afterwards, so no request waits for another one's answer.
+run out. Here only so many start in each turn. Nothing is held afterwards, so no request waits for another one's answer.
 """
 
 from __future__ import annotations
@@ -14,8 +14,8 @@ from weakref import WeakKeyDictionary
 
 from langgraph_client._core.timings import LAG_TICK
 
-REQUESTS_PER_TURN = 16  # fewer would lose no throughput, but would be slow in a loop that something else keeps busy
-STREAMS_PER_TURN = 4  # each makes several requests, and their queue is to stay short
+REQUESTS_PER_TURN = 64  # fewer would keep the last waiting in a busy loop, and more would take more memory
+STREAMS_PER_TURN = 16  # each makes several requests, and their queue is to stay short
 
 
 class _Turnstile:

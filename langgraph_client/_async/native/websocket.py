@@ -53,6 +53,7 @@ class Socket:
         if self._pinger:
             self._pinger.cancel()
             await asyncio.wait([self._pinger])
+            self._pinger = None  # its cancel holds this socket, and the whole stream
         await self._connection.wait_closed()
 
 

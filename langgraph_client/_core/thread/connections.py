@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from langgraph_client._core.rest.responses import connection_error
 from langgraph_client._core.thread.effects import Call, Host, Listen, Procedure, Stream, Wait
@@ -13,25 +14,20 @@ from langgraph_client._core.wire.silence import Silence
 from langgraph_client._core.wire.sse import Frame
 from langgraph_client.errors import LangGraphError
 
+_OnAnswer = Callable[[LangGraphError | None], None]
+
 
 class ThreadConnection:
     """To a thread's events. `call` names it in errors, and `on_answer` hears once how the server took it."""
 
-    def __init__(
-        self,
-        host: Host,
-        demux: Demux,
-        call: Call,
-        idle_timeout: float | None,
-        on_answer: Callable[[LangGraphError | None], None],
-    ) -> None:
+    def __init__(self, host: Host, demux: Demux, call: Call, idle_timeout: float | None, on_answer: _OnAnswer) -> None:
         self.demux = demux
         self.is_open = self.made_progress = False
         self.silence = Silence(host.now)
         self.retry_at: float | None = None
         self.heard_at = self._event_at = self._opened_at = host.now()
-        self._host, self._call, self._idle_timeout, self._on_answer = host, call, idle_timeout or math.inf, on_answer
-        self._job = host.spawn(self._listen())
+        self._host, self._call, self._idle_timeout = host, call, idle_timeout or math.inf
+        self._job = host.spawn(self._listen(on_answer))  # kept here, its owner and this would be a cycle
 
     @property
     def error(self) -> Exception | None:
@@ -64,20 +60,20 @@ class ThreadConnection:
                 yield Wait(lambda: job.is_done or condition(), min(silent_at, give_up_at, now + 3600) - now)
         return True
 
-    def _listen(self) -> Procedure[None]:
+    def _listen(self, on_answer: _OnAnswer) -> Procedure[None]:
         try:
-            yield Listen(sorted(self.demux.channels), self._deliver)
+            yield Listen(sorted(self.demux.channels), partial(self._deliver, on_answer))
         except LangGraphError as error:
             if not self.is_open:
-                self._on_answer(error)
+                on_answer(error)
             raise
         raise self._failure(ConnectionError("the server ended the stream"))
 
-    def _deliver(self, events: Sequence[bytes | str]) -> None:
+    def _deliver(self, on_answer: _OnAnswer, events: Sequence[bytes | str]) -> None:
         self.heard_at = now = self._host.now()
         if not self.is_open:
             self.is_open, self._event_at, self._opened_at = True, now, now
-            self._on_answer(None)
+            on_answer(None)
         elif now - self._event_at > QUIET:
             self.demux.is_live = True
             self.made_progress |= now - self._event_at > HEARTBEAT / 2  # a healthy connection to a quiet run

@@ -50,7 +50,7 @@ class ProtocolDecoder:
     """For one run, since the states that it has seen are kept for later ones to share."""
 
     def __init__(self) -> None:
-        self._parser = SnapshotParser()
+        self._parser = SnapshotParser(envelopes=2)  # the event, and its `params`
 
     def decode(self, text: bytes | str) -> Event | None:
         """`None` for what is no event, such as the reply to a subscription."""
