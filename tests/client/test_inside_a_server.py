@@ -23,13 +23,14 @@ async def test_graphs_and_routes_reach_their_own_server_with_the_rights_of_langg
     with real_server("host", env=env) as url:
         async with get_client(url=url, headers={"authorization": "Bearer ana"}) as ana:
             await ana.with_options(headers={"authorization": "Bearer bob"}).threads.create()
-            graph, sync_graph, route, sync_route, cancelled, mistakes, other, own = await asyncio.gather(
+            graph, sync_graph, route, sync_route, cancelled, mistakes = await asyncio.gather(
                 ana.runs.wait(None, "caller", input={"seen": {}}),
                 ana.runs.wait(None, "sync_caller", input={"seen": {}}),
                 *map(ana.http.get, ["/calls", "/sync_calls", "/cancel_midway", "/mistakes"]),
-                ana.http.get("/elsewhere", params={"url": fake_url}),
-                ana.http.get("/elsewhere", params={"url": url.replace("127.0.0.1", "localhost")}),
             )
+            # Afterwards, since this route changes the environment that the others read.
+            other = await ana.http.get("/elsewhere", params={"url": fake_url})
+            own = await ana.http.get("/elsewhere", params={"url": url.replace("127.0.0.1", "localhost")})
     as_ana, as_server = {"owner": "ana", "sees": ["ana"]}, {"owner": None, "sees": ["", "ana", "bob"]}
     for calls, sync_calls, rights in (graph, sync_graph, as_ana), (route, sync_route, as_server):
         assert calls["seen"].pop("bob") == {"owner": "bob", "sees": ["bob"]}
