@@ -80,19 +80,24 @@ class Task:
 
 async def run_to_end(work: Callable[[], Coroutine[Any, Any, None]]) -> None:
     """Finish `work` even if the caller is cancelled, which an anyio scope does again at every await."""
-    task, caller = asyncio.create_task(work(), name=_NAME), asyncio.current_task()
-    if caller and caller.get_name() == _NAME:  # a tool that closes its own stream must let the close cancel it
+    task = asyncio.create_task(work(), name=_NAME)
+    if _is_our_task():  # a tool that closes its own stream must let the close cancel it
         return await asyncio.shield(task)
-    cancelled = None
+    cancels = []  # a name for the error would make a cycle with it, and keep the whole stream
     while not task.done():
         try:
             await asyncio.wait([task])
         except asyncio.CancelledError as error:
-            cancelled = error
+            cancels[:] = [error]
     task.result()
-    if cancelled:
-        raise cancelled
+    if cancels:
+        raise cancels.pop()
     return None
+
+
+def _is_our_task() -> bool:
+    task = asyncio.current_task()
+    return task is not None and task.get_name() == _NAME
 
 
 async def let_others_start() -> None:

@@ -65,8 +65,8 @@ class ThreadApi:
             try:
                 return (yield call)
             except APIError as error:
-                if is_final and (yield from is_final(error)):
-                    raise
+                if not error.retryable or (is_final and (yield from is_final(error))):
+                    raise  # from here, since a frame that was given the error would make a cycle with it
                 backoff = backoff or Backoff(self._host.retry, f"{call.method} {call.path}")
                 delay = self._host.retry_delay(backoff, error, began)
             yield sleep(delay)
