@@ -13,7 +13,7 @@ from langgraph_client._async.bodies import bound
 from langgraph_client._async.native.concurrency import Monitor
 from langgraph_client._async.native.in_process import InProcessTransport
 from langgraph_client._async.native.network import new_transport
-from langgraph_client._async.pools import Pools
+from langgraph_client._async.pools import FOR_REQUESTS, FOR_STREAMS, Pools
 from langgraph_client._core.rest.internals import forget_connections
 from langgraph_client._core.rest.proxies import Proxies
 from langgraph_client.errors import InvalidInputError
@@ -84,7 +84,8 @@ class Connections:
     """
 
     def __init__(self, server: Server) -> None:
-        self.request_pools, self.stream_pools = Pools(partial(_Router, server)), Pools(partial(_Router, server))
+        self.request_pools = Pools(FOR_REQUESTS, partial(_Router, server))
+        self.stream_pools = Pools(FOR_STREAMS, partial(_Router, server))
         self.streams: dict[Stream, object] = {}
         self.closing = Monitor()
         if server.users_client and (server.has_answered or server.home_process != os.getpid()):

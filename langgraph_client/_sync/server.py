@@ -16,7 +16,7 @@ from langgraph_client._sync.bodies import bound
 from langgraph_client._sync.native.concurrency import Monitor
 from langgraph_client._sync.native.in_process import InProcessTransport
 from langgraph_client._sync.native.network import new_transport
-from langgraph_client._sync.pools import Pools
+from langgraph_client._sync.pools import FOR_REQUESTS, FOR_STREAMS, Pools
 from langgraph_client.errors import InvalidInputError
 
 
@@ -85,7 +85,8 @@ class Connections:
     """
 
     def __init__(self, server: Server) -> None:
-        self.request_pools, self.stream_pools = Pools(partial(_Router, server)), Pools(partial(_Router, server))
+        self.request_pools = Pools(FOR_REQUESTS, partial(_Router, server))
+        self.stream_pools = Pools(FOR_STREAMS, partial(_Router, server))
         self.streams: dict[Stream, object] = {}
         self.closing = Monitor()
         if server.users_client and (server.has_answered or server.home_process != os.getpid()):
