@@ -83,7 +83,7 @@ async def run_to_end(work: Callable[[], Coroutine[Any, Any, None]]) -> None:
     task = asyncio.create_task(work(), name=_NAME)
     if _is_our_task():  # a tool that closes its own stream must let the close cancel it
         return await asyncio.shield(task)
-    cancels = []  # a name for the error would make a cycle with it, and keep the whole stream
+    cancels: list[BaseException] = []  # a name for the error would make a cycle with it, and keep the whole stream
     while not task.done():
         try:
             await asyncio.wait([task])
