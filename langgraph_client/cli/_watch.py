@@ -50,12 +50,13 @@ def _show(run: SyncRun, screen: Screen, recorder: Recorder | None) -> None:
     recording = in_background(partial(_copy_events, run, recorder, prints=False)) if recorder else None
     try:
         screen.follow(lambda: run, shows_input=True)
-    except (RunFailedError, StreamGapError):
         if recording:
+            recording.result()
+    except (RunFailedError, StreamGapError, KeyboardInterrupt) as error:
+        is_cut_short = isinstance(error, KeyboardInterrupt) and run.status == "running"
+        if recording and not is_cut_short:  # the recorder may be behind the screen
             recording.exception()
         raise
-    if recording:
-        recording.result()
     approvals = run.approvals
     for approval in approvals:
         screen.propose(approval)

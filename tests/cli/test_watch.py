@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import signal
 from uuid import uuid4
@@ -68,6 +69,19 @@ def test_a_recording_replays_and_holds_no_key(piped, url, client, langgraph_serv
     chat = piped("chat", "--url", langgraph_server.url, "--assistant", "again")
     assert chat.finish("hi\n") == (0, "")
     assert "completed: found otters\ntool add(a=2, b=3)\n  completed: 5\ndone0 done1\n[completed" in chat.text
+
+
+def test_ctrl_c_after_a_runs_end_leaves_its_recording_whole_on_a_slow_disk(piped, langgraph_server, tmp_path):
+    langgraph_server.add("long", Script().say("word " * 3000))
+    with get_sync_client(url=langgraph_server.url) as client, client.threads.stream(assistant_id="long") as thread:
+        thread.run.start(input=HELLO).values.get()
+    os.mkfifo(path := tmp_path / "run.jsonl")
+    watch = piped("watch", "--url", langgraph_server.url, thread.thread_id, "--record", path)
+    with path.open() as recording:  # it fills up, and holds the recorder back
+        watch.wait_for("[completed")
+        watch.process.send_signal(signal.SIGINT)
+        last = json.loads(recording.readlines()[-1])
+    assert (last["params"]["data"].get("event"), watch.finish()) == ("completed", (130, ""))
 
 
 def test_it_outlasts_a_failed_run_and_leaves_a_running_one_alone(piped, langgraph_server):
