@@ -132,6 +132,8 @@ class ChatApp:
         return Response(dumps(self._front_end.messages(conversation)), headers=PRIVATE, media_type="application/json")
 
     async def _stop(self, request: Request, user: str) -> Response:
+        if request.headers.get("sec-fetch-site") == "cross-site":  # a stop has no body, so our own pages name no type
+            _require_json_from_browsers(request)
         async with self._open(user, request.path_params["chat_id"], await self._options_of(request)) as chat:
             with suppress(errors.StreamGapError):  # it is stopped, but the server had forgotten the text so far
                 await chat.thread.run.cancel(keep_partial=True)

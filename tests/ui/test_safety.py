@@ -273,6 +273,26 @@ async def test_a_form_on_another_site_cannot_post_a_message(site, fake):
     assert (response.status_code, fake.commands) == (415, [])
 
 
+@pytest.mark.parametrize(
+    ("sender", "content_type", "outcome"),
+    [
+        ("cross-site", "text/plain", (415, "running")),
+        ("cross-site", "application/json", (204, "interrupted")),
+        ("same-site", "", (204, "interrupted")),
+    ],
+)
+async def test_another_site_stops_a_run_only_by_a_request_that_cors_must_allow(
+    site, field_url, sender, content_type, outcome
+):
+    chat = await site(field_url)
+    await chat.leave_at("toolu_", chat.saying("slow"))
+    headers = {"x-user": "ana", "origin": "https://example.com", "sec-fetch-site": sender, "content-type": content_type}
+    response = await chat.http.post(f"/chat/{chat.chat}/stop", headers=headers)
+    status = (await chat.runs())[0]["status"]
+    await chat.ask("stop")
+    assert (response.status_code, status) == outcome
+
+
 @pytest.mark.parametrize(("refused", "status"), [(401, 502), (403, 403), (429, 429), (500, 502), (503, 503)])
 async def test_the_agent_servers_refusal_has_a_fitting_status(site, refused, status):
     with FakeServer() as server:
