@@ -13,8 +13,9 @@ from langgraph_client._async.bodies import bound
 from langgraph_client._async.native.concurrency import Monitor
 from langgraph_client._async.native.in_process import InProcessTransport
 from langgraph_client._async.native.network import new_transport
-from langgraph_client._async.pools import FOR_REQUESTS, FOR_STREAMS, Pools
+from langgraph_client._async.pools import Pools
 from langgraph_client._core.rest.internals import forget_connections
+from langgraph_client._core.rest.pool_shapes import FOR_REQUESTS, FOR_STREAMS
 from langgraph_client._core.rest.proxies import Proxies
 from langgraph_client.errors import InvalidInputError
 

@@ -8,23 +8,8 @@ from dataclasses import dataclass
 
 import httpx
 
-from langgraph_client._core.timings import KEEP_ALIVE
+from langgraph_client._core.rest.pool_shapes import Shape
 from langgraph_client._sync.native.concurrency import Monitor
-
-
-@dataclass(frozen=True)
-class Shape:
-    """httpcore spends time quadratic in a pool's connections, so there are many small pools.
-
-    Only the first `warm` connections are kept when idle. The others serve bursts.
-    """
-
-    size: int
-    warm: int
-
-
-FOR_REQUESTS = Shape(size=2, warm=500)  # about as many as the pace of requests lets be under way
-FOR_STREAMS = Shape(size=10, warm=160)  # these are seldom asked for a connection, and each pool takes memory
 
 
 @dataclass
@@ -55,8 +40,7 @@ class Pools:
             pool.client.close()
 
     def _add(self) -> Pool:
-        idle = self._shape.size if len(self._pools) * self._shape.size < self._shape.warm else 0
-        limits = httpx.Limits(max_connections=None, max_keepalive_connections=idle, keepalive_expiry=KEEP_ALIVE)
+        limits = self._shape.limits(earlier_pools=len(self._pools))
         client = httpx.Client(transport=self._new_transport(limits))
         # Each user has a jar elsewhere, and filling this one takes a tenth of a request's time.
         client.cookies.extract_cookies = lambda response: None  # type: ignore[method-assign]

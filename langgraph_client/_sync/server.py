@@ -11,12 +11,13 @@ from typing import Protocol
 import httpx
 
 from langgraph_client._core.rest.internals import forget_connections
+from langgraph_client._core.rest.pool_shapes import FOR_REQUESTS, FOR_STREAMS
 from langgraph_client._core.rest.proxies import Proxies
 from langgraph_client._sync.bodies import bound
 from langgraph_client._sync.native.concurrency import Monitor
 from langgraph_client._sync.native.in_process import InProcessTransport
 from langgraph_client._sync.native.network import new_transport
-from langgraph_client._sync.pools import FOR_REQUESTS, FOR_STREAMS, Pools
+from langgraph_client._sync.pools import Pools
 from langgraph_client.errors import InvalidInputError
 
 
