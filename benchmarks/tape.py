@@ -67,6 +67,10 @@ class Tape:
         yield self.tokens, "tasks", {"id": _TASK_ID, "name": "answer", "result": writes, **_TASK_END}
         yield self.tokens, "values", self.state()
 
+    def logged_at(self, frame: int) -> tuple[int, int]:
+        """The two parts of a frame's id."""
+        return EPOCH_MS, frame
+
     def _answer(self) -> Json:
         return {"type": "ai", "content": self.text, "id": self.message_id}
 
@@ -95,6 +99,9 @@ class LongTape(Tape):
 
     def state(self) -> Json:
         return {"messages": [_QUESTION, *(_note(step) | _STORED_FIELDS for step in range(self.steps))]}
+
+    def logged_at(self, frame: int) -> tuple[int, int]:
+        return EPOCH_MS + frame, 0
 
     def frames(self) -> Iterator[tuple[int, str, Any]]:
         messages: list[Json] = [_QUESTION]

@@ -7,6 +7,7 @@ server is never what a client waits for. Like the real one, each connection repl
 from __future__ import annotations
 
 import asyncio
+import json
 import socket
 import ssl
 from collections import defaultdict
@@ -23,7 +24,7 @@ from uuid import uuid4
 from aiohttp import web
 from websockets.frames import Frame, Opcode
 
-from benchmarks.tape import EPOCH_MS, Json, LongTape, Tape, encode
+from benchmarks.tape import Json, LongTape, Tape, encode
 
 HEARTBEAT = 5
 _Track = Iterable[tuple[int, bytes]]
@@ -60,9 +61,15 @@ def _protocol_track(tape: Tape, subscription: Subscription) -> _Track:
     return subscription.track(tape.events()) if subscription.channels & {"messages", "values", "updates"} else []
 
 
-def _run_track(tape: Tape, modes: frozenset[str]) -> _Track:
-    frames = (frame for frame in tape.frames() if frame[1] in modes)
-    return ((at, _sse(name, data, f"{EPOCH_MS}-{count}")) for count, (at, name, data) in enumerate(frames))
+def _run_track(tape: Tape, wanted: tuple[frozenset[str], int]) -> _Track:
+    """`wanted` is the names of the frames, and the millisecond that they come after."""
+    for count, (at, name, data) in enumerate(tape.frames()):
+        if name in wanted[0] and (logged := tape.logged_at(count))[0] > wanted[1]:
+            yield at, _sse(name, data, "{}-{}".format(*logged))
+
+
+def _frame_names(modes: str | list[str]) -> frozenset[str]:
+    return frozenset(mode.removesuffix("-tuple") for mode in ([modes] if isinstance(modes, str) else modes))
 
 
 @lru_cache(8)
@@ -79,6 +86,7 @@ class Run:
     began: float
     id: str = field(default_factory=lambda: str(uuid4()))
     created_at: str = field(default_factory=lambda: datetime.now(UTC).isoformat())
+    frame_names: frozenset[str] = frozenset()
     is_sent: asyncio.Event = field(default_factory=asyncio.Event)
 
     def record(self) -> Json:
@@ -93,6 +101,7 @@ class Run:
             for _, data in render(self.tape, wanted):
                 _write(request, data)
                 await request.writer.drain()
+                await asyncio.sleep(0)  # for other requests, and to notice that the client has left
             return
         due: list[bytes] = []
         for position, data in _prepared(render, self.tape, wanted):
@@ -205,12 +214,27 @@ async def websocket(request: web.Request) -> web.WebSocketResponse:
 @routes.post("/threads/{thread}/runs/stream")
 async def run_stream(request: web.Request) -> web.StreamResponse:
     body = await request.json()
-    run, modes = _thread(request).start(body, on_protocol=False), body["stream_mode"]
-    names = {mode.removesuffix("-tuple") for mode in ([modes] if isinstance(modes, str) else modes)}
+    run = _thread(request).start(body, on_protocol=False)
+    run.frame_names = _frame_names(body["stream_mode"]) | {"metadata"}
     response = await _open_events(request, {"content-location": f"{request.path.removesuffix('stream')}{run.id}"})
-    await run.play(_run_track, frozenset({"metadata", *names}), request)
+    await run.play(_run_track, (run.frame_names, 0), request)
     run.is_sent.set()
     return response
+
+
+@routes.get("/threads/{thread}/runs/{run}/stream")
+async def join_run_stream(request: web.Request) -> web.StreamResponse:
+    run, modes = _runs(request)[-1], request.query.get("stream_mode")
+    names = _frame_names(json.loads(modes)) if modes else run.frame_names
+    response = await _open_events(request, {})
+    await run.play(_run_track, (names, int(request.headers["last-event-id"].partition("-")[0] or 0)), request)
+    run.is_sent.set()
+    return response
+
+
+@routes.get("/info")
+async def info(_: web.Request) -> web.Response:
+    return _json({"version": "0.18.0"})
 
 
 @routes.get("/threads/{thread}/runs")

@@ -285,6 +285,20 @@ class Caller(Scripted):
         return [{"content": "", "tool_call_chunks": [piece]} for piece in pieces]
 
 
+class Planner(Scripted):
+    """The user's message lists tools by name. Each reply has 2 kB of text and calls the next, until none is left."""
+
+    def script(self, messages: list[Any]) -> list[dict[str, Any]]:
+        asked_at = max(index for index, message in enumerate(messages) if message.type == "human")
+        step, plan = (len(messages) - asked_at) // 2, messages[asked_at].text.split()
+        chunks = [*words(f"s{step}-", 10), {"content": "x" * 2000}]
+        if step < len(plan):
+            args = json.dumps({"a": step, "b": 1, "action": "delete", "topic": "otters"})
+            call = {"index": 0, "name": plan[step], "id": f"call-{len(messages)}", "args": args}
+            chunks.append({"content": "", "tool_call_chunks": [call]})
+        return chunks
+
+
 TOOLS = [search, add, explode, stall, confirm, read_local, delegate]
 
 
@@ -297,4 +311,5 @@ tool_error = agent("tool_error", ("explode", {}))
 tool_stall = agent("tool_stall", ("stall", {}))
 tool_approve = agent("tool_approve", ("confirm", {"action": "delete"}))
 client_tools = agent("client_tools", *(("read_local", {"path": path}) for path in "abc"), delay=0.1)
+many_steps = create_agent(Planner(delay=0.01), TOOLS, name="many_steps")
 subagent = agent("subagent", ("delegate", {"topic": "otters"}))

@@ -82,9 +82,17 @@ class MessageFold:
 
     def take_ends(self, first: Any, last: Any) -> None:
         """A run's first and last states, in place of them all."""
-        self.take_state((), first, step_is_over=True)
+        if () not in self._conversations:
+            self.take_state((), first, step_is_over=True)
+        self.expect_late_states()
         self.take_state((), last, step_is_over=True)
         self._has_taken_ends = True
+
+    def expect_late_states(self) -> None:
+        """The next states are from before the messages that have come since the last one."""
+        self._states_came_late |= bool(self.records)
+        for messages in self._open.values():
+            messages.has_grown()
 
     def take_stored(self, state: Any) -> None:
         """The thread's state after the run, which has the fields that the thread protocol trims."""

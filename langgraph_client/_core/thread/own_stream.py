@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from typing import Literal, TypeAlias
 
@@ -11,7 +12,7 @@ from langgraph_client._core.rest.retry import Backoff, growing, logger
 from langgraph_client._core.states import same_state
 from langgraph_client._core.thread.connections import RunConnection
 from langgraph_client._core.thread.context import Context
-from langgraph_client._core.thread.effects import Procedure, Wait, sleep
+from langgraph_client._core.thread.effects import Call, Procedure, Wait, sleep
 from langgraph_client._core.thread.endings import ask_outcome
 from langgraph_client._core.thread.records import time_of
 from langgraph_client._core.thread.run_state import RunState
@@ -20,6 +21,7 @@ from langgraph_client._core.times import creation_ms
 from langgraph_client._core.timings import DOUBT_DELAYS, HEARTBEAT, LEAST_EVENTS_KEPT, QUIET
 from langgraph_client._core.wire.frame_feed import FrameFeed
 from langgraph_client._core.wire.js_frames import opens_numbered_stream
+from langgraph_client._core.wire.narrowing import NARROW_CHANNELS, NARROW_MODES, Narrowing
 from langgraph_client._core.wire.replay import GONE
 from langgraph_client._core.wire.seam import Seam
 from langgraph_client._core.wire.silence import Silence
@@ -28,6 +30,7 @@ from langgraph_client.errors import (
     APIConnectionError,
     APIError,
     APITimeoutError,
+    LangGraphError,
     NotFoundError,
     PermissionDeniedError,
     StreamGapError,
@@ -35,6 +38,7 @@ from langgraph_client.errors import (
 
 EMPTY_REPLAYS = 2  # in a row, before a finished run's events count as gone
 STALE_REPLAYS = 3  # in a row, before a run that its stored state does not vouch for counts as read
+NARROWS_SOUNDLY = (0, 16)  # the narrow joins of 0.7 lack the updates and the custom events of subgraphs
 _NOT_RESUMABLE = "The connection broke, and the run was not started with stream_resumable."
 
 _Ending: TypeAlias = Literal["whole", "cut", "unclear"]
@@ -50,18 +54,22 @@ class OwnStreamReader:
         self._host, self._api, self._run, self._was_away = ctx.host, ctx.api, run, was_away
         self._server_run, self._intake = server_run, server_run.intake
         self._may_have_expired = server_run.phase == "rereading" or (server_run.outcome and not self._intake.has_begun)
-        self._feed = FrameFeed(
-            self._intake,
-            ctx.options.assistant_id,
-            ctx.options.limits,
-            ctx.host.now,
-            ctx.host.date,
-            resumable=server_run.resumable,
-            silence=silence,
+        self._feed = (
+            server_run.narrowing.feed
+            if server_run.narrowing
+            else FrameFeed(
+                self._intake,
+                ctx.options.assistant_id,
+                ctx.options.limits,
+                ctx.host.now,
+                ctx.host.date,
+                resumable=server_run.resumable,
+                silence=silence,
+            )
         )
         self._cursor, self._decoder = self._feed.cursor, self._feed.decoder
         self._empty_replays = self._stale_replays = 0
-        self._counts = (0, 0)  # the cursor's, when the connection began
+        self._counts = self._cursor.taken, self._cursor.seen  # the cursor's, when the connection began
         self._heard_at, self._progressed = ctx.host.now(), False
 
     def read(self, connection: RunConnection | None) -> Procedure[None]:
@@ -69,6 +77,8 @@ class OwnStreamReader:
         server_run = self._server_run
         if server_run.outcome and not (server_run.resumable or connection):
             raise StreamGapError("The run has ended, and was not started with stream_resumable.")
+        if connection and self._run.channels <= NARROW_CHANNELS:
+            server_run.narrowing = Narrowing(self._feed, self._intake)
         try:
             yield from self._read_to_end(connection or self._join())
         except NotFoundError as error:
@@ -77,6 +87,8 @@ class OwnStreamReader:
             self._intake.join(None, is_start=False)
         if server_run.outcome:
             yield from self._finish(server_run.outcome)
+        if not self._is_narrow:
+            server_run.narrowing = None  # it holds the decoder, with the text of the last states
 
     def _read_to_end(self, connection: RunConnection) -> Procedure[None]:
         backoff, began = Backoff(self._host.retry, f"the stream of run {self._server_run.id}"), self._host.now()
@@ -103,15 +115,31 @@ class OwnStreamReader:
             connection = self._join()
 
     def _join(self) -> RunConnection:
-        self._feed.failure = None
+        server_run, self._feed.failure = self._server_run, None
+        if server_run.narrowing and self._lacks_channels():
+            server_run.narrowing.widen()
         headers = {"last-event-id": self._cursor.rejoin()}
-        return RunConnection(self._host, self._api.to("GET", "runs", self._server_run.id, "stream", headers=headers))
+        # After the end, the last state shows that nothing is missing.
+        params = {"stream_mode": NARROW_MODES} if self._is_narrow and not server_run.outcome else None
+        call = self._api.to("GET", "runs", server_run.id, "stream", headers=headers, params=params)
+        return RunConnection(self._host, call)
+
+    @property
+    def _is_narrow(self) -> bool:
+        return self._server_run.narrowing is not None and self._server_run.narrowing.phase == "narrow"
+
+    def _lacks_channels(self) -> bool:
+        return self._is_narrow and not self._run.channels <= NARROW_CHANNELS
 
     def _read_connection(self, connection: RunConnection) -> Procedure[None]:
-        job, cursor, feed = connection.job, self._cursor, self._feed
+        job, cursor, feed, narrowing = connection.job, self._cursor, self._feed, self._server_run.narrowing
 
         def is_over() -> object:
             return job.is_done or cursor.in_doubt or cursor.is_broken
+
+        def needs_attention() -> object:
+            is_to_change = narrowing and (narrowing.phase == "long" or self._lacks_channels())
+            return is_over() or is_to_change or feed.started_at or (feed.seam and feed.seam.is_ripe)
 
         try:
             cursor.note_open((yield from connection.opened()).get("date"))
@@ -124,14 +152,18 @@ class OwnStreamReader:
                     yield from self._take_stored_states()
             connection.attach(self._take_frames)
             while True:
-                yield Wait(lambda: is_over() or feed.started_at or (feed.seam and feed.seam.is_ripe))
+                yield Wait(needs_attention)
                 if feed.started_at:
                     yield from self._require_first_attempt(feed.started_at)
                     feed.started_at = None
                 elif feed.seam and feed.seam.is_ripe:
                     yield from self._examine(feed.seam)
-                else:
+                elif is_over():
                     break
+                elif narrowing and narrowing.phase == "long" and (yield from self._can_be_narrowed()):
+                    narrowing.allow()
+                elif narrowing:
+                    narrowing.widen()
             if job.error and not (cursor.in_doubt or cursor.is_broken):
                 raise job.error
         finally:
@@ -139,10 +171,17 @@ class OwnStreamReader:
             job.stop()
 
     def _take_frames(self, frames: list[Frame]) -> None:
-        has_news = self._feed.take(frames)
+        has_news = (self._server_run.narrowing or self._feed).take(frames)
         # A heartbeat, after a silence, shows a healthy connection to a quiet run.
         heard_before, self._heard_at = self._heard_at, self._host.now()
         self._progressed = self._progressed or has_news or self._heard_at - heard_before > HEARTBEAT / 2
+
+    def _can_be_narrowed(self) -> Procedure[bool]:
+        if self._run.channels <= NARROW_CHANNELS:
+            with suppress(LangGraphError):
+                version = re.match(r"(\d{1,9})\.(\d{1,9})", str(as_dict((yield Call("GET", "/info"))).get("version")))
+                return bool(version and tuple(map(int, version.groups())) >= NARROWS_SOUNDLY)
+        return False
 
     def _require_first_attempt(self, started_at: int) -> Procedure[None]:
         """A server that has lost its events has lost its count of attempts too. The run's first checkpoint is kept."""
@@ -191,7 +230,7 @@ class OwnStreamReader:
     def _finish(self, outcome: Outcome) -> Procedure[None]:
         server_run, intake, feed = self._server_run, self._intake, self._feed
         if not server_run.on_protocol and outcome.status in ("completed", "interrupted"):
-            if not intake.has_state:  # its creator did not ask for `values`
+            if "values" in intake.joined_channels and not intake.has_state:  # its creator did not ask for `values`
                 yield from self._take_stored_states()
             stored = outcome.state and outcome.state.get("values")
             if outcome.state and not server_run.resumable and not same_state(intake.streamed_state, stored):
@@ -212,6 +251,9 @@ class OwnStreamReader:
             return "cut"
         if outcome.is_erased:
             return "whole"
+        if server_run.narrowing and self._is_narrow and outcome.status != "completed":
+            server_run.narrowing.widen()  # only the states and the tasks tell what became of its last step
+            return "unclear"
         if self._feed.failure:  # it is the run's own if the run failed, and nothing more is to be had
             is_own = outcome.status in ("failed", "cancelled") and not (has_news and server_run.resumable)
             return "whole" if is_own else "cut"
@@ -254,5 +296,7 @@ class OwnStreamReader:
         raise StreamGapError("The server no longer has this run's events.")
 
     def _accounts_for(self, outcome: Outcome) -> bool:
-        steps = self._decoder.steps
+        steps, narrowing = self._decoder.steps, self._server_run.narrowing
+        if narrowing and self._is_narrow:
+            return outcome.state is not None and narrowing.ends_as(outcome.state.get("values"))
         return self._intake.matches(outcome, steps.private_keys) and not steps.is_mid_step

@@ -11,6 +11,7 @@ from langgraph_client._core.states import as_on_thread_protocol, with_stored_det
 from langgraph_client._core.thread.connections import RunConnection, ThreadConnection
 from langgraph_client._core.thread.tables import SERVER_RUN, Machine, ServerRunPhase
 from langgraph_client._core.wire.intake import Intake
+from langgraph_client._core.wire.narrowing import Narrowing
 
 Source = ThreadConnection | RunConnection | None
 """What is known to carry a run from its start."""
@@ -24,6 +25,7 @@ class ServerRun:
         on_protocol: A command of the thread protocol started it. Only then does the thread's connection carry it.
         is_first: The thread has no earlier run.
         resumable: The server replays its events.
+        narrowing: Where the reading of its own stream stands, if that may leave the states out.
     """
 
     def __init__(
@@ -38,6 +40,8 @@ class ServerRun:
         self.id, self.on_protocol, self.is_first, self.resumable = run_id, on_protocol, is_first, resumable
         self.intake = Intake(run_id, projections)
         self.source: Source = None
+        self.narrowing: Narrowing | None = None
+        self._had_last_state = False  # when the rereading began
         self._outcome: Outcome | None = None
         self._machine = Machine(SERVER_RUN, f"server run {run_id}")
 
@@ -55,7 +59,7 @@ class ServerRun:
 
     @property
     def has_streamed_its_state(self) -> bool:
-        return self.intake.has_state and self.phase in ("read", "rereading")
+        return self._had_last_state if self.phase == "rereading" else self.intake.has_state and self.phase == "read"
 
     @property
     def state(self) -> Any:
@@ -82,6 +86,7 @@ class ServerRun:
 
     def widen(self) -> None:
         if self.phase == "read":
+            self._had_last_state = self.intake.has_state
             self._machine.on("widen")
 
     def drop_source(self) -> None:

@@ -41,6 +41,13 @@ class Landing(NamedTuple):
     is_proven: bool
 
 
+class Mark(NamedTuple):
+    """A place in the stream, and the frames that had been taken at it."""
+
+    position: _Position
+    frames: list[Frame]
+
+
 class FrameCursor:
     """Call `rejoin` before each connection, `note_open` on its response, `admit` on each read, and then `leave`.
 
@@ -52,7 +59,7 @@ class FrameCursor:
         wants_start: A join that has taken nothing must be given the run's first frame.
 
     Attributes:
-        in_doubt: A frame could be a repeat. Nothing more is admitted until the next `rejoin`.
+        in_doubt: A frame could be a repeat, or it was halted. Nothing more is admitted until the next `rejoin`.
         is_broken: The server has failed to read the run's events, and the run goes on. Likewise.
         landing: Where the frames that were admitted last begin, if they begin a join with no overlap.
         gap: What the server said of the latest join, if it warned that something may be missing.
@@ -98,6 +105,11 @@ class FrameCursor:
         """Whether the server is one that marks the end of every stream."""
         return self._numbered is not None
 
+    @property
+    def lag(self) -> float:
+        """Seconds by which the last frame is older than the newest could be, at the least."""
+        return self._clock() + (self._clock_offset - self._position[0]) / 1000
+
     def is_only_silent(self, error: Exception) -> bool:
         """Whether `error` may be just a quiet run's, on a server with no heartbeat. The next join will show."""
         return isinstance(error, APITimeoutError) and self._numbered is not None and self._numbered.is_heard
@@ -105,6 +117,18 @@ class FrameCursor:
     def take_over(self, milliseconds: int, silence: Silence) -> None:
         """Another wire has read the run up to this time, so the replay need reach back no further."""
         self._read_elsewhere, self.silence = (milliseconds, 1 << 62), silence
+
+    def mark(self) -> Mark:
+        return Mark(self._position, list(self._here))
+
+    def halt(self) -> None:
+        self.in_doubt = True
+
+    def go_back(self, mark: Mark) -> None:
+        """Admit the frames after `mark` again. As with `take_over`, a replay need not reach back that far."""
+        self._read_elsewhere = self._position
+        self._id, self._position, self._anchor, self._here = b"", mark.position, mark.position, list(mark.frames)
+        self.halt()
 
     def rejoin(self) -> str:
         """Prepare for a new connection, and give its `Last-Event-ID`."""

@@ -59,12 +59,19 @@ class FrameFeed:
 
     def take(self, frames: list[Frame]) -> bool:
         """Says whether any was new."""
+        self.fold(new := self.admit(frames))
+        return bool(new)
+
+    def admit(self, frames: list[Frame]) -> list[Frame]:
         if frames and frames[-1][0] == b"error" and not frames[-1][2]:
             self.failure = frames[-1]
         if self.is_resumable:
             frames = self.cursor.admit(frames)
             if self.cursor.landing:
                 self._land(self.cursor.landing)
+        return frames
+
+    def fold(self, frames: list[Frame]) -> None:
         for frame in frames:
             if frame is not self.failure:
                 events = self.decoder.decode(frame)
@@ -72,7 +79,6 @@ class FrameFeed:
                     self._hold(self.seam, events, frame[2])
                 else:
                     self.pass_on(events if self._stored_states is None else filter(self._adds_to_stored, events))
-        return bool(frames)
 
     def take_stored(self, states: list[Any]) -> None:
         self._stored_states = states

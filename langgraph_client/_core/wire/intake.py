@@ -83,6 +83,18 @@ class Intake:
         self._replay = Replay(taken) if taken else None
         self.joined_channels, self.is_joined = self._wanted, True
 
+    def narrow(self, channels: frozenset[str]) -> None:
+        """From here on, the other channels are left out."""
+        self.channels = self._wanted = self.joined_channels = channels
+        self.has_state = self._state_is_due = False
+
+    def rejoin_wide(self, kept: frozenset[str], *, is_whole: bool) -> None:
+        """As `join`, where the events are those that `narrow` left out. `is_whole`: none of them has expired."""
+        if not is_whole:
+            self.projections.lose_channels(self._wanted - kept)
+            self._wanted, self.has_state = kept, False
+        self.joined_channels, self.is_joined = self._wanted, True
+
     def take(self, event: Event) -> None:
         if isinstance(event, MessageEvent) and self._replay is None and self.has_begun and "messages" in self._wanted:
             self.projections.take(event)  # a token: keep this path short
