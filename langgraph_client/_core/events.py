@@ -50,7 +50,8 @@ class Stamp(Struct, gc=False):
 
 
 Origin: TypeAlias = bytes | str | Snapshot | Stamp
-"""The envelope that an event came in. A token keeps the JSON text, at a fifth of the size of its dicts."""
+"""The envelope that an event came in. A small one is its JSON text, and a usual token's is just the JSON of
+`[event_id, seq, timestamp]`."""
 
 Head: TypeAlias = tuple[Origin, int, Namespace]
 """The fields that every event begins with."""

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from hashlib import blake2b
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import msgspec
@@ -18,6 +19,8 @@ from langgraph_client._core.codec import as_dict, copy_of, loads
 
 _WORTH_SPLITTING = 512  # bytes of text
 _WORTH_SHARING = 64  # bytes for each part, on average; a list of numbers is decoded in one go
+_FAR_LARGER = 4  # times than any earlier value. It can share little, and may be the last, so its splitting can wait.
+_FIELD_COST = 60  # bytes: an object or two, and a dict's slot
 _DEEPEST = 6  # each level takes a pass over the text
 
 _Path = tuple[str, ...]
@@ -76,60 +79,76 @@ class SnapshotParser:
         self._envelopes = envelopes
         self._items: dict[bytes, Any] = {}  # those of every array, by a digest of their text
         self._latest: dict[_Path, tuple[bytes, _Prefix]] = {}  # the last large value in each place
-        self._added = 0
+        self._unsplit: tuple[bytes, Any] | None = None  # the largest value, until another comes near its size
+        self._added = self._largest = 0
 
     def parse(self, text: bytes | str) -> tuple[Snapshot, int]:
         """The value, and about how many bytes of it are not shared."""
-        self._added = 0
         try:
-            tree = self._share((), text.encode() if isinstance(text, str) else text)
+            tree = self._tree_of(text.encode() if isinstance(text, str) else text)
         except (ValueError, RecursionError, msgspec.DecodeError):  # `loads` takes more, or else says what is wrong
             tree, self._added = loads(text), len(text)
         return Snapshot(tree), self._added
 
-    def _share(self, path: _Path, source: bytes | Raw) -> Any:
+    def _tree_of(self, text: bytes) -> Any:
+        self._added, largest, self._largest = 0, self._largest, max(self._largest, len(text))
+        if len(text) >= _WORTH_SPLITTING and len(text) > _FAR_LARGER * largest:
+            self._unsplit = text, self._decode(text)
+            return self._unsplit[1]
+        if self._unsplit and _FAR_LARGER * len(text) > len(self._unsplit[0]):
+            unsplit, self._unsplit = self._unsplit, None
+            self._share((), *unsplit)
+            self._added = 0
+        return self._share((), text)
+
+    def _share(self, path: _Path, source: bytes | Raw, decoded: Any = None) -> Any:
+        """`decoded` is the value, if it is at hand already."""
         opener = memoryview(source)[0] if len(source) >= _WORTH_SPLITTING and len(path) <= _DEEPEST else None
         if opener == _OBJECT and len(path) < self._envelopes:
-            fields = self._fields(path, source)
+            fields = self._fields(path, source, decoded)
             return _Prefix(_OBJECT, fields, len(fields))
         text = bytes(source)
         if opener not in (_OBJECT, _ARRAY, _STRING):
-            return self._decode(text)
+            return decoded or self._decode(text)
         earlier_text, earlier = self._latest.get(path, (b"", None))
         if earlier and text == earlier_text:
             parts = earlier.parts
-        elif earlier and (rest := _continuation(earlier_text, text)):
+        elif earlier and not decoded and (rest := _continuation(earlier_text, text)):
             parts = earlier.parts
-            parts += self._parts(path, rest)
+            parts += self._parts(path, rest, None)
         else:
-            parts = self._parts(path, text)
+            parts = self._parts(path, text, decoded)
         self._latest[path] = text, (tree := _Prefix(text[0], parts, len(parts)))
         return tree
 
-    def _parts(self, path: _Path, text: bytes) -> list[Any]:
+    def _parts(self, path: _Path, text: bytes, decoded: Any) -> list[Any]:
         if text[0] == _STRING:
-            return [self._decode(text)]
+            return [decoded or self._decode(text)]
         if text[0] == _ARRAY:
             items = _split_array(text)
             self._added += 8 * len(items)
-            return self._decode(text) if len(text) < _WORTH_SHARING * len(items) else list(map(self._item, items))
-        return self._fields(path, text)
+            if len(text) < _WORTH_SHARING * len(items):
+                return list(decoded or self._decode(text))
+            return list(map(self._item, items, decoded or repeat(None)))
+        return self._fields(path, text, decoded)
 
-    def _fields(self, path: _Path, text: bytes | Raw) -> list[Any]:
+    def _fields(self, path: _Path, text: bytes | Raw, decoded: Any) -> list[Any]:
         fields = _split_object(text)
         if len(text) < _WORTH_SHARING * len(fields):
-            return list(self._decode(bytes(text)).items())
+            return list((decoded or self._decode(bytes(text))).items())
         self._added += 120 * len(fields)
-        return [(name, self._share((*path, name), value)) for name, value in fields.items()]
+        return [(name, self._share((*path, name), value, as_dict(decoded).get(name))) for name, value in fields.items()]
 
-    def _item(self, text: Raw) -> Any:
+    def _item(self, text: Raw, decoded: Any) -> Any:
         digest = blake2b(text, digest_size=16).digest()
         if digest not in self._items:
-            self._items[digest] = self._decode(bytes(text))
+            self._items[digest] = decoded or self._decode(bytes(text))
         return self._items[digest]
 
     def _decode(self, text: bytes) -> Any:
-        self._added += len(text) + 60 * (1 + text.count(b'":'))  # each field is an object or two, and a dict's slot
+        colons = text.count(b":")  # several times quicker to count, and near enough while they are few
+        fields = colons if _FIELD_COST * colons < len(text) else text.count(b'":')
+        self._added += len(text) + _FIELD_COST * (1 + fields)
         return loads(text)
 
 

@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 
 from langgraph_client._core.events import State
 from langgraph_client._core.folds.projections import Projections
+from langgraph_client._core.rendering import rendered
 from langgraph_client._core.wire.protocol_decoder import ProtocolDecoder
+from langgraph_client._core.wire.replay import logged_at
 from langgraph_client._core.wire.run_decoder import RunDecoder
 from langgraph_client.errors import LimitExceededError, ProtocolError
 
@@ -35,6 +37,15 @@ def fold(timed_frames, room=1 << 20, **spelling):
             if isinstance(event, State):
                 projections.harvest("messages", event.namespace, event.data.view())
     return projections.messages.records
+
+
+@pytest.mark.parametrize("more", [{}, {"node": "answer"}, {"run_id": "r"}, {"timestamp": "noon"}])
+def test_a_token_is_given_to_readers_of_events_as_it_came(more):
+    delta = {"event": "content-block-delta", "index": 1, "delta": {"type": "text-delta", "text": "é\u2028"}}
+    params = {"namespace": ["child:1"], "timestamp": EPOCH, "data": delta, **more}
+    sent = {"type": "event", "event_id": f"{EPOCH}-0.1", "seq": 7, "method": "messages", "params": params}
+    event = ProtocolDecoder().decode(json.dumps(sent).encode())
+    assert (event.piece, rendered(event), logged_at(event)) == ("é\u2028", sent, EPOCH)
 
 
 awkward = st.sampled_from(["a", "", "m", "answer", "content", '"', "\\", '","id":"x', "é\u2028", "AIMessageChunk"])

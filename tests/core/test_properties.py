@@ -44,6 +44,22 @@ def test_every_legal_spelling_of_a_stream_gives_the_same_frames(payloads, data):
     assert frames == [(b"e", "\n".join(payload).encode(), b"%d" % number) for number, payload in enumerate(payloads)]
 
 
+@settings(seeded, max_examples=400)
+@given(
+    st.lists(
+        st.sampled_from(
+            [b"event: e\r\ndata: a\r\nid: 1\r\n\r\n"] * 6 + [b"data: b", b"id:2", b":", b"\r", b"\n", b"\r\n"]
+        )
+    ),
+    st.data(),
+)
+def test_usual_frames_among_odd_lines_are_the_same_however_the_bytes_are_split(pieces, data):
+    whole, parser, bytewise = b"".join(pieces), SseParser(ROOM), SseParser(ROOM)
+    expected = [frame for index in range(len(whole)) for frame in bytewise.feed(whole[index : index + 1])]
+    assert SseParser(ROOM).feed(whole) == expected
+    assert [frame for chunk in split(data, whole) for frame in parser.feed(chunk)] == expected
+
+
 def steps_of(message_id, tokens):
     yield {"event": "message-start", "role": "ai", "id": message_id}
     yield {"event": "content-block-start", "index": 0, "content": {"type": "text", "text": ""}}

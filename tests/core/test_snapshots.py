@@ -69,3 +69,13 @@ def test_a_state_costs_what_it_adds(state_at):
     sizes = [parser.parse(json.dumps(state_at(count)))[1] for count in range(1, 100)]
     assert min(sizes) > 1000
     assert max(sizes) < 2500
+
+
+def test_a_state_that_is_large_from_the_start_is_kept_once():
+    parser, messages = SnapshotParser(), [{"text": entry(i)} for i in range(101)]
+    first, _ = parser.parse(json.dumps({"messages": messages[:100], "notes": "x" * 9000}))
+    parser.parse(json.dumps({"progress": entry(0)}))
+    second, size = parser.parse(json.dumps({"input": {"messages": messages}, "notes": "x" * 9000}))
+    assert size < 3000
+    assert second.view()["input"]["messages"][50] is first.view()["messages"][50]
+    assert (first.copy()["messages"], second.copy()["input"]["messages"]) == (messages[:100], messages)

@@ -15,7 +15,9 @@ OLDEST_AIOHTTP, NEXT_AIOHTTP = (3, 13), (4, 0)
 def new_transport(tls: ssl.SSLContext, limits: httpx.Limits, proxy: str | None) -> httpx.AsyncBaseTransport:
     if not proxy and os.environ.get("LANGGRAPH_CLIENT_FAST") != "0" and (fast := _fast_transport()):
         return fast(tls, limits)
-    return httpx.AsyncHTTPTransport(verify=tls, limits=limits, proxy=proxy)
+    from langgraph_client._async.native.plain import PlainTransport  # as in httpx, httpcore is imported late
+
+    return PlainTransport(verify=tls, limits=limits, proxy=proxy)
 
 
 @cache

@@ -84,6 +84,8 @@ class OpenMessages:
 
     def __init__(self) -> None:
         self.open: list[MessageRecord] = []
+        self.sole: MessageRecord | None = None
+        """The one whose deltas need no name, since it is alone and none are held."""
         self._held: list[MessageEvent] = []
         self._held_at_start: dict[MessageRecord, int] = {}
         self._endings: list[_Ending] = []
@@ -104,12 +106,13 @@ class OpenMessages:
         if len(self.open) == 1 and self.open[0].finished_blocks and not self._endings:
             self._endings.append(_Ending(self.open[0]))
         self.open.append(message)
+        self._find_sole()
         self._held_at_start[message] = len(self._held)
 
     def take(self, event: MessageEvent) -> bool:
         """Says whether it is, or may be, an open message's."""
-        is_alone = len(self.open) == 1 and not self._held and event.message_id in (None, self.open[0].id)
-        owner = self.open[0] if is_alone else self._named_by(event)
+        is_alone = self.sole is not None and event.message_id in (None, self.sole.id)
+        owner = self.sole if is_alone else self._named_by(event)
         if owner is None:
             if is_held := bool(self.open) and event.message_id is None:
                 self._hold(event)
@@ -163,6 +166,7 @@ class OpenMessages:
     def _hold(self, event: MessageEvent) -> None:
         if not isinstance(event, BlockFinished | MessageFinished):
             self._held.append(event)
+            self._find_sole()
             return
         with_room = (ending for ending in self._endings if ending.has_room_for(event))
         ending = min(with_room, key=lambda ending: ending.owner is not None, default=None)
@@ -217,6 +221,10 @@ class OpenMessages:
         self._endings = [ending for ending in self._endings if self.open and ending.owner is not message]
         if not self.open:
             self._held, self._given, self._size = [], [], 0
+        self._find_sole()
+
+    def _find_sole(self) -> None:
+        self.sole = self.open[0] if len(self.open) == 1 and not self._held else None
 
 
 def _is_prose(event: MessageEvent) -> TypeGuard[BlockDelta]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from langgraph_client._core.blocks import gist_of
 from langgraph_client._core.codec import Json, as_dict, dicts_in
-from langgraph_client._core.events import UNSTAMPED, MessageEvent, MessageStarted, Namespace, is_within
+from langgraph_client._core.events import UNSTAMPED, BlockDelta, MessageEvent, MessageStarted, Namespace, is_within
 from langgraph_client._core.folds.attribution import OpenMessages
 from langgraph_client._core.folds.conversation import Change, Conversation, replies_in
 from langgraph_client._core.folds.message import MessageRecord, MessageStatus, steps_of
@@ -36,6 +36,14 @@ class MessageFold:
             self._start(event)
         elif not ((messages := self._open.get(event.namespace)) and messages.take(event)):
             self._revive(event)
+
+    def take_delta(self, delta: BlockDelta) -> None:
+        """As `take`, and quicker while one message is open."""
+        messages = self._open.get(delta.namespace)
+        if messages and (record := messages.sole) and delta.message_id in (None, record.id):
+            record.add_delta(delta)
+        else:
+            self.take(delta)
 
     def take_state(self, namespace: Namespace, state: Any, *, step_is_over: bool) -> None:
         if self._has_taken_ends and not namespace:

@@ -8,6 +8,7 @@ from typing import Any
 
 from langgraph_client._core.codec import Json, as_dict
 from langgraph_client._core.events import (
+    BlockDelta,
     Event,
     InterruptRaised,
     Lifecycle,
@@ -85,7 +86,9 @@ class Projections:
         if self._bytes > self._max_bytes:
             raise exceeded("max_buffer_bytes", self._max_bytes)
         self.events.append(event)
-        if isinstance(event, MessageEvent):
+        if type(event) is BlockDelta:
+            self.messages.take_delta(event)
+        elif isinstance(event, MessageEvent):
             if type(event) is MessageStarted:
                 self.subgraphs.take_sign_of_life(event.namespace)
             self.messages.take(event)

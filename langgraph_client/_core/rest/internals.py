@@ -37,6 +37,11 @@ def forget_connections(client: Any) -> None:
             pool._connections = []
 
 
+def socket_under(stream: object) -> object:
+    """The anyio stream that one of httpcore's wraps."""
+    return getattr(stream, "_stream", None) if type(stream).__name__ == "AnyIOStream" else None
+
+
 def withheld_by(reader: Any) -> bytes:
     """What reached an aiohttp reader before it failed. Without it, a resumable stream asks for those bytes again."""
     try:

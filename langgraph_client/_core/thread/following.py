@@ -45,15 +45,19 @@ def take_up_record(ctx: Context, command: Command, record: Json) -> None:
 
 def widen(ctx: Context, run: RunState, channels: frozenset[str]) -> None:
     """Have `run`, and the runs after it, include `channels`."""
-    ctx.thread.channels |= channels
+    ctx.thread.channels = _with(ctx.thread.channels, channels)
     lacking = [part for part in run.server_runs if not run.gap and not channels <= part.intake.channels]
     is_missing = lacking and not channels <= run.channels
     if is_missing:
         ctx.thread.require_open()
-    run.channels |= channels
+    run.channels = _with(run.channels, channels)
     if is_missing and not run.is_unresolved:
         run.projections.unseal()
         follow(ctx, run)
+
+
+def _with(channels: frozenset[str], more: frozenset[str]) -> frozenset[str]:
+    return channels if more <= channels else channels | more  # `|` always makes a new set, of 700 bytes
 
 
 def tool_calls_of(ctx: Context, run: RunState) -> dict[str, Json]:

@@ -6,6 +6,8 @@ used, for they alone turn on a graph's stream transformers, but each run is read
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from langgraph_client._core.codec import as_dict, loads
 from langgraph_client._core.rest.retry import logger
 from langgraph_client._core.thread.api import ThreadApi
@@ -45,10 +47,10 @@ class Doorbell:
         self._job: Job[None] | None = None
         self._seq, self._has_rung = 0, False
 
-    def wait(self, timeout: float) -> Procedure[None]:
+    def wait(self, timeout: float, is_called_off: Callable[[], bool]) -> Procedure[None]:
         if self._job is None or self._job.is_done:  # however it ended, the looks go on
             self._job = self._host.spawn(self._listen())
-        yield Wait(lambda: self._has_rung, timeout)
+        yield Wait(lambda: self._has_rung or is_called_off(), timeout)
         self._has_rung = False
 
     def stop(self) -> None:

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 
+from langgraph_client._core.events import CHANNELS
 from langgraph_client._core.rest.retry import growing, logger
 from langgraph_client._core.thread.connections import RunConnection, ThreadConnection
 from langgraph_client._core.thread.context import Context
@@ -118,8 +119,9 @@ class _ThreadReader:
     def _follow(self, connection: ThreadConnection) -> Procedure[bool]:
         server_run, intake = self._server_run, self._intake
 
-        def may_be_over() -> object:
-            return intake.hint or intake.is_passed or server_run.outcome or self._is_of_no_use
+        def may_be_over() -> object:  # asked after each token
+            is_of_no_use = intake.is_adrift or (intake.channels is not CHANNELS and self._lacks_channels)
+            return intake.hint or intake.is_passed or server_run.outcome or is_of_no_use
 
         # Some endings send no event: a rollback, or a cancel before the run was picked up.
         patience = growing(QUIET, HEARTBEAT)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import takewhile
@@ -22,6 +21,8 @@ from langgraph_client._core.thread.settings import Settings
 from langgraph_client._core.thread.stream_options import StreamOptions
 from langgraph_client._core.thread.tables import STREAM, Machine, StreamPhase
 from langgraph_client.errors import StreamClosedError, StreamGapError
+
+RUNS_REMEMBERED = 64
 
 
 @dataclass(eq=False)
@@ -61,7 +62,7 @@ class ThreadState:
         self.owes_a_look = False
         self._options = options
         self._commands: list[Command] = []
-        self._known_ids: deque[str] = deque(maxlen=64)
+        self._known_ids: list[str] = []
         self._machine = Machine(STREAM, f"thread {options.thread_id}")
 
     @property
@@ -110,7 +111,7 @@ class ThreadState:
         self.version += 1
         for run_id in reversed(newest_first):
             if not self.knows(run_id):
-                self._known_ids.append(run_id)
+                self._known_ids = [*self._known_ids, run_id][-RUNS_REMEMBERED:]
                 self.run_count += 1
 
     def renew_stats(self) -> None:

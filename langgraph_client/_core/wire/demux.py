@@ -80,7 +80,7 @@ class Demux:
             if (event := self._decoder.decode(text)) is None:
                 continue
             target = self._route(event, open_for) if type(event) is Lifecycle else self._showing
-            if isinstance(target, Intake) and not target.is_joined:
+            if type(target) is Intake and not target.is_joined:
                 self._hand(target, event)
             elif target is not None:
                 target.take(event)

@@ -159,7 +159,9 @@ class FrameCursor:
         self.landing = None
         new, taken = [], self.taken
         for frame in frames:
-            if not (self.in_doubt or self.is_broken) and self._is_new(frame):
+            if self.in_doubt or self.is_broken:
+                break
+            if self._is_new(frame):
                 new.append(frame)
                 self.taken += bool(frame[2])
         now = self._clock()
@@ -182,7 +184,7 @@ class FrameCursor:
 
     def _is_new(self, frame: Frame) -> bool:
         name, data, frame_id = frame
-        if name == b"gap" and self._needs_proof and b"too_large" not in data:
+        if self._needs_proof and name == b"gap" and b"too_large" not in data:
             self.gap = frame  # it may mean only what was read, since a join asks for some of that again
             return False
         if not frame_id:
@@ -202,7 +204,8 @@ class FrameCursor:
             return self._numbered.is_new(frame) if self._numbered else self._is_new_opaque(frame)
         if position > self._position:
             self._id, self._position, self._here = frame_id, position, []
-            self._to_skip.clear()
+            if self._to_skip:
+                self._to_skip.clear()
         elif position < self._position:
             self._may_repeat = self._may_repeat and bool(self._to_skip)  # a connection repeats itself only once
             self._to_skip = Counter(self._here)
@@ -214,7 +217,7 @@ class FrameCursor:
             self.in_doubt = True
             return False
         self._here.append(frame)
-        if not name.startswith((b"custom:", b"error")):  # these may be live only
+        if name == b"messages" or not name.startswith((b"custom:", b"error")):  # these may be live only
             self._anchor = position
         return True
 

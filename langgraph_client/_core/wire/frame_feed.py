@@ -72,8 +72,11 @@ class FrameFeed:
         return frames
 
     def fold(self, frames: list[Frame]) -> None:
+        is_direct = self.seam is None and self._stored_states is None
         for frame in frames:
-            if frame is not self.failure:
+            if is_direct and (token := self.decoder.token_in(frame)):
+                self._intake.take(token)
+            elif frame is not self.failure:
                 events = self.decoder.decode(frame)
                 if self.seam:
                     self._hold(self.seam, events, frame[2])

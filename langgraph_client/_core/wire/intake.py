@@ -7,7 +7,7 @@ from collections.abc import Container
 from typing import Any
 
 from langgraph_client._core.codec import as_dict, copy_of
-from langgraph_client._core.events import CHANNELS, Event, InterruptRaised, Lifecycle, MessageEvent, Namespace, State
+from langgraph_client._core.events import CHANNELS, BlockDelta, Event, InterruptRaised, Lifecycle, Namespace, State
 from langgraph_client._core.folds.projections import Projections
 from langgraph_client._core.outcome import Outcome, PendingInterrupt, author_of
 from langgraph_client._core.snapshots import Snapshot
@@ -51,7 +51,10 @@ class Intake:
         self.projections.turn_to(self.id)
         if self.channels and not channels <= self.channels:
             self.projections.unseal()
-        self.channels, self._wanted = channels, channels - self.projections.lost_channels
+        self.channels, self._wanted = (
+            channels,
+            channels - lost if (lost := self.projections.lost_channels) else channels,
+        )
         self.hint, self._states_seen = None, 0
         self.is_shown = self.is_passed = self.is_joined = self.is_adrift = False
 
@@ -96,7 +99,7 @@ class Intake:
         self.joined_channels, self.is_joined = self._wanted, True
 
     def take(self, event: Event) -> None:
-        if isinstance(event, MessageEvent) and self._replay is None and self.has_begun and "messages" in self._wanted:
+        if type(event) is BlockDelta and self._replay is None and self.has_begun and "messages" in self._wanted:
             self.projections.take(event)  # a token: keep this path short
         elif event.channel in self._wanted or event.channel not in CHANNELS:
             self._take(event)

@@ -15,7 +15,8 @@ from langgraph_client._core.snapshots import Snapshot, SnapshotParser
 from langgraph_client._core.wire.checks import MalformedError, namespace_from, optional, required
 from langgraph_client.errors import ProtocolError
 
-_TOKEN_OVERHEAD = 250  # bytes: the event, its text, and its places in lists
+_TOKEN_OVERHEAD = 240  # bytes: the event, its text's and its envelope's headers, and its places in lists
+_WORTH_SHARING = 512  # bytes of an envelope. A smaller one is kept as text, which is a fifth the size of its dicts.
 
 
 class _Delta(Struct, gc=False):
@@ -43,7 +44,36 @@ class _Token(Struct, gc=False):
     params: _Params
 
 
+class _UsualDelta(Struct, gc=False, forbid_unknown_fields=True):
+    type: Literal["text-delta"]
+    text: str
+
+
+class _UsualStep(Struct, gc=False, forbid_unknown_fields=True):
+    event: Literal["content-block-delta"]
+    index: int
+    delta: _UsualDelta
+
+
+class _UsualParams(Struct, gc=False, forbid_unknown_fields=True):
+    namespace: Namespace
+    timestamp: int
+    data: _UsualStep
+
+
+class _UsualToken(Struct, gc=False, forbid_unknown_fields=True):
+    """A text token with exactly the fields that LangGraph gives it. Three of them are enough to write it again."""
+
+    type: Literal["event"]
+    event_id: str
+    seq: int
+    method: Literal["messages"]
+    params: _UsualParams
+
+
 _decode_token = msgspec.json.Decoder(_Token).decode
+_decode_usual_token = msgspec.json.Decoder(_UsualToken).decode
+_encode = msgspec.json.Encoder().encode
 
 
 class ProtocolDecoder:
@@ -51,11 +81,25 @@ class ProtocolDecoder:
 
     def __init__(self) -> None:
         self._parser = SnapshotParser(envelopes=2)  # the event, and its `params`
+        self._was_usual = True
 
     def decode(self, text: bytes | str) -> Event | None:
         """`None` for what is no event, such as the reply to a subscription."""
-        if token := token_in(text):
-            return token
+        if self._was_usual:
+            try:
+                usual = _decode_usual_token(text)
+                step = usual.params.data
+                if piece := step.delta.text:
+                    brief = _encode((usual.event_id, usual.seq, usual.params.timestamp))
+                    size = _TOKEN_OVERHEAD + len(piece)
+                    return BlockDelta(brief, size, usual.params.namespace, None, None, step.index, "text", piece)
+            except (ValueError, RecursionError, msgspec.DecodeError):
+                pass
+        token = token_in(text)
+        self._was_usual = token is None  # a block's tokens are alike, so the others of this one take one try too
+        return token or self._decode_other(text)
+
+    def _decode_other(self, text: bytes | str) -> Event | None:
         envelope, size = self._parser.parse(text)
         fields = envelope.view()
         if not isinstance(fields, dict):
@@ -65,7 +109,7 @@ class ProtocolDecoder:
         method = str(fields["method"])
         try:
             params = required(fields.get("params", {}), dict, "params")
-            head = envelope, size, namespace_from(params.get("namespace"))
+            head = text if len(text) < _WORTH_SHARING else envelope, size, namespace_from(params.get("namespace"))
             return event_from(head, method, params, envelope.field("params").field("data"))
         except MalformedError as error:
             raise error.of(method) from None

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from langgraph_client._core.codec import Json, as_dict, loads
+from langgraph_client._core.codec import Json, as_dict
 from langgraph_client._core.events import Custom, Event, InterruptRaised, Lifecycle, MessageStarted, Stamp
 from langgraph_client._core.rendering import rendered
 from langgraph_client._core.snapshots import Snapshot
@@ -67,7 +67,7 @@ def logged_at(event: Event) -> int | None:
     origin = event.origin
     if isinstance(origin, Stamp):
         return None
-    envelope = origin.view() if isinstance(origin, Snapshot) else loads(origin)
+    envelope = origin.view() if isinstance(origin, Snapshot) else rendered(event)
     position = position_of(str(as_dict(envelope).get("event_id")))
     return position[0] if position else None
 

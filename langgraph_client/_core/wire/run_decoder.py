@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from langgraph_client._core.codec import as_dict, loads, text_of
-from langgraph_client._core.events import Event, Lifecycle, Namespace, State, Update
+from langgraph_client._core.events import BlockDelta, Event, Lifecycle, Namespace, State, Update
 from langgraph_client._core.folds.message import steps_of
 from langgraph_client._core.snapshots import Snapshot, SnapshotParser
 from langgraph_client._core.states import kind_of
@@ -49,14 +49,22 @@ class RunDecoder:
         snapshot, self._stamps.unclaimed = self._parser.parse(text_of(values))
         return State(*self._stamps.head(()), snapshot)
 
-    def decode(self, frame: Frame) -> list[Event]:
-        name, payload, frame_id = frame
+    def token_in(self, frame: Frame) -> BlockDelta | None:
+        """The short way, for a frame that is nothing but a token."""
+        _, payload, frame_id = frame
         self._stamps.time = frame_id if frame_id[:13].isdigit() else b"%d" % (self._date() * 1000)
-        if token := self._chunks.token_in(payload):
-            return [token]
-        if payload.startswith(b"{") and (token := token_in(payload)):
+        if (
+            (token := self._chunks.token_in(payload)) is None
+            and payload.startswith(b"{")
+            and (token := token_in(payload))
+        ):
             token.origin = self._stamps.next()
+        return token
+
+    def decode(self, frame: Frame) -> list[Event]:
+        if token := self.token_in(frame):
             return [token]
+        name, payload, _ = frame
         mode, *segments = name.decode(errors="replace").split("|")
         try:
             return list(self._decode(mode, tuple(segments), payload))

@@ -35,8 +35,7 @@ class WebSocketTransport(SseTransport):
             socket.keep_pinging(min(HEARTBEAT, (options.idle_timeout or 3 * HEARTBEAT) / 3), lambda: sink.deliver(()))
             while True:
                 message = socket.receive()
-                fields = {} if _LOOKS_LIKE_AN_EVENT(message) else as_dict(loads(message))
-                if fields.get("type") == "error":
+                if not _LOOKS_LIKE_AN_EVENT(message) and (fields := as_dict(loads(message))).get("type") == "error":
                     raise stream_error("error", fields, request)
                 sink.deliver([message])
         except ConnectionClosed as closed:
