@@ -92,7 +92,9 @@ class SnapshotParser:
 
     def _tree_of(self, text: bytes) -> Any:
         self._added, largest, self._largest = 0, self._largest, max(self._largest, len(text))
-        if len(text) >= _WORTH_SPLITTING and len(text) > _FAR_LARGER * largest:
+        if len(text) < 2 * _WORTH_SPLITTING:
+            return self._decode(text)
+        if len(text) > _FAR_LARGER * largest:
             self._unsplit = text, self._decode(text)
             return self._unsplit[1]
         if self._unsplit and _FAR_LARGER * len(text) > len(self._unsplit[0]):

@@ -13,7 +13,7 @@ import httpx
 from langgraph_client._core.codec import dumps
 from langgraph_client._core.options import RetryPolicy
 from langgraph_client._core.rest.client_options import ClientOptions
-from langgraph_client._core.rest.requests import checked_headers, describe
+from langgraph_client._core.rest.requests import checked_headers, describe, url_of
 from langgraph_client._core.rest.responses import connection_error, json_body, status_error, unexpected_content
 from langgraph_client._core.rest.retry import Backoff, never_sent
 from langgraph_client._core.thread.protocol_support import ProtocolSupport
@@ -78,12 +78,7 @@ class Http:
         patience: float | None = None,
     ) -> httpx.Request:
         """A request for `path`, which `route` has quoted. `patience` shortens the read timeout."""
-        base, _, base_query = self.server.url.raw_path.decode().partition("?")
-        path, _, query = path.partition("?")
-        if base_query or params:
-            query = str(httpx.QueryParams(query).merge(base_query).merge(params))
-        # Each copy of a URL parses it again, which is among a request's larger costs.
-        url = self.server.url.copy_with(raw_path=f"{base.rstrip('/')}{path}?{query}".removesuffix("?").encode())
+        url = url_of(self.server.url, path, params)
         content = None if json is None else dumps(json)
         all_headers = {**self.options.headers, **({"content-type": "application/json"} if content else {})}
         all_headers = with_trace_headers(all_headers | checked_headers(headers))

@@ -18,7 +18,9 @@ _PIECE = 1 << 16
 
 def take_compressions(headers: httpx.Headers) -> list[str]:
     """What the body was compressed with. The header is removed, so that httpx leaves the body alone."""
-    names = (name.strip() for name in headers.pop("content-encoding", "").lower().split(","))
+    if "content-encoding" not in headers:
+        return []
+    names = (name.strip() for name in headers.pop("content-encoding").lower().split(","))
     return [name for name in names if name in _COMPRESSIONS]
 
 

@@ -19,7 +19,9 @@ def canonical_id(value: Any) -> Any:
     """Anything but a UUID, such as a graph's name, stays as it is."""
     if isinstance(value, list | tuple | set):
         return [canonical_id(each) for each in value]
-    return str(UUID(value)) if isinstance(value, str) and _UUID.fullmatch(value) else value
+    if not (isinstance(value, str) and _UUID.fullmatch(value)):
+        return value
+    return value.lower() if len(value) == 36 else str(UUID(value))
 
 
 def with_canonical_ids(body: Any) -> Any:

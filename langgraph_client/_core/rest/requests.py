@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
 from urllib.parse import quote
 
 import httpx
@@ -57,6 +59,21 @@ def checked_headers(headers: Mapping[str, str] | None) -> dict[str, str]:
             raise InvalidInputError(f"The value of header {name!r} must be one line of printable ASCII.")
         checked[name.lower()] = value.strip()
     return checked
+
+
+def url_of(server: httpx.URL, path: str, params: Any) -> httpx.URL:
+    base, _, base_query = server.raw_path.decode().partition("?")
+    path, _, query = path.partition("?")
+    if base_query or (query and params):
+        query = str(httpx.QueryParams(query).merge(base_query).merge(params))
+    elif params:
+        query = str(httpx.QueryParams(params))
+    return _parsed(server.scheme, server.raw_host, server.port, f"{base.rstrip('/')}{path}?{query}".removesuffix("?"))
+
+
+@lru_cache(256)  # parsing is among a request's larger costs, and each turn on a thread asks for the same few
+def _parsed(scheme: str, host: bytes, port: int | None, target: str) -> httpx.URL:
+    return httpx.URL(scheme=scheme, host=host.decode(), port=port, raw_path=target.encode())
 
 
 def route(*segments: object) -> str:

@@ -94,7 +94,7 @@ def route_is_missing(error: Exception | None) -> bool:
 
 
 def json_body(response: httpx.Response) -> Any:
-    if not response.content.strip():
+    if not response.content or response.content.isspace():
         return None
     try:
         return loads(response.content)

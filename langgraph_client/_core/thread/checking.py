@@ -84,7 +84,7 @@ def _depends_on_state(ctx: Context, command: Command, run: RunState) -> bool:
     """After a run that completed there is no pause, so a plain new turn spares itself the whole state."""
     if run.status != "completed" or command.overrides or command.request.answers:
         return True
-    return command.closes_tool_calls and has_open_calls(run.latest.state, ctx.options.messages_key)
+    return command.closes_tool_calls and has_open_calls(run.latest.state_view, ctx.options.messages_key)
 
 
 def _make_way(ctx: Context, command: Command, run: RunState) -> Procedure[None]:

@@ -137,7 +137,7 @@ class OwnStreamReader:
         def is_over() -> object:
             return job.is_done or cursor.in_doubt or cursor.is_broken
 
-        def needs_attention() -> object:
+        def needs_attention() -> object:  # asked after each token
             is_to_change = narrowing and (narrowing.phase == "long" or self._lacks_channels())
             return is_over() or is_to_change or feed.started_at or (feed.seam and feed.seam.is_ripe)
 

@@ -71,6 +71,11 @@ class ServerRun:
             state = copy_of(as_on_thread_protocol(stored) if self.on_protocol else stored)
         return with_stored_details(state, stored) if self.on_protocol else state
 
+    @property
+    def state_view(self) -> Any:
+        """The same without a copy, and so only to be read."""
+        return self.intake.streamed_state if self.has_streamed_its_state else self.state
+
     def learn(self, outcome: Outcome | None) -> None:
         """Its reader and a cancel can both find out how it ended. The first to do so is believed."""
         if outcome and self.phase == "unfinished":

@@ -41,13 +41,24 @@ def on_cancel(unblock: Callable[[], object]) -> Iterator[None]:
         raise Cancelled
 
 
-def _block(event: threading.Event, timeout: float | None) -> None:
-    with on_cancel(event.set):
-        event.wait(timeout if timeout is None else min(timeout, threading.TIMEOUT_MAX))
+class _Latch:
+    """An event for one wait. A reader makes one for each token, and `threading.Event` costs several times as much."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._lock.acquire()
+
+    def set(self) -> None:
+        with suppress(RuntimeError):  # it is set already
+            self._lock.release()
+
+    def wait(self, timeout: float | None) -> None:
+        with on_cancel(self.set):
+            self._lock.acquire(timeout=-1 if timeout is None else min(max(timeout, 0), threading.TIMEOUT_MAX))
 
 
 def sleep(seconds: float) -> None:
-    _block(threading.Event(), seconds)
+    _Latch().wait(seconds)
 
 
 class Monitor:
@@ -55,7 +66,7 @@ class Monitor:
 
     def __init__(self) -> None:
         self._lock, self._process = threading.RLock(), os.getpid()
-        self._waiters: dict[threading.Event, Callable[[], object]] = {}
+        self._waiters: dict[_Latch, Callable[[], object]] = {}
 
     def __enter__(self) -> None:
         if not self._lock.acquire(blocking=False):
@@ -77,12 +88,12 @@ class Monitor:
             if condition():
                 return True
             self._require_own_process()
-            waiter = threading.Event()
+            waiter = _Latch()
             self._waiters[waiter] = condition
         finally:
             self._lock.release()
         try:
-            _block(waiter, timeout)
+            waiter.wait(timeout)
         finally:
             with self._lock:
                 del self._waiters[waiter]
