@@ -19,6 +19,7 @@ Namespace: TypeAlias = tuple[str, ...]
 DeltaField: TypeAlias = Literal["text", "reasoning", "args"]
 
 CHANNELS = frozenset({"values", "updates", "messages", "tools", "custom", "lifecycle", "input", "tasks", "checkpoints"})
+NO_CHANNELS: frozenset[str] = frozenset()
 # `lifecycle` and `input` say how a run ends. `custom` cannot be added later, because it is not all replayed.
 _ALWAYS = frozenset({"lifecycle", "input", "custom"})
 
@@ -46,7 +47,7 @@ class Stamp(Struct, gc=False):
 
     run_id: str
     seq: int
-    time: bytes  # begins with the milliseconds, as a frame's id does
+    time: int  # in milliseconds
 
 
 Origin: TypeAlias = bytes | str | Snapshot | Stamp
@@ -56,7 +57,7 @@ Origin: TypeAlias = bytes | str | Snapshot | Stamp
 Head: TypeAlias = tuple[Origin, int, Namespace]
 """The fields that every event begins with."""
 
-UNSTAMPED = Stamp("", 0, b"0")
+UNSTAMPED = Stamp("", 0, 0)
 """For the events that a fold makes out of a stored message."""
 
 

@@ -8,7 +8,6 @@ from langgraph_client._core import events
 from langgraph_client._core.codec import Json, copy_of, loads, without_none
 from langgraph_client._core.events import Event, Stamp
 from langgraph_client._core.snapshots import Snapshot
-from langgraph_client._core.times import milliseconds_in
 
 _DELTA_TYPES = {"text": "text-delta", "reasoning": "reasoning-delta", "args": "tool-call-delta"}
 
@@ -23,7 +22,7 @@ def rendered(event: Event) -> Json:
         params = {"namespace": list(event.namespace), "timestamp": timestamp, "data": _data(event)}
         return {"type": "event", "event_id": event_id, "seq": seq, "method": "messages", "params": params}
     data = event.data.copy() if isinstance(event, events.Payload) else copy_of(_data(event))
-    params = {"namespace": list(event.namespace), "timestamp": milliseconds_in(origin.time), "data": data}
+    params = {"namespace": list(event.namespace), "timestamp": origin.time, "data": data}
     if isinstance(event, events.MessageEvent):
         params |= without_none(node=event.node, message_id=event.message_id)
     return envelope(origin, _method(event), params)

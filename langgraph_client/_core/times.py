@@ -5,11 +5,6 @@ from __future__ import annotations
 from uuid import UUID
 
 
-def milliseconds_in(frame_id: bytes) -> int | None:
-    digits = frame_id.partition(b"-")[0]
-    return int(digits) if digits.isdigit() and len(digits) < 20 else None
-
-
 def creation_ms(uuid: str) -> int | None:
     """When a UUID was made, if it is of the version that says."""
     try:

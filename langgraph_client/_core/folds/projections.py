@@ -8,6 +8,7 @@ from typing import Any
 
 from langgraph_client._core.codec import Json, as_dict
 from langgraph_client._core.events import (
+    NO_CHANNELS,
     BlockDelta,
     Event,
     InterruptRaised,
@@ -46,9 +47,9 @@ class Projections:
         self.tools = ToolFold(self.scopes, paused_at or {})
         self.subgraphs = SubgraphFold(self.scopes, self.messages, self.tools)
         self.parts = PartFold(self.scopes.journal)
-        self.promised_channels: frozenset[str] = frozenset()
+        self.promised_channels = NO_CHANNELS
         """Those that a reader may be relying on."""
-        self.lost_channels: frozenset[str] = frozenset()
+        self.lost_channels = NO_CHANNELS
         """Those that were asked for when the run's start had expired."""
         self._max_bytes = max_bytes
         self._bytes = 0

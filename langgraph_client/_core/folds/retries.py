@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from langgraph_client._core.events import MessageEvent, Stamp
 from langgraph_client._core.folds.message import MessageRecord
-from langgraph_client._core.times import creation_ms, milliseconds_in
+from langgraph_client._core.times import creation_ms
 
 _LEAST_SILENCE_MS = 250  # less than a provider takes to answer again, so it seldom holds a real retry up
 _MISSED_TOKENS = 5  # a slow model gets this many of its usual gaps
@@ -28,4 +28,4 @@ def is_replaced(older: MessageRecord, newer: MessageRecord) -> bool:
 
 
 def _time(event: MessageEvent) -> int:
-    return (milliseconds_in(event.origin.time) if isinstance(event.origin, Stamp) else None) or 0
+    return event.origin.time if isinstance(event.origin, Stamp) else 0

@@ -30,7 +30,7 @@ class Backoff:
 
     def reset(self) -> None:
         self._failures = 0
-        self._delays = growing(self._policy.initial_delay, self._policy.max_delay)
+        self._delays: Iterator[float] | None = None  # most never fail
 
     def delay(self, error: LangGraphError, *, progressed: bool = False) -> float:
         """Seconds to wait after `error`. Raises it instead if there is to be no further attempt."""
@@ -42,6 +42,7 @@ class Backoff:
         if not error.retryable or self._failures >= self._policy.max_attempts or (asked or 0) > LONGEST_RETRY_AFTER:
             self.reset()
             raise error
+        self._delays = self._delays or growing(self._policy.initial_delay, self._policy.max_delay)
         delay = next(self._delays) * random.uniform(0.5, 1) if asked is None else asked
         # The error's text may quote the server, so only its kind is logged.
         reason = f"status {error.status_code}" if isinstance(error, APIStatusError) else type(error).__name__

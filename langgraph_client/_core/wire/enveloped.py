@@ -13,7 +13,6 @@ from langgraph_client._core.events import Event, InterruptRaised, Namespace, Too
 from langgraph_client._core.rendering import envelope
 from langgraph_client._core.snapshots import Snapshot
 from langgraph_client._core.states import as_on_thread_protocol
-from langgraph_client._core.times import milliseconds_in
 from langgraph_client._core.wire.checks import namespace_from, required
 from langgraph_client._core.wire.protocol_decoder import event_from
 from langgraph_client._core.wire.stamps import Stamps
@@ -23,7 +22,7 @@ def decode_envelope(stamps: Stamps, method: str, given: Snapshot) -> Iterator[Ev
     params, data = required(given.view(), dict, "params"), given.field("data")
     namespace, fields = namespace_from(params.get("namespace")), as_dict(params.get("data"))
     if isinstance(timestamp := params.get("timestamp"), int) and timestamp.bit_length() < 63:
-        stamps.time = b"%d" % timestamp
+        stamps.time = timestamp
     if method == "lifecycle":
         namespace = namespace_from(fields.get("namespace")) or namespace
         if not namespace:
@@ -55,7 +54,7 @@ def without_interrupts(data: Snapshot) -> Snapshot:
 
 def _event(stamps: Stamps, namespace: Namespace, method: str, data: Snapshot, node: Any) -> Event | None:
     stamp, size = stamps.next(), stamps.claim()
-    params = {"namespace": list(namespace), "timestamp": milliseconds_in(stamp.time), **without_none(node=node)}
+    params = {"namespace": list(namespace), "timestamp": stamp.time, **without_none(node=node)}
     whole = Snapshot(envelope(stamp, method, params), lambda bare: bare | {"params": params | {"data": data.copy()}})
     return event_from((whole, size, namespace), method, params, data)
 

@@ -7,7 +7,16 @@ from collections.abc import Container
 from typing import Any
 
 from langgraph_client._core.codec import as_dict, copy_of
-from langgraph_client._core.events import CHANNELS, BlockDelta, Event, InterruptRaised, Lifecycle, Namespace, State
+from langgraph_client._core.events import (
+    CHANNELS,
+    NO_CHANNELS,
+    BlockDelta,
+    Event,
+    InterruptRaised,
+    Lifecycle,
+    Namespace,
+    State,
+)
 from langgraph_client._core.folds.projections import Projections
 from langgraph_client._core.outcome import Outcome, PendingInterrupt, author_of
 from langgraph_client._core.snapshots import Snapshot
@@ -19,9 +28,9 @@ class Intake:
     def __init__(self, run_id: str, projections: Projections) -> None:
         self.id = run_id
         self.projections = projections
-        self.channels: frozenset[str] = frozenset()
+        self.channels = NO_CHANNELS
         """What is being read, or has been."""
-        self.joined_channels: frozenset[str] = frozenset()
+        self.joined_channels = NO_CHANNELS
         """Those of them that are known to be read from the run's start."""
         self.asked: dict[str, PendingInterrupt] = {}
         self.error: str | None = None
@@ -37,8 +46,8 @@ class Intake:
         self.has_state = False
         self._streamed_state = Snapshot(None)
         self._replay: Replay | None = None
-        self._wanted: frozenset[str] = frozenset()
-        self._caught_up: frozenset[str] = frozenset()  # the channels that had been read in full before that replay
+        self._wanted = NO_CHANNELS
+        self._caught_up = NO_CHANNELS  # the channels that had been read in full before that replay
         self._once: set[tuple[Namespace, str]] = set()
         self._open_children: set[Namespace] = set()
         self._state_is_due = False

@@ -52,7 +52,7 @@ class RunDecoder:
     def token_in(self, frame: Frame) -> BlockDelta | None:
         """The short way, for a frame that is nothing but a token."""
         _, payload, frame_id = frame
-        self._stamps.time = frame_id if frame_id[:13].isdigit() else b"%d" % (self._date() * 1000)
+        self._stamps.time = int(logged if (logged := frame_id[:13]).isdigit() else self._date() * 1000)
         if (
             (token := self._chunks.token_in(payload)) is None
             and payload.startswith(b"{")

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from langgraph_client._core.events import Head, Namespace, Stamp
 
-OVERHEAD = 300  # bytes: an event, its stamp, and its places in lists
+OVERHEAD = 240  # bytes: an event, its stamp, and its places in lists
 
 
 class Stamps:
     def __init__(self, run_id: str, last_seq: int) -> None:
-        self.time = b"0"
+        self.time = 0
         """That of the frame being decoded."""
         self.unclaimed = 0
         """Bytes of that frame that are kept, and that no event has counted yet."""
