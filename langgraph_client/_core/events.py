@@ -70,6 +70,11 @@ class Event(Struct, gc=False):
     namespace: Namespace
 
 
+def time_of(event: Event) -> int:
+    """In milliseconds. It is 0 unless the event came from a run's own stream."""
+    return event.origin.time if isinstance(event.origin, Stamp) else 0
+
+
 class MessageEvent(Event):
     """Used as it is for a kind of step that the folds have no use for."""
 

@@ -10,10 +10,11 @@ from typing import Annotated, Any, TypedDict
 from graphs import TOOLS, Caller, Scripted, State, add, agent, ask, chain, read_local, reply, say, side_by_side, words
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
-from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, RemoveMessage, ToolMessage
 from langchain_core.tools import tool
 from langgraph.func import entrypoint, task
-from langgraph.graph import START, StateGraph
+from langgraph.graph import END, START, StateGraph
+from langgraph.graph.message import add_messages
 from langgraph.prebuilt import ToolNode, ToolRuntime, tools_condition
 from langgraph.types import Command, interrupt
 
@@ -167,3 +168,46 @@ async def ask_after_a_false_start(state: State) -> State:
 
 client_tool_node = with_tool_node(ask_for_two)
 abandoned_call = with_tool_node(ask_after_a_false_start)
+
+
+class Steps(TypedDict, total=False):
+    messages: Annotated[list[AnyMessage], add_messages]
+    done: int
+
+
+class PrivateSteps(Steps, total=False):
+    secret: str
+
+
+async def odd_step(state: PrivateSteps) -> PrivateSteps:
+    """Each word of the user's message is a step. One that is not named here writes a reply of 2 kB."""
+    messages, done = state["messages"], state.get("done", 0)
+    word, writes = messages[0].text.split()[done], {"done": done + 1}
+    if word in ("catch", "fall_back"):
+        with suppress(ConnectionError):
+            await Scripted(chunks=words("dead", 2), then_raise="provider went away").ainvoke("hi")
+    match word:
+        case "catch":
+            return writes
+        case "unstreamed":
+            return writes | {"messages": [{"role": "ai", "content": "unstreamed"}]}
+        case "compact":
+            return writes | {"messages": [AIMessage("[cut]", id=old.id) for old in messages[1:-1]]}
+        case "redact":
+            return writes | {"messages": [AIMessage("redacted", id=messages[-1].id)]}
+        case "remove":
+            return writes | {"messages": [RemoveMessage(messages[-1].id)]}
+        case "secret":
+            return writes | {"secret": "hush"}
+    answer = await Scripted(chunks=[*words(f"s{done}-", 10), {"content": "x" * 2000}], delay=0.01).ainvoke("hi")
+    await asyncio.sleep(60 if word == "stall" else 0)
+    return writes | {"messages": [answer]}
+
+
+odd_steps = (
+    StateGraph(PrivateSteps, output_schema=Steps)
+    .add_node("step", odd_step)
+    .add_edge(START, "step")
+    .add_conditional_edges("step", lambda now: "step" if now["done"] < len(now["messages"][0].text.split()) else END)
+    .compile(name="odd_steps")
+)

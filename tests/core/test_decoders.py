@@ -48,6 +48,12 @@ def test_a_token_is_given_to_readers_of_events_as_it_came(more):
     assert (event.piece, rendered(event), logged_at(event)) == ("é\u2028", sent, EPOCH)
 
 
+@pytest.mark.parametrize(("frame_id", "expected"), [(b"%d-3" % EPOCH, EPOCH), (b"7", 5000), (b"", 5000)])
+def test_an_event_has_the_time_of_its_frame_or_else_of_its_arrival(frame_id, expected):
+    (event,) = RunDecoder("run", "graph", lambda: 5.0).decode((b"custom", b"1", frame_id))
+    assert rendered(event)["params"]["timestamp"] == expected
+
+
 awkward = st.sampled_from(["a", "", "m", "answer", "content", '"', "\\", '","id":"x', "é\u2028", "AIMessageChunk"])
 
 

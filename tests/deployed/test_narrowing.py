@@ -8,7 +8,7 @@ import pytest
 
 from langgraph_client.errors import LangGraphError, RunFailedError, StreamGapError
 from tests.deployed.conftest import new_thread
-from tests.deployed.test_expiry import PATIENT, expiry
+from tests.deployed.test_expiry import PATIENT, before_the_gap, expiry
 from tests.faults.conftest import side_by_side
 from tests.support.reading import collect, first, hi, said, tokens, until, words
 
@@ -98,6 +98,52 @@ async def test_whatever_is_read_later_is_what_a_whole_reading_gives(network, req
 
     await scenario([], "mid-run")
     await side_by_side(scenario, [[], ["confirm"], ["explode"], ["delegate", "add"]], ["afterwards"])
+
+
+async def test_a_step_that_does_more_than_add_a_reply_is_seen_as_in_a_whole_reading(network, real_url):
+    async def read(net, then, **options):
+        async with net.stream("odd_steps", **{"transport": "runs", **options}) as thread:
+            run = await thread.run.start(input=plan(14, *then.split()))
+            messages = [(await collect(each.text), each.withdrawn) for each in await collect(run.messages)]
+            return messages, await run.text, said(await run.output), sorted(await run.output)
+
+    async def scenario(then):
+        net = network(real_url)
+        ours, theirs = await asyncio.gather(read(net, then, **NARROW), read(net, then))
+        assert narrow_joins(net)
+        assert ours == theirs
+
+    await side_by_side(scenario, ["redact add", "remove add", "compact unstreamed", "secret add", "fall_back add"])
+
+
+async def test_a_dead_message_holds_up_no_reader_and_a_cancel_keeps_the_last_reply(network, real_url):
+    async def scenario(then):
+        net = network(real_url)
+        async with net.stream("odd_steps", **NARROW) as thread:
+            run = await thread.run.start(input=plan(14, then, "stall"))
+            async for message in run.messages:
+                if (await message.text).startswith("s15-"):
+                    break
+            assert narrow_joins(net)
+            await run.cancel(keep_partial=True)
+            assert (await thread.transcript())[-1].text == "".join(replies(15)[-1])
+
+    await side_by_side(scenario, ["add", "catch"])
+
+
+async def test_states_that_stop_halfway_are_a_gap_and_leave_the_output_alone(network, real_url):
+    net, states = network(real_url), []
+
+    def forget_all_but_three_states(event):
+        states.append(event.startswith(b"event: values"))
+        return [event] if sum(states) <= 3 else []
+
+    async with net.stream("odd_steps", **NARROW) as thread:
+        run = await thread.run.start(input=plan(18))
+        output = await run.output
+        net.edit = forget_all_but_three_states
+        assert len(await before_the_gap(run.values)) < 19
+        assert await run.output == output
 
 
 async def test_a_short_run_takes_no_further_request(network, real_url):

@@ -7,12 +7,20 @@ from typing import Any
 
 from langgraph_client._core.blocks import gist_of
 from langgraph_client._core.codec import Json, as_dict, dicts_in
-from langgraph_client._core.events import UNSTAMPED, BlockDelta, MessageEvent, MessageStarted, Namespace, is_within
+from langgraph_client._core.events import (
+    UNSTAMPED,
+    BlockDelta,
+    MessageEvent,
+    MessageStarted,
+    Namespace,
+    is_within,
+    time_of,
+)
 from langgraph_client._core.folds.attribution import OpenMessages
 from langgraph_client._core.folds.conversation import Change, Conversation, replies_in
 from langgraph_client._core.folds.message import MessageRecord, MessageStatus, steps_of
 from langgraph_client._core.folds.scopes import Scopes, path_of
-from langgraph_client._core.states import conversation_in, keyed_messages, messages_in
+from langgraph_client._core.states import conversation_in, keyed_messages, kind_of, messages_in
 
 
 class MessageFold:
@@ -64,6 +72,26 @@ class MessageFold:
             self._take_change(namespace, self._conversations[namespace].advance(items, step_is_over=step_is_over))
         self._step_began[namespace] = len(self.records)
 
+    def take_late_state(self, state: Any, at: int) -> None:
+        """One of the root graph's that was left out, and says nothing of the messages that began `at` or after it."""
+        if self._has_taken_ends:
+            return
+        began, self._states_came_late = self._step_began.get((), 0), True
+        while began < len(self.records) and time_of(self.records[began].events[0]) < at:
+            began += 1
+        if (items := conversation_in(state, self._messages_key)) is not None:
+            self._take_change((), self._conversations[()].advance(items, step_is_over=True))
+        self._step_began[()] = began
+
+    def only_adds(self, node: str, writes: Any) -> bool:
+        """Whether a root node that has ended left nothing for a state to tell: no message dead, changed or removed."""
+        items, messages = conversation_in(writes, self._messages_key) or [], self._open.get(())
+        is_dead = messages and any(record.node in (node, None) for record in messages.open)
+        is_changed = any(
+            key in self._by_key and not self._by_key[key].says(item) for key, _, item in keyed_messages(items)
+        )
+        return not (is_dead or is_changed) and all(map(kind_of, dicts_in(items)))
+
     def take_writes(self, namespace: Namespace, node: str, writes: Any) -> None:
         """What one node returned. It is known before the step's state is, and says who wrote which message."""
         items = conversation_in(writes, self._messages_key) or []
@@ -92,15 +120,9 @@ class MessageFold:
         """A run's first and last states, in place of them all."""
         if () not in self._conversations:
             self.take_state((), first, step_is_over=True)
-        self.expect_late_states()
+        self._states_came_late |= bool(self.records)
         self.take_state((), last, step_is_over=True)
         self._has_taken_ends = True
-
-    def expect_late_states(self) -> None:
-        """The next states are from before the messages that have come since the last one."""
-        self._states_came_late |= bool(self.records)
-        for messages in self._open.values():
-            messages.has_grown()
 
     def take_stored(self, state: Any) -> None:
         """The thread's state after the run, which has the fields that the thread protocol trims."""

@@ -104,11 +104,14 @@ class Projections:
         elif isinstance(event, Payload) and not isinstance(event, Unknown):
             self._take_payload(event)
 
-    def harvest(self, channel: str, namespace: Namespace, state: Any) -> None:
-        """Let the fold of `messages` or `tools` see a state."""
+    def harvest(self, channel: str, namespace: Namespace, state: Any, late_at: int | None = None) -> None:
+        """Let the fold of `messages` or `tools` see a state. `late_at` is its time, if later messages have come."""
         fold = self.messages if channel == "messages" else self.tools
         # A state ends a step, except that each interrupt brings one while the other nodes are still running.
-        fold.take_state(namespace, state, step_is_over=not self._pausing)
+        if fold is self.messages and late_at is not None:
+            self.messages.take_late_state(state, late_at)
+        else:
+            fold.take_state(namespace, state, step_is_over=not self._pausing)
         self.subgraphs.settle()
 
     def take_lifecycle(self, event: Lifecycle) -> None:

@@ -9,7 +9,7 @@ The times are the server's, so a replay comes to the same answer.
 
 from __future__ import annotations
 
-from langgraph_client._core.events import MessageEvent, Stamp
+from langgraph_client._core.events import time_of
 from langgraph_client._core.folds.message import MessageRecord
 from langgraph_client._core.times import creation_ms
 
@@ -20,12 +20,8 @@ _MISSED_TOKENS = 5  # a slow model gets this many of its usual gaps
 def is_replaced(older: MessageRecord, newer: MessageRecord) -> bool:
     if older.task is None or older.task != newer.task:
         return False
-    first, last = _time(older.events[0]), _time(older.events[-1])
+    first, last = time_of(older.events[0]), time_of(older.events[-1])
     called = creation_ms(str(newer.id)[-36:])  # LangChain's ids end in a UUID that it makes at the call
     was_called_later = called > first if called else older.is_streamed
     silence = max(_LEAST_SILENCE_MS, _MISSED_TOKENS * (last - first) / len(older.events))
-    return was_called_later and last <= _time(newer.events[0]) and _time(newer.events[-1]) - last >= silence
-
-
-def _time(event: MessageEvent) -> int:
-    return event.origin.time if isinstance(event.origin, Stamp) else 0
+    return was_called_later and last <= time_of(newer.events[0]) and time_of(newer.events[-1]) - last >= silence

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from contextlib import suppress
 from typing import Literal, TypeAlias
 
@@ -12,11 +11,12 @@ from langgraph_client._core.rest.retry import Backoff, growing, logger
 from langgraph_client._core.states import same_state
 from langgraph_client._core.thread.connections import RunConnection
 from langgraph_client._core.thread.context import Context
-from langgraph_client._core.thread.effects import Call, Procedure, Wait, sleep
+from langgraph_client._core.thread.effects import Procedure, Wait, sleep
 from langgraph_client._core.thread.endings import ask_outcome
 from langgraph_client._core.thread.records import time_of
 from langgraph_client._core.thread.run_state import RunState
 from langgraph_client._core.thread.server_run import ServerRun
+from langgraph_client._core.thread.without_states import narrows_soundly
 from langgraph_client._core.times import creation_ms
 from langgraph_client._core.timings import DOUBT_DELAYS, HEARTBEAT, LEAST_EVENTS_KEPT, QUIET
 from langgraph_client._core.wire.frame_feed import FrameFeed
@@ -30,7 +30,6 @@ from langgraph_client.errors import (
     APIConnectionError,
     APIError,
     APITimeoutError,
-    LangGraphError,
     NotFoundError,
     PermissionDeniedError,
     StreamGapError,
@@ -38,7 +37,6 @@ from langgraph_client.errors import (
 
 EMPTY_REPLAYS = 2  # in a row, before a finished run's events count as gone
 STALE_REPLAYS = 3  # in a row, before a run that its stored state does not vouch for counts as read
-NARROWS_SOUNDLY = (0, 16)  # the narrow joins of 0.7 lack the updates and the custom events of subgraphs
 _NOT_RESUMABLE = "The connection broke, and the run was not started with stream_resumable."
 
 _Ending: TypeAlias = Literal["whole", "cut", "unclear"]
@@ -85,6 +83,8 @@ class OwnStreamReader:
             raise StreamGapError(f"The server has forgotten run {server_run.id}.") from error
         if not self._intake.is_joined:  # nothing was replayed
             self._intake.join(None, is_start=False)
+        elif server_run.narrowing and server_run.narrowing.phase == "catching_up":
+            self._intake.rejoin_wide(NARROW_CHANNELS, is_whole=False)
         if server_run.outcome:
             yield from self._finish(server_run.outcome)
         if not self._is_narrow:
@@ -160,7 +160,7 @@ class OwnStreamReader:
                     yield from self._examine(feed.seam)
                 elif is_over():
                     break
-                elif narrowing and narrowing.phase == "long" and (yield from self._can_be_narrowed()):
+                elif narrowing and narrowing.phase == "long" and (yield from narrows_soundly()):
                     narrowing.allow()
                 elif narrowing:
                     narrowing.widen()
@@ -175,13 +175,6 @@ class OwnStreamReader:
         # A heartbeat, after a silence, shows a healthy connection to a quiet run.
         heard_before, self._heard_at = self._heard_at, self._host.now()
         self._progressed = self._progressed or has_news or self._heard_at - heard_before > HEARTBEAT / 2
-
-    def _can_be_narrowed(self) -> Procedure[bool]:
-        if self._run.channels <= NARROW_CHANNELS:
-            with suppress(LangGraphError):
-                version = re.match(r"(\d{1,9})\.(\d{1,9})", str(as_dict((yield Call("GET", "/info"))).get("version")))
-                return bool(version and tuple(map(int, version.groups())) >= NARROWS_SOUNDLY)
-        return False
 
     def _require_first_attempt(self, started_at: int) -> Procedure[None]:
         """A server that has lost its events has lost its count of attempts too. The run's first checkpoint is kept."""
@@ -296,7 +289,8 @@ class OwnStreamReader:
         raise StreamGapError("The server no longer has this run's events.")
 
     def _accounts_for(self, outcome: Outcome) -> bool:
-        steps, narrowing = self._decoder.steps, self._server_run.narrowing
-        if narrowing and self._is_narrow:
-            return outcome.state is not None and narrowing.ends_as(outcome.state.get("values"))
-        return self._intake.matches(outcome, steps.private_keys) and not steps.is_mid_step
+        steps, intake, narrowing = self._decoder.steps, self._intake, self._server_run.narrowing
+        if narrowing and narrowing.phase in ("narrow", "catching_up"):
+            stored = as_dict(outcome.state).get("values")
+            return self._is_narrow and intake.has_state and same_state(intake.streamed_state, stored)
+        return intake.matches(outcome, steps.private_keys) and not steps.is_mid_step

@@ -6,15 +6,18 @@ whose, and that a reply was taken back. The first are in the stored state. For t
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from langgraph_client._core.codec import as_dict
 from langgraph_client._core.outcome import author_of
 from langgraph_client._core.thread.api import ThreadApi
-from langgraph_client._core.thread.effects import Procedure
+from langgraph_client._core.thread.effects import Call, Procedure
 from langgraph_client._core.thread.run_state import RunState
 from langgraph_client._core.thread.server_run import ServerRun
-from langgraph_client.errors import APIError, StreamGapError
+from langgraph_client.errors import APIError, LangGraphError, StreamGapError
+
+NARROWS_SOUNDLY = (0, 16)  # the narrow joins of 0.7 lack the updates and the custom events of subgraphs
 
 
 def fill_in(api: ThreadApi, run: RunState, server_run: ServerRun) -> Procedure[None]:
@@ -26,6 +29,8 @@ def fill_in(api: ThreadApi, run: RunState, server_run: ServerRun) -> Procedure[N
     if not (is_without_states and server_run.phase == "read" and outcome) or outcome.is_erased:
         return
     last = as_dict(outcome.state).get("values")
+    if have_expired and intake.has_state and not fold.lacks_replies_of(last):
+        return  # only some have, and the fold has had the rest
     if have_expired:
         try:
             states = yield from api.states_of(server_run.id)
@@ -41,6 +46,16 @@ def fill_in(api: ThreadApi, run: RunState, server_run: ServerRun) -> Procedure[N
             run.channels |= {"values"}
         else:
             fold.take_ends(first, last)
+
+
+def narrows_soundly() -> Procedure[bool]:
+    """Whether the server can be trusted to leave only the states out of a run's own stream."""
+    try:
+        info = as_dict((yield Call("GET", "/info")))
+    except LangGraphError:
+        return False
+    version = re.match(r"(\d{1,9})\.(\d{1,9})", str(info.get("version")))
+    return bool(version and tuple(map(int, version.groups())) >= NARROWS_SOUNDLY)
 
 
 def _first_state(api: ThreadApi, run_id: str) -> Procedure[Any]:

@@ -16,6 +16,7 @@ from langgraph_client._core.events import (
     Lifecycle,
     Namespace,
     State,
+    time_of,
 )
 from langgraph_client._core.folds.projections import Projections
 from langgraph_client._core.outcome import Outcome, PendingInterrupt, author_of
@@ -43,6 +44,8 @@ class Intake:
         """It is known where the connection's events begin."""
         self.is_adrift = False
         """They begin too late, and are not taken."""
+        self.is_behind = False
+        """The states that come are from before messages that have been taken."""
         self.has_state = False
         self._streamed_state = Snapshot(None)
         self._replay: Replay | None = None
@@ -103,9 +106,12 @@ class Intake:
     def rejoin_wide(self, kept: frozenset[str], *, is_whole: bool) -> None:
         """As `join`, where the events are those that `narrow` left out. `is_whole`: none of them has expired."""
         if not is_whole:
-            self.projections.lose_channels(self._wanted - kept)
-            self._wanted, self.has_state = kept, False
+            self.projections.lose_channels(self._wanted - kept)  # to readers. The folds can do with the rest.
         self.joined_channels, self.is_joined = self._wanted, True
+
+    def take_last_state(self, state: Snapshot) -> None:
+        """Of a run whose states are not wanted."""
+        self._streamed_state, self.has_state = state, True
 
     def take(self, event: Event) -> None:
         if type(event) is BlockDelta and self._replay is None and self.has_begun and "messages" in self._wanted:
@@ -201,11 +207,12 @@ class Intake:
     def _take_state(self, event: State, is_new: bool) -> None:
         if not event.namespace:
             self._state_is_due = False
-            if is_new:
+            if is_new and not self.is_behind:
                 self._streamed_state, self.has_state = event.data, True
         # A fold whose channel was added late sees the old states as they are replayed.
         self._states_seen += 1
         for channel in ("messages", "tools"):
             if channel in self._wanted and (is_new or self._states_harvested[channel] < self._states_seen):
                 self._states_harvested[channel] += 1
-                self.projections.harvest(channel, event.namespace, event.data.view())
+                late_at = time_of(event) if self.is_behind else None
+                self.projections.harvest(channel, event.namespace, event.data.view(), late_at)

@@ -52,7 +52,8 @@ class RunDecoder:
     def token_in(self, frame: Frame) -> BlockDelta | None:
         """The short way, for a frame that is nothing but a token."""
         _, payload, frame_id = frame
-        self._stamps.time = int(logged if (logged := frame_id[:13]).isdigit() else self._date() * 1000)
+        logged = frame_id[:13]  # milliseconds, unless the server only numbers its frames
+        self._stamps.time = int(logged if len(logged) == 13 and logged.isdigit() else self._date() * 1000)
         if (
             (token := self._chunks.token_in(payload)) is None
             and payload.startswith(b"{")
