@@ -142,7 +142,7 @@ class CommandError(LangGraphError, RuntimeError):
 
 
 class CommandOutcomeUnknownError(CommandError):
-    """The reply to a command was lost, and the server could not be asked whether it took effect."""
+    """A command may take effect: its reply was lost and the server could not be asked, or undoing it failed."""
 
 
 class InterruptError(CommandError, ValueError):

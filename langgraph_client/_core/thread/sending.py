@@ -208,9 +208,10 @@ class _Sender:
             with suppress(ProtocolError):  # only the status of its reply matters
                 yield from ask_to_cancel(api, run_id, "rollback", lambda: None)
         except APIError as error:
-            logger.warning(
-                "run %s came second to a pause, and could not be cancelled: %s", run_id, type(error).__name__
-            )
+            raise CommandOutcomeUnknownError(
+                f"Someone else's run reached the pause first, and this answer's run {run_id} could not be cancelled. "
+                "It may answer the next question."
+            ) from error
 
     def _look_for_effect(self, error: LangGraphError) -> Procedure[Json | None]:
         """The run that the command started in spite of `error`, if it did."""
