@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import httpx
+from msgspec import Struct
 
 from langgraph_client._async.native.concurrency import Monitor
 from langgraph_client._core.rest.pool_shapes import Shape
 
 
-@dataclass
-class Pool:
+class Pool(Struct):
     client: httpx.AsyncClient
     busy: int = 0
 

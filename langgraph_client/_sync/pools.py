@@ -4,16 +4,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import httpx
+from msgspec import Struct
 
 from langgraph_client._core.rest.pool_shapes import Shape
 from langgraph_client._sync.native.concurrency import Monitor
 
 
-@dataclass
-class Pool:
+class Pool(Struct):
     client: httpx.Client
     busy: int = 0
 

@@ -6,7 +6,7 @@ timeout on each step would then end as if the run had.
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from langgraph_client._async.native.concurrency import Monitor
@@ -58,9 +58,13 @@ class Cursor(Reader[T]):
         while self._position == len(self._items):
             if await self._monitor.wait(self._has_news) and self._position == len(self._items):
                 raise_if(None if isinstance(self._owner.error, self._ignores) else self._owner.error)
-                raise StopAsyncIteration
+                await self._move_on()
         self._position += 1
         return self._items[self._position - 1]
+
+    async def _move_on(self) -> None:
+        """The list is over. A subclass may turn to another."""
+        raise StopAsyncIteration
 
     def _has_news(self) -> bool:
         return self._position < len(self._items) or self._owner.sealed
@@ -70,6 +74,14 @@ Selection = tuple[Reader[Any], Callable[[Any], Iterable[T]]]
 """A source, and what to give for each of its items: one thing, or nothing."""
 
 
+def all_of(source: Reader[T]) -> Selection[T]:
+    return source, _itself
+
+
+def _itself(item: T) -> tuple[T]:
+    return (item,)
+
+
 class Selector(Reader[T]):
     """Some of another reader's items. That reader is opened at the first step."""
 
@@ -77,7 +89,13 @@ class Selector(Reader[T]):
         self._open_source = open_source
         self._selection: Selection[T] | None = None
 
-    async def __anext__(self) -> T:
+    def __anext__(self) -> Coroutine[Any, Any, T]:
+        if self._selection and self._selection[1] is _itself:  # as for tokens, where a layer more would show
+            source: Reader[T] = self._selection[0]
+            return source.__anext__()
+        return self._next_selected()
+
+    async def _next_selected(self) -> T:
         source, select = self._selection = self._selection or await self._open_source()
         while True:
             for item in select(await anext(source)):

@@ -69,25 +69,24 @@ class PartCursor(Reader[Part]):
         )
 
 
-class TextCursor(Reader[str]):
+class _NoMessageYet:
+    sealed, error = True, None
+
+
+class TextCursor(Cursor[str]):
     """The text deltas of one scope's messages, a message at a time, so that parallel ones do not mix."""
 
     def __init__(self, monitor: Monitor, scope: Scope) -> None:
-        self._monitor, self._namespace = monitor, scope.namespace
-        self._entries = Cursor(monitor, scope, scope.timeline)
-        self._deltas: Cursor[str] | None = None
+        # The scope raises its failure, after the text of every message.
+        super().__init__(monitor, _NoMessageYet(), [], ignores=(RunFailedError,))
+        self._namespace, self._entries = scope.namespace, Cursor(monitor, scope, scope.timeline)
 
-    async def __anext__(self) -> str:
-        while True:
-            if self._deltas:
-                try:
-                    return await self._deltas.__anext__()
-                except StopAsyncIteration:
-                    self._deltas = None
-            kind, namespace, item = await anext(self._entries)
+    async def _move_on(self) -> None:
+        async for kind, namespace, item in self._entries:
             if kind == "messages" and namespace == self._namespace:
-                # The scope raises its failure, after the text of every message.
-                self._deltas = Cursor(self._monitor, item, item.text, ignores=(RunFailedError,))
+                self._owner, self._items, self._position = item, item.text, 0
+                return
+        raise StopAsyncIteration
 
 
 def standing_text(scope: Scope) -> str:

@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 from langgraph_client._async.http import Http
 from langgraph_client._async.native.concurrency import let_others_start, run_to_end
 from langgraph_client._async.stream.conversation import ChatCommands
-from langgraph_client._async.stream.cursor import Chain, Reader, Selection, wait_or_time_out
+from langgraph_client._async.stream.cursor import Chain, Reader, Selection, all_of, wait_or_time_out
 from langgraph_client._async.stream.run import Run, RunView
 from langgraph_client._async.stream.session import Session
 from langgraph_client._async.stream.turns import Runs
@@ -155,13 +155,13 @@ class AsyncThreadStream(RunView):
         run, _ = await self._bind()
         *earlier, last = [await Run(self._session, each, each.id)._select_parts() for each in (*run.unread_before, run)]
         bodies = [(parts, lambda part: () if isinstance(part, RunEnd) else (part,)) for parts, _ in earlier]
-        return (Chain([*bodies, last]), lambda part: (part,)) if earlier else last
+        return all_of(Chain([*bodies, last])) if earlier else last
 
     async def _with_unread(self, select: Callable[[Run], Awaitable[Selection[T]]]) -> Selection[T]:
         """So that answering one pause bit by bit, and then reading the thread, misses nothing."""
         run, _ = await self._bind()
         selections = [await select(Run(self._session, each, each.id)) for each in (*run.unread_before, run)]
-        return (Chain(selections), lambda item: (item,)) if run.unread_before else selections[0]
+        return all_of(Chain(selections)) if run.unread_before else selections[0]
 
     async def _close(self) -> None:
         with suppress(StreamClosedError):  # in a forked child, which has nothing of it to close

@@ -9,7 +9,15 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 from weakref import WeakValueDictionary
 
 from langgraph_client._async.native.results import Eventual, Whole, WholeText, eventual
-from langgraph_client._async.stream.cursor import Cursor, Reader, Selection, Selector, raise_if, wait_or_time_out
+from langgraph_client._async.stream.cursor import (
+    Cursor,
+    Reader,
+    Selection,
+    Selector,
+    all_of,
+    raise_if,
+    wait_or_time_out,
+)
 from langgraph_client._async.stream.handles import MessageStream, ToolCallHandle, handle_for
 from langgraph_client._async.stream.reading import PartCursor, TextCursor, standing_text
 from langgraph_client._async.stream.session import Session
@@ -324,12 +332,12 @@ class View:
     async def _select_text(self) -> Selection[str]:
         run, scope = await self._bind()
         await self._need(run, scope, channels_for(["messages"]))
-        return TextCursor(self._session.monitor, scope), lambda text: (text,)
+        return all_of(TextCursor(self._session.monitor, scope))
 
     async def _select_parts(self) -> Selection[Part]:
         run, scope = await self._bind()
         await self._need(run, scope, channels_for(["messages", "tools"]))
-        return PartCursor(self._session.monitor, run, scope), lambda part: (part,)
+        return all_of(PartCursor(self._session.monitor, run, scope))
 
     async def _need(self, run: RunState, scope: Scope, channels: frozenset[str], timeout: float | None = None) -> None:
         """Raises `StreamGapError` if the channels were left out until the run's start had expired."""

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, get_args
+
+from msgspec import Struct
 
 from langgraph_client._core.chat.approvals import Decision, DecisionType
 from langgraph_client._core.codec import Json, as_dict, dicts_in, without_none
@@ -19,8 +20,7 @@ _OLDER_FLAGS: dict[DecisionType, str] = {
 _OLDER_TYPES = {"approve": "accept", "edit": "edit", "reject": "ignore", "respond": "response"}
 
 
-@dataclass(frozen=True)
-class Action:
+class Action(Struct, frozen=True):
     name: str
     args: Json
     description: str | None
@@ -28,8 +28,7 @@ class Action:
     tool_call_id: str | None = None
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(Struct, frozen=True):
     """An interrupt's actions. `answer` takes a decision for each, in their order."""
 
     actions: list[Action]

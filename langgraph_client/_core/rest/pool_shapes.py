@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import httpx
+from msgspec import Struct
 
 from langgraph_client._core.timings import KEEP_ALIVE
 
 
-@dataclass(frozen=True)
-class Shape:
+class Shape(Struct, frozen=True):
     """httpcore spends time quadratic in a pool's connections, so there are many small pools.
 
     Only the first `warm` connections are kept when idle. The others serve bursts.

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import httpx
+from msgspec import Struct
 
 from langgraph_client._core.codec import Json, as_dict, dicts_in
 from langgraph_client._core.outcome import author_of
@@ -32,8 +32,7 @@ HISTORY_PAGE = 10
 _Verdict = Callable[[APIError], Procedure[bool]]
 
 
-@dataclass
-class Listing:
+class Listing(Struct):
     """A thread's recent runs, newest first.
 
     Attributes:

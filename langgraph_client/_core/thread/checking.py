@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from langgraph_client._core.codec import Json, as_dict
 from langgraph_client._core.outcome import Outcome, PendingInterrupt, outcome_of
@@ -24,8 +26,7 @@ from langgraph_client._core.timings import BUSY_POLL
 from langgraph_client.errors import APIStatusError, InterruptError, InvalidInputError, ProtocolError
 
 
-@dataclass
-class Plan:
+class Plan(Struct):
     """How to send a command, given the thread as it was last seen.
 
     Attributes:

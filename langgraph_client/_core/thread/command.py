@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from langgraph_client._core.codec import Json
 from langgraph_client._core.thread.api import ThreadApi
 from langgraph_client._core.thread.effects import Job, Procedure
@@ -15,14 +17,12 @@ from langgraph_client._core.thread.tables import COMMAND, CommandPhase, Machine
 from langgraph_client.errors import RunCancelledError
 
 
-@dataclass(frozen=True)
-class Fork:
+class Fork(Struct, frozen=True):
     checkpoint_id: str
     input: Json
 
 
-@dataclass(frozen=True)
-class LateInput:
+class LateInput(Struct, frozen=True):
     """A fork that can be worked out only once the thread is at rest, and state keys to add to its input."""
 
     find: Callable[[ThreadApi], Procedure[Fork]]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from langgraph_client._core.codec import plain
 from langgraph_client._core.outcome import PendingInterrupt

@@ -7,11 +7,11 @@ What lies between two yields is atomic, on asyncio and on threads alike.
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Mapping, Sequence
-from dataclasses import dataclass
 from inspect import GEN_RUNNING, getgeneratorstate
 from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
 import httpx
+from msgspec import Struct
 
 from langgraph_client._core.codec import Json
 from langgraph_client._core.options import RetryPolicy
@@ -23,16 +23,14 @@ from langgraph_client.errors import LangGraphError, StreamClosedError
 T = TypeVar("T")
 
 
-@dataclass(slots=True)
-class Wait:
+class Wait(Struct):
     """Until `condition` holds, or for `timeout` seconds. Gives whether it holds."""
 
     condition: Callable[[], object]
     timeout: float | None = None
 
 
-@dataclass(slots=True)
-class Call:
+class Call(Struct):
     """One HTTP request, sent once. Gives its JSON. `on_accepted` hears of a good status before the body is read."""
 
     method: str
@@ -43,23 +41,20 @@ class Call:
     on_accepted: Callable[[], None] | None = None
 
 
-@dataclass(slots=True)
-class Send:
+class Send(Struct):
     """One command of the thread protocol, sent once by the transport. Gives its reply."""
 
     command: Json
 
 
-@dataclass(slots=True)
-class Listen:
+class Listen(Struct):
     """The thread's events, from the transport, until the connection ends. An empty batch is a sign of life."""
 
     channels: Sequence[str]
     deliver: Callable[[Sequence[bytes | str]], None]
 
 
-@dataclass(slots=True)
-class Stream:
+class Stream(Struct):
     """A request that is answered with server-sent events, until the response ends."""
 
     call: Call
@@ -67,8 +62,7 @@ class Stream:
     deliver: Callable[[list[Frame]], None]
 
 
-@dataclass(slots=True)
-class Invoke:
+class Invoke(Struct):
     """A function of the user's, sync or async. Gives its result."""
 
     function: Callable[[], Any]

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any
 from uuid import uuid4
 
 import httpx
+from msgspec import Struct, field
 
 from langgraph_client._core.codec import Json, as_dict, without_none
 from langgraph_client._core.rest.responses import connection_error, quotable, refusal
@@ -19,8 +19,7 @@ STRATEGIES = ("enqueue", "reject", "interrupt", "rollback")
 STREAM_MODES = ["values", "updates", "messages-tuple", "tasks", "custom"]
 
 
-@dataclass
-class RunRequest:
+class RunRequest(Struct):
     """One run to start: with new input, with answers, or with neither to carry on."""
 
     settings: Settings

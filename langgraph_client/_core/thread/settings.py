@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from langgraph_client._core.codec import Json, as_dict, plain
 from langgraph_client._core.options import require_choice, require_type
@@ -21,8 +22,7 @@ _SERVER_KEYS = {"run_id", "thread_id", "graph_id", "assistant_id", "created_by",
 _FORK_KEYS = {"checkpoint_id", "checkpoint_ns", "checkpoint_map"}
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(Struct, frozen=True):
     config: Json = field(default_factory=dict)  # without `configurable`
     configurable: Json = field(default_factory=dict)
     context: Json = field(default_factory=dict)

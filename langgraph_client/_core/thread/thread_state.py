@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
+
+from msgspec import Struct
 
 from langgraph_client._core.codec import Json, as_dict
 from langgraph_client._core.events import Namespace
@@ -25,8 +26,7 @@ from langgraph_client.errors import StreamClosedError, StreamGapError
 RUNS_REMEMBERED = 64
 
 
-@dataclass(eq=False)
-class Turn:
+class Turn(Struct, eq=False):
     """A link in the chain of the thread's runs. Only its readers keep an old link alive.
 
     Attributes:

@@ -6,8 +6,9 @@ A provider's stop reason and usage mark an end. Failing those, a message is over
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from langgraph_client._core.codec import Json, as_dict, dicts_in, text_of
 from langgraph_client._core.events import MessageEvent, MessageStarted, Namespace
@@ -24,8 +25,7 @@ def is_js_chunk(message: Json, metadata: Json) -> bool:
     return message.get("type") == "ai" and "tool_call_chunks" in message and "ls_model_type" in metadata
 
 
-@dataclass
-class _Call:
+class _Call(Struct):
     """One call of a model."""
 
     id: str

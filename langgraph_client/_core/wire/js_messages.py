@@ -7,8 +7,9 @@ not stream, is played as steps too: without its tool calls, and looking like any
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from langgraph_client._core.blocks import content_blocks, joined
 from langgraph_client._core.codec import Json, as_dict, dicts_in
@@ -23,8 +24,7 @@ _Events = Iterator[Event]
 _CALLS = ("tool_call", "tool_call_chunk", "invalid_tool_call")
 
 
-@dataclass
-class _Message:
+class _Message(Struct):
     id: str
     namespace: Namespace
     task: str  # `node:task id`

@@ -59,9 +59,13 @@ class Cursor(Reader[T]):
         while self._position == len(self._items):
             if self._monitor.wait(self._has_news) and self._position == len(self._items):
                 raise_if(None if isinstance(self._owner.error, self._ignores) else self._owner.error)
-                raise StopIteration
+                self._move_on()
         self._position += 1
         return self._items[self._position - 1]
+
+    def _move_on(self) -> None:
+        """The list is over. A subclass may turn to another."""
+        raise StopIteration
 
     def _has_news(self) -> bool:
         return self._position < len(self._items) or self._owner.sealed
@@ -69,6 +73,14 @@ class Cursor(Reader[T]):
 
 Selection = tuple[Reader[Any], Callable[[Any], Iterable[T]]]
 """A source, and what to give for each of its items: one thing, or nothing."""
+
+
+def all_of(source: Reader[T]) -> Selection[T]:
+    return source, _itself
+
+
+def _itself(item: T) -> tuple[T]:
+    return (item,)
 
 
 class Selector(Reader[T]):
@@ -79,6 +91,12 @@ class Selector(Reader[T]):
         self._selection: Selection[T] | None = None
 
     def __next__(self) -> T:
+        if self._selection and self._selection[1] is _itself:  # as for tokens, where a layer more would show
+            source: Reader[T] = self._selection[0]
+            return source.__next__()
+        return self._next_selected()
+
+    def _next_selected(self) -> T:
         source, select = self._selection = self._selection or self._open_source()
         while True:
             for item in select(next(source)):

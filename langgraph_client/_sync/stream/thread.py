@@ -21,7 +21,7 @@ from langgraph_client._core.thread.stream_options import StreamOptions
 from langgraph_client._sync.http import Http
 from langgraph_client._sync.native.concurrency import let_others_start, run_to_end
 from langgraph_client._sync.stream.conversation import SyncChatCommands
-from langgraph_client._sync.stream.cursor import Chain, Reader, Selection, wait_or_time_out
+from langgraph_client._sync.stream.cursor import Chain, Reader, Selection, all_of, wait_or_time_out
 from langgraph_client._sync.stream.run import RunView, SyncRun
 from langgraph_client._sync.stream.session import Session
 from langgraph_client._sync.stream.turns import Runs
@@ -156,13 +156,13 @@ class ThreadStream(RunView):
         run, _ = self._bind()
         *earlier, last = [SyncRun(self._session, each, each.id)._select_parts() for each in (*run.unread_before, run)]
         bodies = [(parts, lambda part: () if isinstance(part, RunEnd) else (part,)) for parts, _ in earlier]
-        return (Chain([*bodies, last]), lambda part: (part,)) if earlier else last
+        return all_of(Chain([*bodies, last])) if earlier else last
 
     def _with_unread(self, select: Callable[[SyncRun], Selection[T]]) -> Selection[T]:
         """So that answering one pause bit by bit, and then reading the thread, misses nothing."""
         run, _ = self._bind()
         selections = [select(SyncRun(self._session, each, each.id)) for each in (*run.unread_before, run)]
-        return (Chain(selections), lambda item: (item,)) if run.unread_before else selections[0]
+        return all_of(Chain(selections)) if run.unread_before else selections[0]
 
     def _close(self) -> None:
         with suppress(StreamClosedError):  # in a forked child, which has nothing of it to close

@@ -19,7 +19,15 @@ from langgraph_client._core.reading import typed_output, usage
 from langgraph_client._core.rendering import rendered
 from langgraph_client._core.thread.run_state import RunState
 from langgraph_client._sync.native.results import Eventual, Whole, WholeText, eventual
-from langgraph_client._sync.stream.cursor import Cursor, Reader, Selection, Selector, raise_if, wait_or_time_out
+from langgraph_client._sync.stream.cursor import (
+    Cursor,
+    Reader,
+    Selection,
+    Selector,
+    all_of,
+    raise_if,
+    wait_or_time_out,
+)
 from langgraph_client._sync.stream.handles import SyncMessageStream, SyncToolCallHandle, handle_for
 from langgraph_client._sync.stream.reading import PartCursor, TextCursor, standing_text
 from langgraph_client._sync.stream.session import Session
@@ -325,12 +333,12 @@ class View:
     def _select_text(self) -> Selection[str]:
         run, scope = self._bind()
         self._need(run, scope, channels_for(["messages"]))
-        return TextCursor(self._session.monitor, scope), lambda text: (text,)
+        return all_of(TextCursor(self._session.monitor, scope))
 
     def _select_parts(self) -> Selection[Part]:
         run, scope = self._bind()
         self._need(run, scope, channels_for(["messages", "tools"]))
-        return PartCursor(self._session.monitor, run, scope), lambda part: (part,)
+        return all_of(PartCursor(self._session.monitor, run, scope))
 
     def _need(self, run: RunState, scope: Scope, channels: frozenset[str], timeout: float | None = None) -> None:
         """Raises `StreamGapError` if the channels were left out until the run's start had expired."""
