@@ -44,9 +44,12 @@ class Bench:
         return replace(client, label=f"{client.label}, earlier", source=self.earlier_source)
 
     def medians(self, keys: Sequence[K], measure: Callable[[K], float]) -> dict[K, float]:
+        return {key: median(samples) for key, samples in self.samples(keys, measure).items()}
+
+    def samples(self, keys: Sequence[K], measure: Callable[[K], float]) -> dict[K, list[float]]:
         """The keys take turns, so that a busy moment on the machine does not fall on one of them."""
         rounds = [[measure(key) for key in keys] for _ in range(self.repeats)]
-        return {key: median(samples) for key, *samples in zip(keys, *rounds, strict=True)}
+        return {key: samples for key, *samples in zip(keys, *rounds, strict=True)}
 
     def load(self, client: Client, given: Json, streams: int = 1) -> Load:
         load = isolated(measures.load, client, self.url, given, streams)

@@ -40,9 +40,10 @@ def sse(bench: Bench) -> Rows:
 
 
 def readers(bench: Bench) -> Rows:
-    yield "Client", "Read through", "Burst, µs", "Ratio", "Target"
+    yield "Client", "Read through", "Burst, least µs", "Ratio", "Target"
     for plain in (DEFAULT.on_run_streams(), FAST.on_run_streams(), replace(FAST, label="With `fast`, on SSE")):
-        costs = bench.medians([plain, replace(plain, reads="parts"), replace(plain, reads="text")], bench.burst)
+        samples = bench.samples([plain, replace(plain, reads="parts"), replace(plain, reads="text")], bench.burst)
+        costs = {client: min(each) for client, each in samples.items()}  # medians move by more than the readers differ
         for client, cost in costs.items():
             ratio, target = cost / costs[plain], None if client == plain else 1.25
             yield client.label, f"`{client.reads}`", f"{cost:.1f}", f"{ratio:.2f}", at_most(ratio, target)
