@@ -35,7 +35,7 @@ def main() -> None:
     by_name = {table.__name__: table for table in tables.ALL}
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="TABLE", help=f"{', '.join(by_name)}; by default, all")
-    parser.add_argument("--repeats", type=int, default=3, help="measurements behind each median")
+    parser.add_argument("--repeats", type=int, default=3, help="measurements behind each time")
     parser.add_argument("--against", metavar="COMMIT", help="also measure that commit's client, where a table compares")
     parser.add_argument("--quick", action="store_true", help="tiny runs on the tape server, to check that they work")
     arguments = parser.parse_args()

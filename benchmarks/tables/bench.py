@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from statistics import median
 from typing import TypeVar
 
 from benchmarks import measures
@@ -43,13 +42,10 @@ class Bench:
             return None
         return replace(client, label=f"{client.label}, earlier", source=self.earlier_source)
 
-    def medians(self, keys: Sequence[K], measure: Callable[[K], float]) -> dict[K, float]:
-        return {key: median(samples) for key, samples in self.samples(keys, measure).items()}
-
-    def samples(self, keys: Sequence[K], measure: Callable[[K], float]) -> dict[K, list[float]]:
-        """The keys take turns, so that a busy moment on the machine does not fall on one of them."""
+    def least(self, keys: Sequence[K], measure: Callable[[K], float]) -> dict[K, float]:
+        """A shared core halves its speed for seconds at a time. So the keys take turns, and each keeps its best."""
         rounds = [[measure(key) for key in keys] for _ in range(self.repeats)]
-        return {key: samples for key, *samples in zip(keys, *rounds, strict=True)}
+        return {key: min(samples) for key, *samples in zip(keys, *rounds, strict=True)}
 
     def load(self, client: Client, given: Json, streams: int = 1) -> Load:
         load = isolated(measures.load, client, self.url, given, streams)

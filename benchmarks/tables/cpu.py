@@ -17,7 +17,7 @@ def run_streams(bench: Bench) -> Rows:
     yield "Client", "Burst, µs", "Ratio", "Target", "Paced, µs", "Ratio", "Target"
     peer, default, fast, floor = map(Client.on_run_streams, (PEER, *OURS, FLOOR))
     clients = bench.with_earlier([peer, default, fast, floor])
-    burst, paced = bench.medians(clients, bench.burst), bench.medians(clients, bench.paced)
+    burst, paced = bench.least(clients, bench.burst), bench.least(clients, bench.paced)
     targets = {default: (0.85, 1.05), fast: (0.25, 0.55)}
     for client in clients:
         cells = []
@@ -30,7 +30,7 @@ def run_streams(bench: Bench) -> Rows:
 def sse(bench: Bench) -> Rows:
     yield "Client", "Burst, µs", "Ratio", "Target", "Paced, µs", "Ratio", "Target"
     clients = [PEER, *OURS, FLOOR, WEBSOCKET, SYNC]
-    burst, paced = (bench.medians(bench.with_earlier(clients), measure) for measure in (bench.burst, bench.paced))
+    burst, paced = (bench.least(bench.with_earlier(clients), measure) for measure in (bench.burst, bench.paced))
     for client in clients:
         cells, earlier = [], bench.earlier(client)
         for costs in (burst, paced):
@@ -40,10 +40,9 @@ def sse(bench: Bench) -> Rows:
 
 
 def readers(bench: Bench) -> Rows:
-    yield "Client", "Read through", "Burst, least µs", "Ratio", "Target"
+    yield "Client", "Read through", "Burst, µs", "Ratio", "Target"
     for plain in (DEFAULT.on_run_streams(), FAST.on_run_streams(), replace(FAST, label="With `fast`, on SSE")):
-        samples = bench.samples([plain, replace(plain, reads="parts"), replace(plain, reads="text")], bench.burst)
-        costs = {client: min(each) for client, each in samples.items()}  # medians move by more than the readers differ
+        costs = bench.least([plain, replace(plain, reads="parts"), replace(plain, reads="text")], bench.burst)
         for client, cost in costs.items():
             ratio, target = cost / costs[plain], None if client == plain else 1.25
             yield client.label, f"`{client.reads}`", f"{cost:.1f}", f"{ratio:.2f}", at_most(ratio, target)
@@ -56,10 +55,10 @@ def scaling(bench: Bench) -> Rows:
     clients = bench.with_earlier([FAST])
     yield "One run of", *(client.label for client in clients)
     for count in (5000, 500_000):
-        costs = bench.medians(clients, partial(bench.burst, tokens=count))
+        costs = bench.least(clients, partial(bench.burst, tokens=count))
         yield f"{bench.scaled(count):,} tokens", *(f"{cost:.1f} µs a token" for cost in costs.values())
     for size in map(bench.scaled, (500_000, 50_000_000)):
-        costs = bench.medians(clients, partial(per_megabyte, size=size))
+        costs = bench.least(clients, partial(per_megabyte, size=size))
         yield f"a {size / 1e6:g} MB state", *(f"{cost:.1f} ms a MB" for cost in costs.values())
 
 
