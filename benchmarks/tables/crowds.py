@@ -26,27 +26,26 @@ def streams(bench: Bench) -> Rows:
 
 
 def five_thousand(bench: Bench) -> Rows:
-    return _crowd(bench, DEFAULT, count=5000, lengths=[10], megabytes=None)
+    return _crowd(bench, DEFAULT, count=5000, tokens=10, megabytes=None)
 
 
 def ten_thousand(bench: Bench) -> Rows:
-    """A run keeps its tokens, and longer runs overlap more, so the peak depends on their length."""
-    return _crowd(bench, FAST, count=10_000, lengths=[30, 60], megabytes=800)
+    """Memory follows the streams that are open, so the target counts only if all of them were at once."""
+    return _crowd(bench, FAST, count=10_000, tokens=60, megabytes=800)
 
 
-def _crowd(bench: Bench, client: Client, count: int, lengths: list[int], megabytes: int | None) -> Rows:
-    yield "Client", "Wire", "Tokens", "Finished", "Open together", "Peak, MB", "CPU, s", "Wall time, s", "Target"
-    count = bench.scaled(count) // (10 if bench.quick else 1)
-    for tokens, (transport, wire) in product(sorted(set(map(bench.scaled, lengths))), WIRES.items()):
-        given = run_input(tokens, delay=1)
+def _crowd(bench: Bench, client: Client, count: int, tokens: int, megabytes: int | None) -> Rows:
+    yield "Client", "Wire", "Finished", "Open together", "Peak, MB", "CPU, s", "Wall time, s", "Target"
+    count, given = bench.scaled(count) // (10 if bench.quick else 1), run_input(bench.scaled(tokens), delay=1)
+    for transport, wire in WIRES.items():
         load = isolated(measures.load, replace(client, transport=transport), bench.url, given, count)
         require(load.finished == count or not bench.quick, f"{load.finished} of {count} streams finished")
         target, is_met = "All finish", load.finished == count
         if megabytes:
-            target = f"All finish in {megabytes} MB"
-            is_met = is_met and load.peak_memory < 1e6 * megabytes
+            target = f"All open together in {megabytes} MB"
+            is_met = is_met and load.most_open == count and load.peak_memory < 1e6 * megabytes
         counts = f"{load.finished:,} of {count:,}", f"{load.most_open:,}", f"{load.peak_memory / 1e6:.0f}"
-        yield client.label, wire, tokens, *counts, f"{load.cpu:.0f}", f"{load.wall:.0f}", verdict(target, is_met)
+        yield client.label, wire, *counts, f"{load.cpu:.0f}", f"{load.wall:.0f}", verdict(target, is_met)
 
 
 def chats(bench: Bench) -> Rows:
