@@ -64,10 +64,8 @@ def checked_headers(headers: Mapping[str, str] | None) -> dict[str, str]:
 def url_of(server: httpx.URL, path: str, params: Any) -> httpx.URL:
     base, _, base_query = server.raw_path.decode().partition("?")
     path, _, query = path.partition("?")
-    if base_query or (query and params):
+    if base_query or params:
         query = str(httpx.QueryParams(query).merge(base_query).merge(params))
-    elif params:
-        query = str(httpx.QueryParams(params))
     return _parsed(server.scheme, server.raw_host, server.port, f"{base.rstrip('/')}{path}?{query}".removesuffix("?"))
 
 
