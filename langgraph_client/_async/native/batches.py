@@ -9,23 +9,45 @@ from __future__ import annotations
 
 import asyncio
 import types
-from collections.abc import AsyncIterator, Callable, Coroutine, Generator
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator
 from contextlib import suppress
+from time import monotonic
 from typing import Any
 
 from langgraph_client._core.timings import LAG_TICK
 
 _LARGEST = 1 << 16  # bytes. A source that never waits, such as a decompressor, must not fill the memory.
 
+_Take = Callable[[bytes], None]
+
 
 async def in_batches(
-    chunks: AsyncIterator[bytes], timeouts: dict[str, float | None], take: Callable[[bytes], None]
+    chunks: AsyncIterator[bytes],
+    timeouts: dict[str, float | None],
+    take: _Take,
+    tap: Callable[[_Take], Awaitable[None]] | None = None,
 ) -> None:
     """Give `take` the chunks, joining those that come with no wait between them. None is held during a wait.
 
     `timeouts` are the request's. That for reading is taken over from the transport, and raises `TimeoutError`.
+    `tap` is the transport's own way to do the same, if it has one. `chunks` then has what it leaves.
     """
     silence, timeouts["read"] = _Silence(timeouts["read"]), None
+
+    def hear(data: bytes) -> None:
+        silence.since = monotonic()
+        take(data)
+
+    try:
+        async with silence.deadline:
+            if tap:
+                await tap(hear)
+            await _join_between_waits(chunks, hear)
+    finally:
+        silence.stop()
+
+
+async def _join_between_waits(chunks: AsyncIterator[bytes], take: _Take) -> None:
     batch: list[bytes] = []
     size = 0
 
@@ -39,17 +61,15 @@ async def in_batches(
     def flush() -> None:
         nonlocal size
         if batch:
-            data, size, silence.since = b"".join(batch), 0, silence.loop.time()
+            data, size = b"".join(batch), 0
             batch.clear()
             take(data)
 
     try:
-        async with silence.deadline:
-            await _before_each_wait(gather(), flush)
+        await _before_each_wait(gather(), flush)
     except _CallbackFailed as failed:
         raise failed.error from failed.error.__cause__
     finally:
-        silence.stop()
         flush()
 
 
@@ -58,7 +78,7 @@ class _Silence:
 
     def __init__(self, patience: float | None) -> None:
         self.loop, self.deadline = asyncio.get_running_loop(), asyncio.timeout(None)
-        self.since = self.loop.time()
+        self.since = monotonic()
         self._timer = None if patience is None else self.loop.call_later(patience, self._check, patience, False)
 
     def stop(self) -> None:
@@ -67,7 +87,7 @@ class _Silence:
         del self.deadline  # it holds the task, whose cancel holds our frames: a cycle that would keep the whole stream
 
     def _check(self, patience: float, was_overdue: bool) -> None:
-        left = self.since + patience - self.loop.time()
+        left = self.since + patience - monotonic()
         if left <= 0 and was_overdue:
             self.deadline.reschedule(self.loop.time())
         else:  # a loop that was held up gets a moment to read what came meanwhile

@@ -37,6 +37,7 @@ from aiohttp.abc import AbstractStreamWriter
 from aiohttp.http import HttpProcessingError
 from yarl import URL
 
+from langgraph_client._async.native.tap import tap
 from langgraph_client._core.rest.internals import shrink_tls_buffer, withheld_by
 
 _LONGEST_HEADER = 100 * 1024  # as in httpcore
@@ -77,12 +78,11 @@ class FastTransport(httpx.AsyncHTTPTransport):
         )
         if response.connection:
             shrink_tls_buffer(response.connection.transport)
-        return httpx.Response(
-            response.status,
-            headers=response.raw_headers,
-            stream=_Download(response, timeout, self._aborts),
-            extensions={"reason_phrase": (response.reason or "").encode(errors="replace")},
-        )
+        download = _Download(response, timeout, self._aborts)
+        extensions: dict[str, Any] = {"reason_phrase": (response.reason or "").encode(errors="replace")}
+        if request.extensions.get("events") and "content-encoding" not in response.headers:
+            extensions["tap"] = download.tap
+        return httpx.Response(response.status, headers=response.raw_headers, stream=download, extensions=extensions)
 
     async def aclose(self) -> None:
         for abort in list(self._aborts):
@@ -148,9 +148,8 @@ class _Download(httpx.AsyncByteStream):
             self._on_closed()
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        content, connection = self._response.content, self._response.connection
-        if connection and connection.protocol is not None:  # it may have changed since the head, as httpcore allows
-            connection.protocol.read_timeout = self._timeouts.get("read")
+        content = self._response.content
+        self._renew_timeout()
         try:
             while chunk := await content.readany():
                 yield chunk
@@ -158,8 +157,18 @@ class _Download(httpx.AsyncByteStream):
             yield withheld_by(content)
             raise _in_httpx(error) from None
 
+    async def tap(self, take: Callable[[bytes], None]) -> None:
+        if (connection := self._response.connection) and connection.transport:
+            self._renew_timeout()
+            await tap(connection.transport, self._response.content, take)
+
     async def aclose(self) -> None:
         self._abort()
+
+    def _renew_timeout(self) -> None:
+        """It may have changed since the head, as httpcore allows."""
+        if (connection := self._response.connection) and connection.protocol is not None:
+            connection.protocol.read_timeout = self._timeouts.get("read")
 
     def _abort(self) -> None:
         self._aborts.discard(self._abort)

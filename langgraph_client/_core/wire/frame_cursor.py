@@ -10,6 +10,7 @@ A server replays the newest part of a run, so a replay that overlaps with what w
 
 from __future__ import annotations
 
+import operator
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -25,6 +26,7 @@ from langgraph_client.errors import APITimeoutError
 _Position = tuple[int, int]
 _START: _Position = (-1, 0)
 _PLACE = re.compile(rb"(\d{1,20})-(\d{1,20})(?:\.\d+)?").fullmatch
+_ZEROED = bytes.maketrans(b"123456789", b"000000000")
 
 
 class Landing(NamedTuple):
@@ -157,8 +159,9 @@ class FrameCursor:
     def admit(self, frames: list[Frame]) -> list[Frame]:
         """Those of `frames` that are new. No frames are a sign of life."""
         self.landing = None
-        new, taken = [], self.taken
-        for frame in frames:
+        taken, in_order = self.taken, self._count_in_order(frames) if len(frames) > 1 else 0
+        self.taken, self.seen, new = taken + in_order, self.seen + in_order, frames[:in_order]
+        for frame in frames[in_order:]:
             if self.in_doubt or self.is_broken:
                 break
             if self._is_new(frame):
@@ -181,6 +184,17 @@ class FrameCursor:
     @property
     def _reach(self) -> _Position:
         return max(self._position, self._read_elsewhere)
+
+    def _count_in_order(self, frames: list[Frame]) -> int:
+        """The short way, for a burst: how many frames are plainly new, and need no note that the rest do not leave."""
+        is_unsettled = self._needs_proof or self._to_skip or self.in_doubt or self.is_broken
+        if is_unsettled or self._opaque_ids or self._numbered or frames[-1][0] != b"messages":
+            return 0
+        ids = [frame[2] for frame in frames]
+        shapes = b"\n".join(ids).translate(_ZEROED).split(b"\n")  # ids of one shape sort as their numbers do
+        is_alike = self._id and shapes.count(self._id.translate(_ZEROED)) == len(ids)
+        precedes = operator.lt if self._may_repeat else operator.le
+        return ids.index(ids[-1]) if is_alike and all(map(precedes, [self._id, *ids], ids)) else 0
 
     def _is_new(self, frame: Frame) -> bool:
         name, data, frame_id = frame
