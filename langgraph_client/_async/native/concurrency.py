@@ -34,8 +34,8 @@ class Monitor:
     def __exit__(self, *_: object) -> None:
         # Testing the conditions here is far cheaper than waking each task to test its own.
         for waiter, condition in self._waiters.items():
-            if condition():
-                _wake(waiter)
+            if condition() and not waiter.done():
+                waiter.set_result(None)
 
     async def wait(self, condition: Callable[[], object], timeout: float | None = None) -> bool:
         """Wait until `condition` has held, or for `timeout` seconds. Says whether it holds now."""
@@ -52,6 +52,15 @@ class Monitor:
             if timer:
                 timer.cancel()
         return bool(condition())
+
+    async def wait_for_news(self, condition: Callable[[], object]) -> None:
+        """As `wait` at less cost, for a caller that has just seen `condition` not to hold, and will look again."""
+        waiter: asyncio.Future[None] = asyncio.Future()
+        self._waiters[waiter] = condition
+        try:
+            await waiter
+        finally:
+            del self._waiters[waiter]
 
 
 def _wake(waiter: asyncio.Future[None]) -> None:

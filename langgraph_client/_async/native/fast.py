@@ -8,7 +8,7 @@ from __future__ import annotations
 import asyncio
 import ssl
 import weakref
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import cached_property
 from types import FunctionType
 from typing import Any
@@ -64,8 +64,17 @@ class FastTransport(httpx.AsyncHTTPTransport):
         self._tls, self._limits = tls, limits
         self._aborts: _Aborts = set()  # aiohttp's own close would leave readers waiting, and wait for writers
 
+    @staticmethod
+    def is_stood_down() -> bool:
+        """Whether a mock (respx, pytest-httpx, VCR.py) or a tracer expects to see the requests that httpx sends."""
+        for owner in (httpx.AsyncHTTPTransport, httpcore.AsyncConnectionPool):
+            method = owner.handle_async_request
+            if type(method) is not FunctionType or method.__globals__["__name__"] != owner.__init__.__module__:
+                return True
+        return False
+
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        if _httpx_is_patched():
+        if self.is_stood_down():
             return await super().handle_async_request(request)
         timeout, content = request.extensions.get("timeout", {}), await request.aread()
         response = await self._session.request(
@@ -157,10 +166,10 @@ class _Download(httpx.AsyncByteStream):
             yield withheld_by(content)
             raise _in_httpx(error) from None
 
-    async def tap(self, take: Callable[[bytes], None]) -> None:
-        if (connection := self._response.connection) and connection.transport:
-            self._renew_timeout()
-            await tap(connection.transport, self._response.content, take)
+    def tap(self, take: Callable[[bytes], None]) -> Awaitable[None]:
+        self._renew_timeout()
+        connection = self._response.connection
+        return tap(connection.transport if connection else None, self._response.content, take)
 
     async def aclose(self) -> None:
         self._abort()
@@ -208,12 +217,3 @@ def _in_httpx(error: Exception) -> httpx.TransportError:
         return kind("")
     text = getattr(error, "message", str(error))
     return kind(text if isinstance(text, str) and "://" not in text else type(error).__name__)
-
-
-def _httpx_is_patched() -> bool:
-    """Whether a mock (respx, pytest-httpx, VCR.py) or a tracer expects to see the requests that httpx sends."""
-    for owner in (httpx.AsyncHTTPTransport, httpcore.AsyncConnectionPool):
-        method = owner.handle_async_request
-        if type(method) is not FunctionType or method.__globals__["__name__"] != owner.__init__.__module__:
-            return True
-    return False

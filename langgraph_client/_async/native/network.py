@@ -4,24 +4,37 @@ from __future__ import annotations
 
 import os
 import ssl
-from collections.abc import Callable
 from functools import cache
+from typing import TYPE_CHECKING
 
 import httpx
+
+if TYPE_CHECKING:
+    from langgraph_client._async.native.fast import FastTransport
 
 OLDEST_AIOHTTP, NEXT_AIOHTTP = (3, 13), (4, 0)
 
 
 def new_transport(tls: ssl.SSLContext, limits: httpx.Limits, proxy: str | None) -> httpx.AsyncBaseTransport:
-    if not proxy and os.environ.get("LANGGRAPH_CLIENT_FAST") != "0" and (fast := _fast_transport()):
+    if fast := _fast_transport(proxy):
         return fast(tls, limits)
     from langgraph_client._async.native.plain import PlainTransport  # as in httpx, httpcore is imported late
 
     return PlainTransport(verify=tls, limits=limits, proxy=proxy)
 
 
+def can_pool_many(proxy: str | None) -> bool:
+    """Whether a request costs no more in a pool of hundreds of connections."""
+    fast = _fast_transport(proxy)
+    return fast is not None and not fast.is_stood_down()
+
+
+def _fast_transport(proxy: str | None) -> type[FastTransport] | None:
+    return None if proxy or os.environ.get("LANGGRAPH_CLIENT_FAST") == "0" else _import_fast()
+
+
 @cache
-def _fast_transport() -> Callable[[ssl.SSLContext, httpx.Limits], httpx.AsyncBaseTransport] | None:
+def _import_fast() -> type[FastTransport] | None:
     """`None` unless the aiohttp that is installed, perhaps by something else, is one that we can use."""
     try:
         from aiohttp import __version__

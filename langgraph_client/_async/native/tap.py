@@ -16,12 +16,12 @@ from aiohttp import StreamReader
 from langgraph_client._core.rest.internals import divert
 
 
-async def tap(transport: asyncio.Transport, body: StreamReader, take: Callable[[bytes], None]) -> None:
+async def tap(transport: asyncio.Transport | None, body: StreamReader, take: Callable[[bytes], None]) -> None:
     """Give `take` the body for as long as it can be. The rest of it, and its error, are left for the next reader."""
     while not body.exception() and (waiting := body.read_nowait()):
         take(waiting)
     pieces: list[bytes] = []
-    if body.is_eof() or body.exception() or transport.is_closing() or not divert(body, pieces):
+    if not transport or transport.is_closing() or body.is_eof() or body.exception() or not divert(body, pieces):
         return
     listener = _Listener(transport, body, pieces, take)
     transport.set_protocol(listener)

@@ -56,7 +56,9 @@ class Cursor(Reader[T]):
 
     async def __anext__(self) -> T:
         while self._position == len(self._items):
-            if await self._monitor.wait(self._has_news) and self._position == len(self._items):
+            if not self._owner.sealed:
+                await self._monitor.wait_for_news(self._has_news)
+            elif await self._monitor.wait(self._has_news) and self._position == len(self._items):
                 raise_if(None if isinstance(self._owner.error, self._ignores) else self._owner.error)
                 await self._move_on()
         self._position += 1

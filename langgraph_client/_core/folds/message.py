@@ -142,14 +142,6 @@ class MessageRecord:
             self._add_what_was_not_streamed()
             self.end("completed", self.error)
 
-    def add_delta(self, delta: BlockDelta) -> None:
-        if delta.field == "text":
-            self.events.append(delta)
-            self.text.append(delta.piece)
-            self._journal.append(self)
-        else:
-            self.apply(delta)
-
     def end(self, status: MessageStatus, error: Exception | None) -> None:
         self.status, self.error = status, error
         self._journal.append(("message_end", self))

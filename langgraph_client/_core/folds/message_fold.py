@@ -46,10 +46,12 @@ class MessageFold:
             self._revive(event)
 
     def take_delta(self, delta: BlockDelta) -> None:
-        """As `take`, and quicker while one message is open."""
+        """As `take`, and quicker for text while one message is open."""
         messages = self._open.get(delta.namespace)
-        if messages and (record := messages.sole) and delta.message_id in (None, record.id):
-            record.add_delta(delta)
+        if messages and (record := messages.sole) and delta.message_id in (None, record.id) and delta.field == "text":
+            record.events.append(delta)
+            record.text.append(delta.piece)
+            self._scopes.journal.append(record)
         else:
             self.take(delta)
 

@@ -17,6 +17,10 @@ class Shape(Struct, frozen=True):
     size: int
     warm: int
 
+    def enlarged(self) -> Shape:
+        """For a transport that is not httpcore."""
+        return Shape(self.warm, self.warm)
+
     def limits(self, *, earlier_pools: int) -> httpx.Limits:
         idle = self.size if earlier_pools * self.size < self.warm else 0
         return httpx.Limits(max_connections=None, max_keepalive_connections=idle, keepalive_expiry=KEEP_ALIVE)

@@ -134,12 +134,10 @@ class OwnStreamReader:
     def _read_connection(self, connection: RunConnection) -> Procedure[None]:
         job, cursor, feed, narrowing = connection.job, self._cursor, self._feed, self._server_run.narrowing
 
-        def is_over() -> object:
-            return job.is_done or cursor.in_doubt or cursor.is_broken
-
         def needs_attention() -> object:  # asked after each token
+            is_over = job.is_done or cursor.in_doubt or cursor.is_broken
             is_to_change = narrowing and (narrowing.phase == "long" or self._lacks_channels())
-            return is_over() or is_to_change or feed.started_at or (feed.seam and feed.seam.is_ripe)
+            return is_over or is_to_change or feed.started_at or (feed.seam and feed.seam.is_ripe)
 
         try:
             cursor.note_open((yield from connection.opened()).get("date"))
@@ -158,7 +156,7 @@ class OwnStreamReader:
                     feed.started_at = None
                 elif feed.seam and feed.seam.is_ripe:
                     yield from self._examine(feed.seam)
-                elif is_over():
+                elif job.is_done or cursor.in_doubt or cursor.is_broken:
                     break
                 elif narrowing and narrowing.phase == "long" and (yield from narrows_soundly()):
                     narrowing.allow()

@@ -159,9 +159,10 @@ class FrameCursor:
     def admit(self, frames: list[Frame]) -> list[Frame]:
         """Those of `frames` that are new. No frames are a sign of life."""
         self.landing = None
-        taken, in_order = self.taken, self._count_in_order(frames) if len(frames) > 1 else 0
-        self.taken, self.seen, new = taken + in_order, self.seen + in_order, frames[:in_order]
-        for frame in frames[in_order:]:
+        new, unsure, taken = [], frames, self.taken
+        if len(frames) > 1 and (count := self._count_in_order(frames)):
+            new, unsure, self.taken, self.seen = frames[:count], frames[count:], taken + count, self.seen + count
+        for frame in unsure:
             if self.in_doubt or self.is_broken:
                 break
             if self._is_new(frame):

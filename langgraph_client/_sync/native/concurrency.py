@@ -100,6 +100,8 @@ class Monitor:
         with self._lock:
             return bool(condition())
 
+    wait_for_news = wait  # another thread may have brought some since the caller looked
+
     def _require_own_process(self) -> None:
         """Before blocking. The threads that would release it stayed in the parent."""
         if self._process != os.getpid():

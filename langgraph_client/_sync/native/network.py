@@ -16,6 +16,10 @@ def new_transport(tls: ssl.SSLContext, limits: httpx.Limits, proxy: str | None) 
     return httpx.HTTPTransport(verify=tls, limits=limits, proxy=proxy)
 
 
+def can_pool_many(proxy: str | None) -> bool:
+    return False
+
+
 def send(client: httpx.Client, request: httpx.Request, auth: httpx.Auth | None) -> httpx.Response:
     """Get a response's head. Redirects are not followed, since they would take the key with them."""
     request.extensions["trace"] = _trace
