@@ -79,9 +79,9 @@ class EventStream:
 
     def read_all(self, deliver: Callable[[list[Frame]], None]) -> None:
         """As `read` until the end, for a caller that never waits."""
-        timeouts = self.response.request.extensions["timeout"]
+        timeouts, tap = self.response.request.extensions["timeout"], self.response.extensions.get("tap")
         try:
-            in_batches(self._chunks, timeouts, lambda data: deliver(self._parser.feed(data)))
+            in_batches(self._chunks, timeouts, lambda data: deliver(self._parser.feed(data)), tap)
         except LangGraphError:  # some are httpx's errors too
             raise
         except NETWORK_ERRORS as error:

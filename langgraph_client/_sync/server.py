@@ -33,6 +33,7 @@ class Server:
         self.is_this_process = is_this_process
         self.has_answered, self.home_process = False, os.getpid()
         self.proxies = Proxies()
+        self.proxy = self.proxies.for_url(self.url)
         self._tls: dict[str, ssl.SSLContext] = {}
         if not users_client:
             self.transport_to(self.url, httpx.Limits())  # imports the HTTP stack, too slow to leave to a request

@@ -57,7 +57,9 @@ class Cursor(Reader[T]):
 
     def __next__(self) -> T:
         while self._position == len(self._items):
-            if self._monitor.wait(self._has_news) and self._position == len(self._items):
+            if not self._owner.sealed:
+                self._monitor.wait_for_news(self._has_news)
+            elif self._monitor.wait(self._has_news) and self._position == len(self._items):
                 raise_if(None if isinstance(self._owner.error, self._ignores) else self._owner.error)
                 self._move_on()
         self._position += 1
