@@ -84,6 +84,13 @@ class ThreadState:
         self._commands = [command for command in self._commands if not command.is_done]
         return self._commands
 
+    def is_at_rest(self) -> bool:
+        """Nothing is under way, and nothing has been given up on."""
+        run, failure = self.current, self.failure
+        if (run and run.is_busy) or (failure and (run or not getattr(failure, "retryable", False))):
+            return False
+        return not self.commands and all(job.is_done for job in self.cancels)
+
     def enqueue(self, command: Command) -> None:
         # A run's own answers cannot queue behind a command that is waiting for that run to end.
         self._commands = [command, *self.commands] if command.for_tools else [*self.commands, command]

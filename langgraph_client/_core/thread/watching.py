@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 
 from langgraph_client._core.rest.retry import growing
 from langgraph_client._core.thread.connections import ThreadConnection
@@ -21,18 +20,9 @@ _Condition = Callable[[], bool]
 
 
 def watch(ctx: Context) -> Procedure[None]:
-    thread = ctx.thread
     while True:
-        yield Wait(partial(_is_at_rest, thread))
+        yield Wait(ctx.thread.is_at_rest)
         yield from _watch_until_disturbed(ctx)
-
-
-def _is_at_rest(thread: ThreadState) -> bool:
-    """Nothing is under way, and nothing has been given up on."""
-    run, failure = thread.current, thread.failure
-    if (run and run.is_busy) or (failure and (run or not getattr(failure, "retryable", False))):
-        return False
-    return not thread.commands and all(job.is_done for job in thread.cancels)
 
 
 def _watch_until_disturbed(ctx: Context) -> Procedure[None]:
@@ -40,7 +30,7 @@ def _watch_until_disturbed(ctx: Context) -> Procedure[None]:
     doorbell, delays = Doorbell(ctx.host, ctx.api), growing(*IDLE_POLL)
 
     def is_disturbed() -> bool:
-        return not _is_at_rest(thread) or (thread.command_count, thread.current) != seen
+        return not thread.is_at_rest() or (thread.command_count, thread.current) != seen
 
     try:
         while not is_disturbed():
