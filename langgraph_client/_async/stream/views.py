@@ -27,6 +27,7 @@ from langgraph_client._core.events import CHANNELS, Event, channels_for, is_with
 from langgraph_client._core.folds.message import Usage
 from langgraph_client._core.folds.parts import Part
 from langgraph_client._core.folds.scopes import Entry, Scope, SubgraphStatus, path_of
+from langgraph_client._core.folds.tokens import Unpacker
 from langgraph_client._core.reading import typed_output, usage
 from langgraph_client._core.rendering import rendered
 from langgraph_client._core.thread.run_state import RunState
@@ -313,8 +314,10 @@ class View:
 
     async def _select_events(self, event_filter: EventFilter | None) -> Selection[dict[str, Any]]:
         run, scope = await self._bind()
+        unpack = Unpacker()
 
-        def select(event: Event) -> Iterator[dict[str, Any]]:
+        def select(kept: Event) -> Iterator[dict[str, Any]]:
+            event = unpack(kept)
             if event_filter:
                 is_wanted = event_filter.matches(event, scope.namespace)
             else:

@@ -22,6 +22,7 @@ from langgraph_client._core.events import (
     MessageStarted,
 )
 from langgraph_client._core.folds.scopes import Journal
+from langgraph_client._core.folds.tokens import unpacked
 from langgraph_client.errors import StreamGapError
 
 MessageStatus = Literal["streaming", "completed", "abandoned", "failed"]
@@ -192,7 +193,7 @@ class MessageRecord:
     def _blocks_so_far(self) -> dict[int, Json]:
         blocks = {index: dict(block) for index, block in self.started_blocks.items()}
         pieces: dict[tuple[int, str], list[str]] = {}
-        for event in self.events:
+        for event in unpacked(self.events):
             if isinstance(event, BlockDelta):
                 pieces.setdefault((event.index, event.field), []).append(event.piece)
         for (index, field), parts in pieces.items():

@@ -20,6 +20,7 @@ from langgraph_client._core.folds.attribution import OpenMessages
 from langgraph_client._core.folds.conversation import Change, Conversation, replies_in
 from langgraph_client._core.folds.message import MessageRecord, MessageStatus, steps_of
 from langgraph_client._core.folds.scopes import Scopes, path_of
+from langgraph_client._core.folds.tokens import Tokens, unpacked
 from langgraph_client._core.states import conversation_in, keyed_messages, kind_of, messages_in
 
 
@@ -45,15 +46,19 @@ class MessageFold:
         elif not ((messages := self._open.get(event.namespace)) and messages.take(event)):
             self._revive(event)
 
-    def take_delta(self, delta: BlockDelta) -> None:
-        """As `take`, and quicker for text while one message is open."""
-        messages = self._open.get(delta.namespace)
-        if messages and (record := messages.sole) and delta.message_id in (None, record.id) and delta.field == "text":
-            record.events.append(delta)
-            record.text.append(delta.piece)
-            self._scopes.journal.append(record)
-        else:
+    def take_delta(self, delta: BlockDelta) -> BlockDelta:
+        """As `take`, and cheaper for text while one message is open. Gives what to keep for it."""
+        record = messages.sole if (messages := self._open.get(delta.namespace)) else None
+        if record is None or delta.message_id not in (None, record.id) or delta.field != "text":
             self.take(delta)
+            return delta
+        row = record.events[-1]
+        if not (type(row) is Tokens and row.add(delta)):
+            row = Tokens.first_of(delta, record.text)
+        record.events.append(row)
+        record.text.append(delta.piece)
+        self._scopes.journal.append(record)
+        return row
 
     def take_state(self, namespace: Namespace, state: Any, *, step_is_over: bool) -> None:
         if self._has_taken_ends and not namespace:
@@ -179,7 +184,7 @@ class MessageFold:
         """A message that was taken for dead goes on. Its readers have left, so it comes again from its start."""
         dead = self._by_key.get(event.message_id) if event.message_id else None
         if dead and dead.withdrawn == "retried" and dead.status == "abandoned":
-            for step in (*dead.events, event):
+            for step in (*unpacked(dead.events), event):
                 self.take(step)
 
     def _replies_in(self, state: Any) -> dict[object, Json]:

@@ -29,6 +29,7 @@ from langgraph_client._core.folds.message_fold import MessageFold
 from langgraph_client._core.folds.part_fold import PartFold
 from langgraph_client._core.folds.scopes import Scopes, SubgraphStatus
 from langgraph_client._core.folds.subgraph_fold import SubgraphFold
+from langgraph_client._core.folds.tokens import unpacked
 from langgraph_client._core.folds.tool_fold import ToolFold
 from langgraph_client._core.options import exceeded
 from langgraph_client._core.rendering import rendered
@@ -42,20 +43,26 @@ class Projections:
     ) -> None:
         """`paused_at` has each scope's state at the pause. Their messages are not this run's."""
         self.events: list[Event] = []
+        """To be read through an `Unpacker`, as a message's are."""
         self.scopes = Scopes()
         self.messages = MessageFold(self.scopes, messages_key, (paused_at or {}).values())
         self.tools = ToolFold(self.scopes, paused_at or {})
         self.subgraphs = SubgraphFold(self.scopes, self.messages, self.tools)
-        self.parts = PartFold(self.scopes.journal)
         self.promised_channels = NO_CHANNELS
         """Those that a reader may be relying on."""
         self.lost_channels = NO_CHANNELS
         """Those that were asked for when the run's start had expired."""
+        self._parts: PartFold | None = None
         self._max_bytes = max_bytes
         self._bytes = 0
         self._pausing = False
         self._failed_in: set[Namespace] = set()  # the graphs that have had a task fail since their last state
         self._turns: list[tuple[str, int]] = []  # each server run that has been read into `events`, and from where
+
+    @property
+    def parts(self) -> PartFold:
+        self._parts = self._parts or PartFold(self.scopes.journal)
+        return self._parts
 
     @property
     def usage(self) -> Any:
@@ -66,11 +73,15 @@ class Projections:
         seq = rendered(self.events[-1]).get("seq") if self.events else 0
         return seq if isinstance(seq, int) else 0
 
-    def turn_to(self, run_id: str) -> list[Event]:
-        """The events from here on are this server run's. Gives those that it has had so far."""
+    def turn_to(self, run_id: str) -> None:
+        """The events from here on are this server run's."""
         self._turns.append((run_id, len(self.events)))
+
+    def events_of(self, run_id: str) -> list[Event]:
+        """Those that a server run has had, up to the last `turn_to`."""
         spans = (slice(start, end) for (owner, start), (_, end) in pairwise(self._turns) if owner == run_id)
-        return [event for span in spans for event in self.events[span]]
+        events = unpacked(self.events)
+        return [event for span in spans for event in events[span]]
 
     def promise(self, channels: frozenset[str]) -> None:
         if lost := channels & self.lost_channels:
@@ -86,10 +97,11 @@ class Projections:
         self._bytes += event.size
         if self._bytes > self._max_bytes:
             raise exceeded("max_buffer_bytes", self._max_bytes)
-        self.events.append(event)
         if type(event) is BlockDelta:
-            self.messages.take_delta(event)
-        elif isinstance(event, MessageEvent):
+            self.events.append(self.messages.take_delta(event))
+            return
+        self.events.append(event)
+        if isinstance(event, MessageEvent):
             if type(event) is MessageStarted:
                 self.subgraphs.take_sign_of_life(event.namespace)
             self.messages.take(event)

@@ -192,8 +192,8 @@ class FrameCursor:
         if is_unsettled or self._opaque_ids or self._numbered or frames[-1][0] != b"messages":
             return 0
         ids = [frame[2] for frame in frames]
-        shapes = b"\n".join(ids).translate(_ZEROED).split(b"\n")  # ids of one shape sort as their numbers do
-        is_alike = self._id and shapes.count(self._id.translate(_ZEROED)) == len(ids)
+        shape = b"\n" + self._id.translate(_ZEROED)  # ids of one shape sort as their numbers do
+        is_alike = self._id and b"\n".join([b"", *ids]).translate(_ZEROED) == shape * len(ids)
         precedes = operator.lt if self._may_repeat else operator.le
         return ids.index(ids[-1]) if is_alike and all(map(precedes, [self._id, *ids], ids)) else 0
 

@@ -71,7 +71,8 @@ class Intake:
         self.is_shown = self.is_passed = self.is_joined = self.is_adrift = False
 
     def taken(self) -> list[Event]:
-        return self.projections.turn_to(self.id)
+        self.projections.turn_to(self.id)
+        return self.projections.events_of(self.id)
 
     def read_to(self) -> int | None:
         """When the server logged the latest event that a thread's connection has brought, if its ids tell."""

@@ -78,12 +78,12 @@ class Driver:
             case Wait(condition, timeout):
                 return self._monitor.wait(condition, timeout)
             case Call(on_accepted=on_accepted):
-                notify = (lambda _: self._locked(job, on_accepted)) if on_accepted else None
+                notify = self._locked(job, lambda _: on_accepted()) if on_accepted else None
                 return self._endpoint.http.call_once(self.request(effect), notify)
             case Stream():
                 return self._stream(effect, job)
             case Invoke(function, is_async, on_start):
-                return call_user_function(function, is_async, lambda: self._locked(job, on_start))
+                return call_user_function(function, is_async, partial(self._locked(job, lambda _: on_start()), None))
             case Send() | Listen():
                 return self._use_transport(effect, job)
 
@@ -91,28 +91,32 @@ class Driver:
         request, options = self.request(effect.call), self._endpoint.options
         stream = self._endpoint.http.open_events(request, options.idle_timeout, options.limits.max_event_bytes)
         with closing(stream):
-            self._locked(job, effect.on_open, stream.response.headers)
-            stream.read_all(partial(self._locked, job, effect.deliver))
+            self._locked(job, effect.on_open)(stream.response.headers)
+            stream.read_all(self._locked(job, effect.deliver))
         return None
 
     def _use_transport(self, effect: Send | Listen, job: Job[Any]) -> object:
         try:
             if isinstance(effect, Send):
                 return self._transport.send(effect.command)
-            self._transport.listen(effect.channels, _Sink(partial(self._locked, job, effect.deliver)))
+            self._transport.listen(effect.channels, _Sink(self._locked(job, effect.deliver)))
             return None
         except Exception as error:
             path = ["commands"] if isinstance(effect, Send) else ["stream", "events"]
             raise typed(error, self._endpoint.request("POST", *path))  # noqa: B904 (`typed` keeps the cause)
 
-    def _locked(self, job: Job[Any], callback: Callable[..., object], *arguments: object) -> None:
+    def _locked(self, job: Job[Any], callback: Callable[[T], object]) -> Callable[[T], None]:
         """What the callback raises ends the job as itself, and not as a failure of the connection."""
-        with self._monitor:
-            try:
-                if not job.is_done:
-                    callback(*arguments)
-            except Exception as error:
-                job.stop(error)
+
+        def call(argument: T) -> None:
+            with self._monitor:
+                try:
+                    if not job.is_done:
+                        callback(argument)
+                except Exception as error:
+                    job.stop(error)
+
+        return call
 
     def _forget(self, task: Task) -> None:
         with self._monitor:

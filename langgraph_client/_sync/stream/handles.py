@@ -15,6 +15,7 @@ from langgraph_client._core.folds.message import (
     ToolCallChunk,
     Withdrawal,
 )
+from langgraph_client._core.folds.tokens import Unpacker
 from langgraph_client._core.folds.tool_fold import ToolRecord, ToolStatus
 from langgraph_client._core.rendering import rendered
 from langgraph_client._sync.native.concurrency import Monitor
@@ -142,9 +143,8 @@ class SyncMessageStream(Whole[Message]):
         return Selector(self._select_events)
 
     def _select_events(self) -> Selection[dict[str, Any]]:
-        return Cursor(self._monitor, self._record, self._record.events), lambda event: [
-            rendered(event)["params"]["data"]
-        ]
+        events, unpack = Cursor(self._monitor, self._record, self._record.events), Unpacker()
+        return events, lambda event: [rendered(unpack(event))["params"]["data"]]
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.message_id!r} {self.status}, {len(self._record.text)} text deltas>"
