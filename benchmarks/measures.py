@@ -90,6 +90,12 @@ async def load(client: Client, url: str, given: Json, streams: int = 1, patience
     return result
 
 
+async def load_without_full_collections(client: Client, url: str, given: Json, streams: int) -> Load:
+    """As `load`, with the setting that the manual suggests for such crowds. It saves CPU, and no memory."""
+    gc.set_threshold(*gc.get_threshold()[:2], 1_000_000)
+    return await load(client, url, given, streams)
+
+
 async def long_run(client: Client, url: str, steps: int, channels: list[str] | None = None) -> tuple[int, int]:
     """Peak memory and bytes received. `messages` is read and then `values`, or with `channels`, only `updates`."""
     async with metered(url) as meter, stream_opener(client, meter.url) as stream, stream(channels=channels) as thread:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from itertools import product
+from typing import Any
 
 from benchmarks import front_end, measures
 from benchmarks.clients import DEFAULT, FAST, FLOOR, OURS, PEER, Client
-from benchmarks.measures import require, run_input
+from benchmarks.measures import Load, require, run_input
 from benchmarks.processes import isolated, serving
 from benchmarks.tables.bench import WIRES, Bench, Rows, at_most, verdict
 
 PEER_PATIENCE = 30  # seconds. Most of its streams never get a connection.
+_CROWD_HEADING = "Finished", "Open together", "Peak, MB", "CPU, s", "Wall time, s", "Target"
 
 
 def streams(bench: Bench) -> Rows:
@@ -26,26 +29,39 @@ def streams(bench: Bench) -> Rows:
 
 
 def five_thousand(bench: Bench) -> Rows:
-    return _crowd(bench, DEFAULT, count=5000, tokens=10, megabytes=None)
+    yield "Wire", *_CROWD_HEADING
+    for transport, wire in WIRES.items():
+        count, load = _crowd(bench, measures.load, replace(DEFAULT, transport=transport), count=5000, tokens=10)
+        yield wire, *_cells(count, load), verdict("All finish", load.finished == count)
 
 
 def ten_thousand(bench: Bench) -> Rows:
-    """Memory follows the streams that are open, so the target counts only if all of them were at once."""
-    return _crowd(bench, FAST, count=10_000, tokens=60, megabytes=800)
+    """Memory follows the streams that are open, so the target holds only if it does with all of them open at once.
+
+    With Python's full collections, one core may not get that far. Without, a run need only outlast the openings.
+    """
+    yield "Wire", "Full collections", "Tokens", *_CROWD_HEADING
+    for (transport, wire), collects in product(WIRES.items(), (True, False)):
+        measure = measures.load if collects else measures.load_without_full_collections
+        tokens = 60 if collects or transport == "runs" else 90
+        count, load = _crowd(bench, measure, replace(FAST, transport=transport), count=10_000, tokens=tokens)
+        is_met = load.finished == count and load.peak_memory < 800e6 and (collects or load.most_open == count)
+        target = verdict(f"All {'finish' if collects else 'open together'} in 800 MB", is_met)
+        yield wire, "On" if collects else "Off", bench.scaled(tokens), *_cells(count, load), target
 
 
-def _crowd(bench: Bench, client: Client, count: int, tokens: int, megabytes: int | None) -> Rows:
-    yield "Client", "Wire", "Finished", "Open together", "Peak, MB", "CPU, s", "Wall time, s", "Target"
-    count, given = bench.scaled(count) // (10 if bench.quick else 1), run_input(bench.scaled(tokens), delay=1)
-    for transport, wire in WIRES.items():
-        load = isolated(measures.load, replace(client, transport=transport), bench.url, given, count)
-        require(load.finished == count or not bench.quick, f"{load.finished} of {count} streams finished")
-        target, is_met = "All finish", load.finished == count
-        if megabytes:
-            target = f"All open together in {megabytes} MB"
-            is_met = is_met and load.most_open == count and load.peak_memory < 1e6 * megabytes
-        counts = f"{load.finished:,} of {count:,}", f"{load.most_open:,}", f"{load.peak_memory / 1e6:.0f}"
-        yield client.label, wire, *counts, f"{load.cpu:.0f}", f"{load.wall:.0f}", verdict(target, is_met)
+def _crowd(
+    bench: Bench, measure: Callable[..., Coroutine[Any, Any, Load]], client: Client, count: int, tokens: int
+) -> tuple[int, Load]:
+    count = bench.scaled(count) // (10 if bench.quick else 1)
+    load = isolated(measure, client, bench.url, run_input(bench.scaled(tokens), delay=1), count)
+    require(load.finished == count or not bench.quick, f"{load.finished} of {count} streams finished")
+    return count, load
+
+
+def _cells(count: int, load: Load) -> list[str]:
+    amounts = f"{load.peak_memory / 1e6:.0f}", f"{load.cpu:.0f}", f"{load.wall:.0f}"
+    return [f"{load.finished:,} of {count:,}", f"{load.most_open:,}", *amounts]
 
 
 def chats(bench: Bench) -> Rows:

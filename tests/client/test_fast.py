@@ -15,6 +15,7 @@ import trustme
 
 import langgraph_client
 from langgraph_client import RetryPolicy, errors, get_client
+from langgraph_client._async.native.network import can_pool_many
 from servers import free_port
 from tests.support.raw_server import CHUNKED, answer, chunk, hang_up, stall
 
@@ -70,6 +71,12 @@ async def test_a_wrapper_around_httpxs_transport_sees_the_requests(connect, serv
     monkeypatch.setattr(httpx.AsyncHTTPTransport, "handle_async_request", traced)
     await connect((await serve(answer())).url).threads.get("t")
     assert seen == ["/threads/t"]
+
+
+def test_pools_are_large_only_while_aiohttp_carries_the_requests(flavour, install, request):
+    assert (can_pool_many(None), can_pool_many("http://proxy.invalid")) == (install == "fast", False)
+    request.getfixturevalue("respx_mock")
+    assert not can_pool_many(None)
 
 
 def test_importing_loads_only_the_flavour_that_is_asked_for():

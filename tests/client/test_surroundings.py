@@ -130,6 +130,8 @@ async def test_a_proxy_that_refuses_the_tunnel_is_pointed_at_and_not_asked_again
 def test_each_private_name_can_be_done_without():
     assert internals.tls_and_proxy_of(object(), httpx.URL(URL)) is None
     assert internals.withheld_by(object()) == b""
+    assert not internals.divert(object(), [])
+    internals.wrap_transport(object(), list)
     internals.forget_connections(object())
     transport = SimpleNamespace(_ssl_protocol=SimpleNamespace(max_size=1 << 18, _ssl_buffer=bytes(1 << 18)))
     internals.shrink_tls_buffer(transport)

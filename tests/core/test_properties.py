@@ -122,6 +122,30 @@ def test_joins_that_repeat_their_tail_give_each_frame_once(ticks, data):
     assert got + cursor.admit(sent) == frames
 
 
+steps_in_the_log = st.sampled_from([(0, 1)] * 6 + [(1, 0), (1, 0), (0, 0), (0, 0), (0, -1), (-1, 0), None])
+
+
+@settings(seeded, max_examples=400)
+@given(
+    st.lists(st.lists(st.tuples(steps_in_the_log, st.sampled_from("xxxyc")), max_size=8), max_size=6),
+    st.lists(st.booleans(), min_size=6, max_size=6),
+)
+def test_frames_that_come_together_are_admitted_as_they_are_one_by_one(batches, rejoins):
+    together, singly = FrameCursor(lambda: 0.0), FrameCursor(lambda: 0.0)
+    at, number = 10**12, 7  # ids soon grow by a digit
+    for batch, is_rejoined in zip(batches, rejoins, strict=False):
+        frames = []
+        for step, kind in batch:
+            at, number = (at + step[0], max(0, number + step[1])) if step else (at, number)
+            name, frame_id = b"custom:live" if kind == "c" else b"messages", b"%d-%d" % (at, number) if step else b""
+            frames.append((name, kind.encode(), frame_id))
+        assert together.admit(frames) == [new for frame in frames for new in singly.admit([frame])]
+        assert len({(cursor.taken, cursor.seen, cursor.in_doubt) for cursor in (together, singly)}) == 1
+        assert together.mark() == singly.mark()
+        if is_rejoined:
+            assert together.rejoin() == singly.rejoin()
+
+
 @pytest.fixture(scope="module", params=["subagent", "parallel_chat", "nested", "retry"])
 def recording(request, real_url):
     """The bytes of one run from the real server, with the replies that go with them."""

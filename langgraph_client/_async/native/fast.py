@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import asyncio
 import ssl
+import sys
 import weakref
 from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import cached_property
@@ -76,11 +77,12 @@ class FastTransport(httpx.AsyncHTTPTransport):
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         if self.is_stood_down():
             return await super().handle_async_request(request)
+        headers, encoding = request.headers.raw, request.headers.encoding
         timeout, content = request.extensions.get("timeout", {}), await request.aread()
         response = await self._session.request(
             request.method,
             URL(str(request.url), encoded=True),
-            headers=[(name.decode(), value.decode(request.headers.encoding)) for name, value in request.headers.raw],
+            headers=[(sys.intern(name.decode()), value.decode(encoding)) for name, value in headers],
             data=_Upload(content, timeout.get("write"), self._aborts) if content else None,
             timeout=ClientTimeout(connect=timeout.get("connect"), sock_read=timeout.get("read")),
             allow_redirects=False,

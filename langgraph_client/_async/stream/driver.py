@@ -88,6 +88,7 @@ class Driver:
 
     async def _stream(self, effect: Stream, job: Job[Any]) -> object:
         request, options = self.request(effect.call), self._endpoint.options
+        effect.call.json = None  # the request has it as bytes, and is held for as long as the run streams
         stream = await self._endpoint.http.open_events(request, options.idle_timeout, options.limits.max_event_bytes)
         async with aclosing(stream):
             self._locked(job, effect.on_open)(stream.response.headers)

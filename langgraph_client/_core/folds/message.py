@@ -113,7 +113,7 @@ class MessageRecord:
         self.finished_blocks: dict[int, Json] = {}
         self.usage: Any = None
         self.metadata = start.metadata
-        self.handle: Callable[[], Any] = lambda: None  # a weak reference, once there is a handle
+        self.handle: weakref.ref[Any] | None = None
         self._additional_kwargs: Json = {}
         self._journal = weakref.proxy(journal)  # it holds this, and a cycle would keep the whole run in memory
 

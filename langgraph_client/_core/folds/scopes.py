@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import weakref
 from typing import Any, Literal
 
 from langgraph_client._core.events import Lifecycle, Namespace, is_within
@@ -32,7 +32,7 @@ class Scope:
         self.tool_call_id: str | None = None
         self.status: SubgraphStatus = "started"
         self.failure: str | None = None
-        self.handle: Callable[[], Any] = lambda: None  # a weak reference, once there is a handle
+        self.handle: weakref.ref[Any] | None = None
 
 
 class Scopes:

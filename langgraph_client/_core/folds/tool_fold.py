@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import weakref
 from typing import Any, Literal
 
 from langgraph_client._core.blocks import content_blocks, joined
@@ -30,7 +30,7 @@ class ToolRecord:
         self.deltas: list[Any] = []
         self.output: Any = None
         self.error: Exception | None = None
-        self.handle: Callable[[], Any] = lambda: None  # a weak reference, once there is a handle
+        self.handle: weakref.ref[Any] | None = None
 
     @property
     def sealed(self) -> bool:

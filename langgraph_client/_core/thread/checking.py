@@ -156,7 +156,7 @@ def _check_pause(command: Command, run: RunState, outcome: Outcome) -> None:
 def _require_pending(command: Command, run: RunState, pending: list[PendingInterrupt]) -> None:
     ids = {interrupt["interrupt_id"] for interrupt in pending}
     if run is not command.asked_by:
-        ids -= run.answered  # a node's next question has the id of its last
+        ids -= set(run.answered)  # a node's next question has the id of its last
     if gone := command.request.answers.keys() - ids:
         raise InterruptError(f"Interrupt {gone.pop()!r} is no longer pending.{way_on(run)}")
 

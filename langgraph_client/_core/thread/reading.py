@@ -27,14 +27,15 @@ from langgraph_client.errors import APIError, LangGraphError, StreamGapError
 def read(ctx: Context, run: RunState, server_run: ServerRun) -> Procedure[None]:
     """By its end, `server_run` has its outcome."""
     source, server_run.source = server_run.source, None
-    reader = _ThreadReader(ctx, run, server_run)
-    is_on_thread = server_run.on_protocol and run is ctx.thread.current and server_run is run.latest
-    if is_on_thread and (yield from reader.read(source if isinstance(source, ThreadConnection) else None)):
-        return
-    own = source if isinstance(source, RunConnection) else None
-    if is_on_thread:
+    silence, was_away = None, False
+    if server_run.on_protocol and run is ctx.thread.current and server_run is run.latest:
+        reader = _ThreadReader(ctx, run, server_run)
+        if (yield from reader.read(source if isinstance(source, ThreadConnection) else None)):
+            return
         logger.debug("run %s: the thread's connection cannot give all of it, so its own stream is read", server_run.id)
-    yield from OwnStreamReader(ctx, run, server_run, reader.silence, reader.was_away).read(own)
+        silence, was_away = reader.silence, reader.was_away
+    own = source if isinstance(source, RunConnection) else None
+    yield from OwnStreamReader(ctx, run, server_run, silence, was_away).read(own)
 
 
 class _ThreadReader:

@@ -54,7 +54,7 @@ class RunState:
         self.settings, self.stats, self.channels = settings, stats, channels
         self.projections.promised_channels = channels
         self.assistant_id: str | None = None
-        self.answered: set[str] = set()
+        self.answered: tuple[str, ...] = ()
         self.unanswered: dict[str, PendingInterrupt] = {}
         self.gap: StreamGapError | None = None
         self.subagent_states: dict[Namespace, list[Any]] = {}

@@ -143,7 +143,7 @@ class ThreadState:
             self._show(run)
         for interrupt in asked:
             run.projections.tools.take_answer(interrupt["value"], request.answers.get(interrupt["interrupt_id"]))
-        run.settings, run.answered, run.unanswered = request.settings, set(request.answers), unanswered
+        run.settings, run.answered, run.unanswered = request.settings, tuple(request.answers), unanswered
         return run
 
     def add_foreign(
@@ -184,7 +184,7 @@ class ThreadState:
             server_run.learn(outcome if record is chain[-1] else outcome_of(record, None))
             server_runs.append(server_run)
         run = RunState(server_runs, Settings.recorded(chain[-1]), stats, self.channels)
-        run.assistant_id, run.answered = chain[-1].get("assistant_id"), set(answers_of(chain[-1]))
+        run.assistant_id, run.answered = chain[-1].get("assistant_id"), tuple(answers_of(chain[-1]))
         return run
 
     def settle(self, run: RunState) -> None:

@@ -7,7 +7,7 @@ from langgraph_client._core.codec import Json, as_dict
 
 class Steps:
     def __init__(self) -> None:
-        self.private_keys: set[str] = set()
+        self.private_keys: tuple[str, ...] = ()
         """Those of the state that the graph's output schema keeps out of `values`."""
         self._touched_keys: set[str] = set()
         self._working: dict[str, str] = {}  # the node of each task that has yet to report
@@ -27,6 +27,6 @@ class Steps:
             self._working = {task: node for task, node in self._working.items() if node not in fields}
         elif mode == "values":
             self._working.clear()
-            self.private_keys = self._touched_keys - fields.keys()
+            self.private_keys = tuple(self._touched_keys - fields.keys())
         elif mode == "error":
             self._working.clear()

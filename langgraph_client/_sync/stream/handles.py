@@ -28,13 +28,13 @@ T = TypeVar("T")
 
 
 class _HasHandle(Protocol):
-    handle: Callable[[], Any]
+    handle: weakref.ref[Any] | None
 
 
 def handle_for(record: _HasHandle, make: Callable[[], T], monitor: Monitor) -> T:
     """Every reader gets the same handle, and the record does not keep it alive."""
     with monitor:
-        handle: T | None = record.handle()
+        handle: T | None = record.handle() if record.handle else None
         if handle is None:
             handle = make()
             record.handle = weakref.ref(handle)

@@ -1,0 +1,135 @@
+"""The short ways from a socket to a stream's readers, on httpx's own transport and on aiohttp."""
+
+import asyncio
+import contextvars
+import json
+import ssl
+
+import aiohttp
+import pytest
+import trustme
+
+from langgraph_client._async.native import plain, tap
+from tests.support.raw_server import CHUNKED, answer, chunk
+from tests.support.reading import hi
+
+HEAD = CHUNKED.replace(b"\r\n\r\n", b"\r\ncontent-location: /threads/t/runs/r\r\n\r\n")
+LAST_CHUNK = chunk(b"")
+
+
+@pytest.fixture(params=["async", "fast"])
+def install(request):
+    return request.param
+
+
+def frame(number, name, data):
+    return chunk(f"event: {name}\r\ndata: {json.dumps(data)}\r\nid: 1800000000000-{number}\r\n\r\n".encode())
+
+
+def token(number):
+    return frame(number, "messages", [{"type": "AIMessageChunk", "id": "m", "content": f"w{number}"}, {}])
+
+
+START = frame(0, "metadata", {"attempt": 1})
+END = frame(8, "values", {}) + frame(9, "end", {}) + LAST_CHUNK
+
+
+@pytest.fixture(params=["http", "https"])
+async def server(request, serve, monkeypatch, tmp_path):
+    """It begins each run's stream, and puts its writer in `streams`. Asked about the run, it says that it is over."""
+    tls = None
+    if request.param == "https":
+        authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        authority.issue_cert("127.0.0.1").configure_cert(tls)
+        authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+
+    async def step(writer):
+        asked = server.requests[-1]
+        if "/stream " in asked:
+            writer.write(HEAD + START)
+            server.streams.put_nowait(writer)
+        else:
+            writer.write(answer(b'{"values":{}}' if "/state" in asked else b'[{"run_id":"r","status":"success"}]'))
+
+    server = await serve(*[step] * 20, tls=tls)
+    server.streams = asyncio.Queue()
+    return server
+
+
+@pytest.mark.parametrize("knows_the_library", [True, False], ids=["as it is", "with its private names gone"])
+async def test_each_token_comes_as_it_is_sent_and_the_connection_serves_the_next_stream(
+    connect, server, monkeypatch, knows_the_library
+):
+    if not knows_the_library:
+        monkeypatch.setattr(tap, "divert", lambda *_: False)
+        monkeypatch.setattr(plain, "wrap_transport", lambda *_: None)
+    client, writers = connect(server.url), set()
+    for _ in range(2):
+        async with client.threads.stream(assistant_id="chat", transport="runs") as thread:
+            await thread.run.start(input=hi())
+            writers.add(writer := await server.streams.get())
+            text = aiter(thread.text)
+            for number in range(1, 5):
+                writer.write(token(number))
+                assert await anext(text) == f"w{number}"
+            writer.write(token(5) + END)
+            assert [rest async for rest in text] == ["w5"]
+    assert len(writers) == 1
+
+
+async def test_a_malformed_chunk_loses_no_token_before_it_and_repeats_none(connect, server):
+    async with connect(server.url).threads.stream(assistant_id="chat", transport="runs") as thread:
+        await thread.run.start(input=hi())
+        first, text = await server.streams.get(), aiter(thread.text)
+        first.write(token(1))
+        assert await anext(text) == "w1"
+        first.write(token(2) + b"not a chunk\r\n")
+        assert await anext(text) == "w2"
+        (await server.streams.get()).write(token(1) + token(2) + token(3) + END)
+        assert [rest async for rest in text] == ["w3"]
+
+
+async def test_a_reader_that_stops_holds_the_server_up(connect, server):
+    parts = aiter(connect(server.url).http.stream("/custom/stream", "GET"))
+    await anext(parts)
+    writer = await server.streams.get()
+    writer.write(token(1))
+    await anext(parts)
+    with pytest.raises(TimeoutError):
+        for _ in range(64):
+            writer.write(frame(2, "custom", "x" * (1 << 20)))
+            await asyncio.wait_for(writer.drain(), 0.5)
+    assert len((await anext(parts)).data) == 1 << 20
+    await parts.aclose()
+
+
+async def test_aiohttps_bytes_are_taken_with_no_task_in_the_readers_context_and_a_failure_is_the_readers(serve):
+    server, reader, taken = await serve(CHUNKED + chunk(b"early")), contextvars.ContextVar("reader"), []
+
+    def take(data):
+        taken.append((data, reader.get(), asyncio.current_task() is None))
+        if data != b"early":
+            raise KeyError
+        server.writers[0].write(chunk(b"a") + chunk(b"b"))
+
+    async with aiohttp.ClientSession() as session, session.get(server.url) as response:
+        reader.set("ours")
+        with pytest.raises(KeyError):
+            await tap.tap(response.connection.transport, response.content, take)
+    assert taken == [(b"early", "ours", False), (b"ab", "ours", True)]
+
+
+@pytest.mark.parametrize("install", ["async"])
+async def test_httpxs_socket_stays_on_the_loop_between_tokens(connect, server, monkeypatch):
+    async with connect(server.url).threads.stream(assistant_id="chat", transport="runs") as thread:
+        await thread.run.start(input=hi())
+        writer, text, removed = await server.streams.get(), aiter(thread.text), []
+        writer.write(token(1))
+        await anext(text)
+        with monkeypatch.context() as patch:
+            patch.setattr(asyncio.get_running_loop(), "_remove_reader", removed.append)
+            for number in range(2, 6):
+                writer.write(token(number))
+                await anext(text)
+    assert removed == []
