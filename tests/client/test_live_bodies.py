@@ -120,6 +120,14 @@ async def test_aiohttps_bytes_are_taken_with_no_task_in_the_readers_context_and_
     assert taken == [(b"early", "ours", False), (b"ab", "ours", True)]
 
 
+async def test_aiohttp_has_its_socket_back_once_the_body_has_ended(serve):
+    server = await serve(CHUNKED + chunk(b"early"))
+    async with aiohttp.ClientSession() as session, session.get(server.url) as response:
+        transport, protocol = response.connection.transport, response.connection.protocol
+        await tap.tap(transport, response.content, lambda _: server.writers[0].write(LAST_CHUNK))
+        assert (response.content.at_eof(), transport.get_protocol()) == (True, protocol)
+
+
 @pytest.mark.parametrize("install", ["async"])
 async def test_httpxs_socket_stays_on_the_loop_between_tokens(connect, server, monkeypatch):
     async with connect(server.url).threads.stream(assistant_id="chat", transport="runs") as thread:

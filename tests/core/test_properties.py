@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import httpx
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from langgraph_client import get_client
@@ -130,6 +130,8 @@ steps_in_the_log = st.sampled_from([(0, 1)] * 6 + [(1, 0), (1, 0), (0, 0), (0, 0
     st.lists(st.lists(st.tuples(steps_in_the_log, st.sampled_from("xxxyc")), max_size=8), max_size=6),
     st.lists(st.booleans(), min_size=6, max_size=6),
 )
+@example([[((1, 0), "x")], [((1, 0), "x"), ((1, 0), "c")]], [False, True])  # a replay may lack the last
+@example([[((1, 0), "x")], [((1, 0), "x")], [((0, 0), "x"), ((1, 0), "y")]], [True, False, False])  # it may be a repeat
 def test_frames_that_come_together_are_admitted_as_they_are_one_by_one(batches, rejoins):
     together, singly = FrameCursor(lambda: 0.0), FrameCursor(lambda: 0.0)
     at, number = 10**12, 7  # ids soon grow by a digit
