@@ -120,6 +120,34 @@ async def test_aiohttps_bytes_are_taken_with_no_task_in_the_readers_context_and_
     assert taken == [(b"early", "ours", False), (b"ab", "ours", True)]
 
 
+@pytest.mark.parametrize("backlog", [4097, 16385], ids="{} chunks".format)  # one over aiohttp's limits, old and new
+async def test_a_backlog_that_paused_aiohttps_parser_does_not_stall_what_follows(serve, backlog):
+    server, taken = await serve(CHUNKED + chunk(b"x") * backlog), bytearray()
+
+    def take(data):
+        taken.extend(data)
+        if len(taken) == backlog:
+            server.writers[0].write(chunk(b"a") + chunk(b"b") + LAST_CHUNK)
+
+    async with aiohttp.ClientSession() as session, session.get(server.url) as response:
+        while response.content.total_bytes < backlog and response.connection.transport.is_reading():
+            await asyncio.sleep(0)
+        await tap.tap(response.connection.transport, response.content, take)
+    assert taken == b"x" * backlog + b"ab"
+
+
+async def test_a_loop_whose_task_factory_takes_no_context_can_stream(connect, server):
+    loop = asyncio.get_running_loop()
+    loop.set_task_factory(lambda loop, work: asyncio.Task(work, loop=loop))
+    try:
+        async with connect(server.url).threads.stream(assistant_id="chat", transport="runs") as thread:
+            await thread.run.start(input=hi())
+            (await server.streams.get()).write(token(1) + END)
+            assert [text async for text in thread.text] == ["w1"]
+    finally:
+        loop.set_task_factory(None)
+
+
 async def test_aiohttp_has_its_socket_back_once_the_body_has_ended(serve):
     server = await serve(CHUNKED + chunk(b"early"))
     async with aiohttp.ClientSession() as session, session.get(server.url) as response:

@@ -60,6 +60,11 @@ def test_usual_frames_among_odd_lines_are_the_same_however_the_bytes_are_split(p
     assert [frame for chunk in split(data, whole) for frame in parser.feed(chunk)] == expected
 
 
+@pytest.mark.timeout(10)
+def test_lines_that_each_look_like_the_start_of_a_usual_frame_do_not_stall_the_parser():
+    assert SseParser(ROOM).feed(b"\r\n\r\n" + b"event: a\n" * 100_000 + b": ping\r\n\r\n") == [(b"a", b"", b"")]
+
+
 def steps_of(message_id, tokens):
     yield {"event": "message-start", "role": "ai", "id": message_id}
     yield {"event": "content-block-start", "index": 0, "content": {"type": "text", "text": ""}}
@@ -146,6 +151,13 @@ def test_frames_that_come_together_are_admitted_as_they_are_one_by_one(batches, 
         assert together.mark() == singly.mark()
         if is_rejoined:
             assert together.rejoin() == singly.rejoin()
+
+
+def test_frames_that_differ_only_in_the_suffix_of_their_ids_are_not_repeated_by_a_join():
+    cursor, frames = FrameCursor(lambda: 0.0), [(b"messages", b"x", b"1000-0.%d" % number) for number in range(5)]
+    assert cursor.admit(frames[:1]) + cursor.admit(frames[1:]) == frames
+    cursor.rejoin()
+    assert cursor.admit(frames) == []
 
 
 @pytest.fixture(scope="module", params=["subagent", "parallel_chat", "nested", "retry"])

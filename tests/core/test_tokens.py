@@ -51,6 +51,22 @@ def test_a_reader_gets_each_event_as_it_came_whether_it_keeps_up_or_comes_late(r
         assert unpacked(record.events) == own
 
 
+def test_a_token_can_be_unpacked_the_moment_that_it_is_listed():
+    """The sync client's readers take no lock."""
+    projections, unpack, pieces = with_open_messages(), Unpacker(), []
+
+    class ReadAtOnce(list):
+        def append(self, event):
+            super().append(event)
+            pieces.append(unpack(event).piece)
+
+    record = projections.messages.records[0]
+    record.events = ReadAtOnce(record.events)
+    for piece in "ab":
+        projections.take(BlockDelta(Stamp("r", 1, 1), 1, (), "m", "node", 0, "text", piece))
+    assert pieces == ["a", "b"]
+
+
 def test_a_row_of_tokens_is_one_object():
     for origin_of in (lambda seq: Stamp("r", seq, 5), lambda seq: b"[%d]" % seq):
         projections = with_open_messages()

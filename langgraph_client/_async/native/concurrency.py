@@ -72,9 +72,8 @@ class Task:
     """Work in the background. It reports through a monitor, so it has no result."""
 
     def __init__(self, work: Callable[[], Coroutine[Any, Any, None]], on_done: Callable[[Task], None]) -> None:
-        context = contextvars.copy_context()
-        self._task, self._on_done = asyncio.create_task(work(), name=_NAME, context=context), on_done
-        self._task.add_done_callback(self._report, context=context)
+        self._task, self._on_done = asyncio.create_task(work(), name=_NAME), on_done
+        self._task.add_done_callback(self._report)
 
     def _report(self, _: object) -> None:
         self._on_done(self)

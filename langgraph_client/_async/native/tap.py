@@ -44,10 +44,15 @@ class _Listener(asyncio.Protocol):
         self.failures: list[Exception] = []
         self._transport, self._protocol = transport, cast(asyncio.Protocol, transport.get_protocol())
         self._body, self._pieces, self._take = body, pieces, take
+        self._has_resumed = False
         self._run = contextvars.copy_context().run  # the socket's context is that of whichever request opened it
 
     def data_received(self, data: bytes) -> None:
         self._protocol.data_received(data)
+        if not self._has_resumed and self._pieces and not self._transport.is_closing():
+            # A backlog may have left the parser due to pause after its next piece, and no read will resume it.
+            self._has_resumed = True
+            self._protocol.data_received(b"")
         if self._body.is_eof():  # the connection is back in its pool
             self.leave()
         if self._pieces and not self.failures:

@@ -55,8 +55,8 @@ class MessageFold:
         row = record.events[-1]
         if not (type(row) is Tokens and row.add(delta)):
             row = Tokens.first_of(delta, record.text)
+        record.text.append(delta.piece)  # first, since a reader on another thread may unpack the row at once
         record.events.append(row)
-        record.text.append(delta.piece)
         self._scopes.journal.append(record)
         return row
 

@@ -80,8 +80,7 @@ class Projections:
     def events_of(self, run_id: str) -> list[Event]:
         """Those that a server run has had, up to the last `turn_to`."""
         spans = (slice(start, end) for (owner, start), (_, end) in pairwise(self._turns) if owner == run_id)
-        events = unpacked(self.events)
-        return [event for span in spans for event in events[span]]
+        return unpacked(event for span in spans for event in self.events[span])  # no message spans two server runs
 
     def promise(self, channels: frozenset[str]) -> None:
         if lost := channels & self.lost_channels:

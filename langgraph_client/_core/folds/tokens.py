@@ -20,7 +20,10 @@ _ENVELOPE_END = b"\n"
 
 
 class Tokens(BlockDelta):
-    """Its `origin` is that of its last delta. The pieces of them all are those of `text` from `start` on."""
+    """Its `origin` is that of its last delta. The pieces of them all are those of `text` from `start` on.
+
+    They come out with the `size` of the first, since that has been counted by then.
+    """
 
     text: list[str]
     start: int

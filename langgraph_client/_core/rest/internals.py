@@ -74,7 +74,8 @@ def divert(reader: Any, pieces: list[bytes]) -> bool:
 def _diverted(reader_class: type) -> type:
     class DivertedReader(reader_class):  # type: ignore[misc]
         __slots__ = ()
-        begin_http_chunk_receiving = end_http_chunk_receiving = tuple  # does nothing, and with no Python frame
+        # The parser calls these for each token. A built-in does nothing at less cost than an empty method.
+        begin_http_chunk_receiving = end_http_chunk_receiving = tuple
 
         def feed_data(self, data: bytes, size: int = 0) -> None:
             self._buffer.append(data)

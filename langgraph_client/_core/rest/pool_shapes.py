@@ -18,7 +18,7 @@ class Shape(Struct, frozen=True):
     warm: int
 
     def enlarged(self) -> Shape:
-        """For a transport that is not httpcore."""
+        """With all the warm connections in one pool, for a transport that is not httpcore."""
         return Shape(self.warm, self.warm)
 
     def limits(self, *, earlier_pools: int) -> httpx.Limits:

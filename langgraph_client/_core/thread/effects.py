@@ -55,7 +55,7 @@ class Listen(Struct):
 
 
 class Stream(Struct):
-    """A request that is answered with server-sent events, until the response ends."""
+    """A request that is answered with server-sent events, until the response ends. It uses `call` up."""
 
     call: Call
     on_open: Callable[[Mapping[str, str]], None]

@@ -187,13 +187,13 @@ class FrameCursor:
         return max(self._position, self._read_elsewhere)
 
     def _count_in_order(self, frames: list[Frame]) -> int:
-        """The short way, for a burst: how many frames are plainly new, and need no note that the rest do not leave."""
+        """The short way, for a burst. If its ids never fall, only the frames with its last id need a closer look."""
         is_unsettled = self._needs_proof or self._to_skip or self.in_doubt or self.is_broken
         if is_unsettled or self._opaque_ids or self._numbered or frames[-1][0] != b"messages":
             return 0
         ids = [frame[2] for frame in frames]
         shape = b"\n" + self._id.translate(_ZEROED)  # ids of one shape sort as their numbers do
-        is_alike = self._id and b"\n".join([b"", *ids]).translate(_ZEROED) == shape * len(ids)
+        is_alike = self._id and b"." not in shape and b"\n".join([b"", *ids]).translate(_ZEROED) == shape * len(ids)
         precedes = operator.lt if self._may_repeat else operator.le
         return ids.index(ids[-1]) if is_alike and all(map(precedes, [self._id, *ids], ids)) else 0
 

@@ -15,7 +15,7 @@ _LINE_COST = 128  # bytes that it takes to hold and join a further line of an ev
 
 _CR, _LF = b"\r\n"
 _USUAL_END = b"\r\n\r\n"
-_usual_frames = re.compile(rb"(?m)^event: ([^\r]+)\r\ndata: ([^\r]*)\r\nid: ([^\r]*)\r\n\r\n").findall
+_usual_frames = re.compile(rb"(?m)^event: (.+)\r\ndata: (.*)\r\nid: (.*)\r\n\r\n").findall
 
 
 class SseParser:
@@ -35,8 +35,8 @@ class SseParser:
             start = 0 if self._is_between_frames else chunk.find(_USUAL_END) + 4
             whole = chunk[start:end]
             usual: list[Frame] = _usual_frames(whole)
-            # It has no other lines. `count` would take three times as long to tell.
-            if 4 * len(usual) == len(whole) - len(whole.replace(b"\n", b"")):
+            # It has no other line ends. `count` would take three times as long to tell.
+            if len(whole) - 4 * len(usual) == len(whole.replace(b"\n", b"")) == len(whole.replace(b"\r", b"")):
                 if len(whole) == len(chunk):
                     return usual
                 return [*self._by_line(chunk[:start]), *usual, *self._by_line(chunk[end:])]

@@ -6,7 +6,6 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, closing
-from functools import partial
 from typing import Any, TypeVar
 
 from langgraph_client._core.rest.responses import typed
@@ -83,7 +82,8 @@ class Driver:
             case Stream():
                 return self._stream(effect, job)
             case Invoke(function, is_async, on_start):
-                return call_user_function(function, is_async, partial(self._locked(job, lambda _: on_start()), None))
+                announce = self._locked(job, lambda _: on_start())
+                return call_user_function(function, is_async, lambda: announce(None))
             case Send() | Listen():
                 return self._use_transport(effect, job)
 
