@@ -80,7 +80,7 @@ class EventStream:
         """As `read` until the end, for a caller that never waits."""
         timeouts, tap = self.response.request.extensions["timeout"], self.response.extensions.get("tap")
         try:
-            await in_batches(self._chunks, timeouts, lambda data: deliver(self._parser.feed(data)), tap)
+            await in_batches(self._chunks, timeouts, self._parser.feed, deliver, tap)
         except LangGraphError:  # some are httpx's errors too
             raise
         except NETWORK_ERRORS as error:

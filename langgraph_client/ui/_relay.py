@@ -130,7 +130,7 @@ class Relay(Response):
         while self._quiet_ticks < STALLED_TICKS:
             await asyncio.sleep(TICK)
             self._quiet_ticks += 1
-            if self._quiet_ticks > 1:
+            if self._quiet_ticks > 1 and not self._encoder.has_ended:
                 self._encoder.frames.append(b": heartbeat\n\n")
                 self._news.set()
 

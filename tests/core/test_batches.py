@@ -19,7 +19,7 @@ async def test_chunks_are_joined_until_the_source_waits():
         raise ConnectionError
 
     with pytest.raises(ConnectionError):
-        await in_batches(source(), {"read": None}, lambda data: (taken.append(data), seen.set()))
+        await in_batches(source(), {"read": None}, bytes, lambda data: (taken.append(data), seen.set()))
     assert taken == [b"ab", b"c"]
 
 
@@ -29,7 +29,7 @@ async def test_a_source_that_never_waits_is_not_held_whole():
             yield bytes(1000)
 
     taken = []
-    await in_batches(source(), {"read": None}, lambda data: taken.append(len(data)))
+    await in_batches(source(), {"read": None}, bytes, lambda data: taken.append(len(data)))
     assert sum(taken) == 1_000_000 and max(taken) < 100_000
 
 
@@ -52,7 +52,7 @@ async def test_a_failure_or_a_cancel_lets_the_source_clean_up_and_comes_out_as_i
             raise ValueError
         task.cancel()
 
-    task = asyncio.create_task(in_batches(source(), {"read": None}, take))
+    task = asyncio.create_task(in_batches(source(), {"read": None}, bytes, take))
     with pytest.raises(ending):
         await task
     assert steps == ["cleaned up"]
@@ -70,5 +70,5 @@ async def test_silence_times_out_but_a_loop_that_was_held_up_reads_first():
         await asyncio.Event().wait()
 
     with pytest.raises(TimeoutError):
-        await in_batches(source(), timeouts, taken.append)
+        await in_batches(source(), timeouts, bytes, taken.append)
     assert (taken, timeouts) == ([b"late"], {"read": None})

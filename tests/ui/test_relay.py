@@ -122,6 +122,23 @@ async def test_a_slow_browser_holds_up_nobody_and_then_gets_the_rest_in_one_writ
     assert (text_in("".join(bodies)), protocol.has_ended("".join(bodies))) == ("".join(WORDS), True)
 
 
+async def test_no_heartbeat_follows_the_end(protocol, fake, quick_ticks, monkeypatch):
+    monkeypatch.setattr(_relay, "STALLED_TICKS", 10_000)
+    bodies = []
+
+    async def send(message):
+        if "body" in message:
+            bodies.append(message["body"].decode())
+            if len(bodies) == 1:
+                await until(lambda: all(task.get_name() != "langgraph-client" for task in asyncio.all_tasks()))
+                await asyncio.sleep(5 * _relay.TICK)  # the ticks are what is under test
+
+    async with get_client(url=fake.url) as client:
+        body = protocol.body(f"late {protocol}", [protocol.message("user", "hi")])
+        await post_directly(protocol.app(client, "fast", user=user_of), body, send)
+    assert protocol.has_ended("".join(bodies)) and not bodies[-1].endswith(": heartbeat\n\n")
+
+
 async def test_a_browser_that_never_reads_is_dropped(protocol, fake, quick_ticks):
     async def send(message):
         if "body" in message:

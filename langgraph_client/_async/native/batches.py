@@ -12,22 +12,24 @@ import types
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator
 from contextlib import suppress
 from time import monotonic
-from typing import Any
+from typing import Any, TypeVar
 
 from langgraph_client._core.timings import LAG_TICK
 
 _LARGEST = 1 << 16  # bytes. A source that never waits, such as a decompressor, must not fill the memory.
 
+T = TypeVar("T")
 _Take = Callable[[bytes], None]
 
 
 async def in_batches(
     chunks: AsyncIterator[bytes],
     timeouts: dict[str, float | None],
-    take: _Take,
+    parse: Callable[[bytes], T],
+    take: Callable[[T], object],
     tap: Callable[[_Take], Awaitable[None]] | None = None,
 ) -> None:
-    """Give `take` the chunks, joining those that come with no wait between them. None is held during a wait.
+    """Give `take` the chunks, parsed, joining those that come with no wait between them. None is held during a wait.
 
     `timeouts` are the request's. That for reading is taken over from the transport, and raises `TimeoutError`.
     `tap` is the transport's own way to do the same, if it has one. `chunks` then has what it leaves.
@@ -36,7 +38,7 @@ async def in_batches(
 
     def hear(data: bytes) -> None:
         silence.since = monotonic()
-        take(data)
+        take(parse(data))
 
     try:
         async with silence.deadline:

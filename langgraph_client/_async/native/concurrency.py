@@ -31,7 +31,7 @@ class Monitor:
     def __enter__(self) -> None:
         pass
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _kind: object, _error: object, _traceback: object) -> None:
         # Testing the conditions here is far cheaper than waking each task to test its own.
         for waiter, condition in self._waiters.items():
             if condition() and not waiter.done():

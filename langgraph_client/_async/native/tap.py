@@ -25,6 +25,7 @@ async def tap(transport: asyncio.Transport | None, body: StreamReader, take: Cal
         return
     listener = _Listener(transport, body, pieces, take)
     transport.set_protocol(listener)
+    body.on_eof(listener.leave)  # at once, since the connection is then back in its pool
     try:
         await body.wait_eof()
     except Exception:
@@ -53,8 +54,6 @@ class _Listener(asyncio.Protocol):
             # A backlog may have left the parser due to pause after its next piece, and no read will resume it.
             self._has_resumed = True
             self._protocol.data_received(b"")
-        if self._body.is_eof():  # the connection is back in its pool
-            self.leave()
         if self._pieces and not self.failures:
             data = b"".join(self._pieces)
             self._pieces.clear()

@@ -63,7 +63,7 @@ class FrameFeed:
         return bool(new)
 
     def admit(self, frames: list[Frame]) -> list[Frame]:
-        if frames and frames[-1][0] == b"error" and not frames[-1][2]:
+        if frames and not frames[-1][2] and frames[-1][0] == b"error":
             self.failure = frames[-1]
         if self.is_resumable:
             frames = self.cursor.admit(frames)

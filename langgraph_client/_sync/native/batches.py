@@ -3,10 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 def in_batches(
-    chunks: Iterator[bytes], timeouts: dict[str, float | None], take: Callable[[bytes], None], tap: None = None
+    chunks: Iterator[bytes],
+    timeouts: dict[str, float | None],
+    parse: Callable[[bytes], T],
+    take: Callable[[T], object],
+    tap: None = None,
 ) -> None:
     for chunk in chunks:  # the socket itself times each read
-        take(chunk)
+        take(parse(chunk))
