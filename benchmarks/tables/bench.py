@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import TypeVar
 
 from benchmarks import measures
@@ -44,8 +45,15 @@ class Bench:
 
     def least(self, keys: Sequence[K], measure: Callable[[K], float]) -> dict[K, float]:
         """A shared core halves its speed for seconds at a time. So the keys take turns, and each keeps its best."""
+        return {key: min(samples) for key, samples in self._in_turns(keys, measure).items()}
+
+    def mean(self, keys: Sequence[K], measure: Callable[[K], float]) -> dict[K, float]:
+        """For what takes seconds. Few tries run at full speed throughout, so the least would show who was lucky."""
+        return {key: fmean(samples) for key, samples in self._in_turns(keys, measure).items()}
+
+    def _in_turns(self, keys: Sequence[K], measure: Callable[[K], float]) -> dict[K, list[float]]:
         rounds = [[measure(key) for key in keys] for _ in range(self.repeats)]
-        return {key: min(samples) for key, *samples in zip(keys, *rounds, strict=True)}
+        return {key: samples for key, *samples in zip(keys, *rounds, strict=True)}
 
     def load(self, client: Client, given: Json, streams: int = 1) -> Load:
         load = isolated(measures.load, client, self.url, given, streams)

@@ -17,7 +17,7 @@ def run_streams(bench: Bench) -> Rows:
     yield "Client", "Burst, µs", "Ratio", "Target", "Paced, µs", "Ratio", "Target"
     peer, default, fast, floor = map(Client.on_run_streams, (PEER, *OURS, FLOOR))
     clients = bench.with_earlier([peer, default, fast, floor])
-    burst, paced = bench.least(clients, bench.burst), bench.least(clients, bench.paced)
+    burst, paced = bench.least(clients, bench.burst), bench.mean(clients, bench.paced)
     targets = {default: (0.85, 1.05), fast: (0.25, 0.55)}
     for client in clients:
         cells = []
@@ -30,7 +30,8 @@ def run_streams(bench: Bench) -> Rows:
 def sse(bench: Bench) -> Rows:
     yield "Client", "Burst, µs", "Ratio", "Target", "Paced, µs", "Ratio", "Target"
     clients = [PEER, *OURS, FLOOR, WEBSOCKET, SYNC]
-    burst, paced = (bench.least(bench.with_earlier(clients), measure) for measure in (bench.burst, bench.paced))
+    measured = bench.with_earlier(clients)
+    burst, paced = bench.least(measured, bench.burst), bench.mean(measured, bench.paced)
     for client in clients:
         cells, earlier = [], bench.earlier(client)
         for costs in (burst, paced):

@@ -49,8 +49,9 @@ class _Latch:
         self._lock.acquire()
 
     def set(self) -> None:
-        with suppress(RuntimeError):  # it is set already
-            self._lock.release()
+        if self._lock.locked():  # in a burst it is set many times before its thread gets to run
+            with suppress(RuntimeError):  # another thread was quicker
+                self._lock.release()
 
     def wait(self, timeout: float | None) -> None:
         with on_cancel(self.set):
