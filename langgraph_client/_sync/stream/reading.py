@@ -37,7 +37,8 @@ class PartCursor(Reader[Part]):
                 if not self._path or self._is_inside(part):
                     return part
                 continue
-            self._monitor.wait(self._has_news)
+            if not (fold.is_behind or self._scope.sealed):
+                self._monitor.wait_for_news(self._has_news)
             with self._monitor:
                 if fold.is_behind:
                     fold.advance()
