@@ -97,7 +97,6 @@ class MessageRecord:
     def __init__(self, start: MessageStarted, journal: Journal) -> None:
         self.id, self.namespace, self.node, self.task = start.message_id, start.namespace, start.node, start.task
         self.status: MessageStatus = "streaming"
-        self.sealed = False
         self.error: Exception | None = None
         self.withdrawn: Withdrawal | None = None
         self.stored: Json | None = None
@@ -123,6 +122,10 @@ class MessageRecord:
         """Whether a model wrote it piece by piece."""
         return any(isinstance(event, BlockDelta) for event in self.events)
 
+    @property
+    def sealed(self) -> bool:
+        return self.status != "streaming"
+
     def apply(self, event: MessageEvent) -> None:
         self.events.append(event)
         if type(event) is BlockDelta:
@@ -141,7 +144,7 @@ class MessageRecord:
             self.end("completed", self.error)
 
     def end(self, status: MessageStatus, error: Exception | None) -> None:
-        self.status, self.error, self.sealed = status, error, True
+        self.status, self.error = status, error
         self._journal.append(("message_end", self))
 
     def withdraw(self, reason: Withdrawal) -> None:

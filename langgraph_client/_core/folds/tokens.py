@@ -1,4 +1,4 @@
-"""Keeping a message's tokens in half the memory.
+"""Keeping a message's tokens in less memory.
 
 A run keeps its events, and nearly all are text deltas that differ from the one before only in their text and their
 envelope. So a row of them is kept as one `Tokens`, which stands in each list of events once for each of them.

@@ -212,9 +212,7 @@ class FrameCursor:
             self.is_broken = name == b"error" and is_replayed and b"HTTPException" not in data
             return not self.is_broken
         self.seen += 1
-        position: _Position | None = self._position
-        if frame_id != self._id or self._opaque_ids:
-            position = (int(found[1]), int(found[2])) if (found := _PLACE(frame_id)) else None
+        position = self._position if frame_id == self._id and not self._opaque_ids else position_of(frame_id)
         if self._needs_proof:
             self._weigh_first(frame, position)
         if position is None:
