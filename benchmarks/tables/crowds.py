@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Coroutine
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -67,10 +68,15 @@ def _cells(count: int, load: Load) -> list[str]:
 def chats(bench: Bench) -> Rows:
     yield "Client", "Wire", "Reading, CPU s", "Relaying, CPU s", "Ratio", "Target"
     count, given = bench.scaled(1000), run_input(bench.scaled(100), delay=0.1)
+
+    def cpu(client: Client, relays: bool) -> float:
+        if not relays:
+            return bench.load(client, given, count).cpu
+        with serving(front_end.serve, client, bench.url, given) as url:
+            return isolated(front_end.cpu_of_chats, url, given, count)
+
     for install, (transport, wire) in product(OURS, WIRES.items()):
         client = replace(install, transport=transport)
-        reading = bench.load(client, given, count).cpu
-        with serving(front_end.serve, client, bench.url, given) as url:
-            relaying = isolated(front_end.cpu_of_chats, url, given, count)
+        reading, relaying = bench.mean([False, True], partial(cpu, client)).values()
         ratio = relaying / reading
         yield client.label, wire, f"{reading:.1f}", f"{relaying:.1f}", f"{ratio:.2f}", at_most(ratio, 2)
