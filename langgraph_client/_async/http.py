@@ -13,7 +13,7 @@ from langgraph_client._async.bodies import NETWORK_ERRORS, Release, bound, close
 from langgraph_client._async.bodies import EventStream as EventStream
 from langgraph_client._async.native.in_process import require_free_server
 from langgraph_client._async.native.local import Local
-from langgraph_client._async.native.network import can_pool_many, send
+from langgraph_client._async.native.network import send
 from langgraph_client._async.native.pace import wait_for_turn, wait_to_open, watching_lag
 from langgraph_client._async.server import Connections, Server, Stream
 from langgraph_client._core.codec import dumps
@@ -250,6 +250,6 @@ class Http:
         connections = self._connections.get()
         if self.server.users_client:
             return self.server.users_client, lambda: None
-        pools = connections.stream_pools if request.extensions.get("events") else connections.request_pools
-        pool = pools.lease(may_be_large=can_pool_many(self.server.proxy))
+        pools = connections.pools_for(request)
+        pool = pools.lease()
         return pool.client, lambda: pools.release(pool)

@@ -12,10 +12,10 @@ import httpx
 from langgraph_client._async.bodies import bound
 from langgraph_client._async.native.concurrency import Monitor
 from langgraph_client._async.native.in_process import InProcessTransport
-from langgraph_client._async.native.network import new_transport
+from langgraph_client._async.native.network import can_pool_many, new_transport
 from langgraph_client._async.pools import Pools
 from langgraph_client._core.rest.internals import forget_connections
-from langgraph_client._core.rest.pool_shapes import FOR_REQUESTS, FOR_STREAMS
+from langgraph_client._core.rest.pool_shapes import FOR_ALL, FOR_REQUESTS, FOR_STREAMS
 from langgraph_client._core.rest.proxies import Proxies
 from langgraph_client.errors import InvalidInputError
 
@@ -86,13 +86,18 @@ class Connections:
     """
 
     def __init__(self, server: Server) -> None:
-        self.request_pools = Pools(FOR_REQUESTS, partial(_Router, server))
-        self.stream_pools = Pools(FOR_STREAMS, partial(_Router, server))
+        self._proxy = server.proxy
+        self._pools = {shape: Pools(shape, partial(_Router, server)) for shape in (FOR_ALL, FOR_REQUESTS, FOR_STREAMS)}
         self.streams: dict[Stream, object] = {}
         self.closing = Monitor()
         if server.users_client and (server.has_answered or server.home_process != os.getpid()):
             forget_connections(server.users_client)  # they are another loop's, or the parent's
 
+    def pools_for(self, request: httpx.Request) -> Pools:
+        if can_pool_many(self._proxy):
+            return self._pools[FOR_ALL]
+        return self._pools[FOR_STREAMS if request.extensions.get("events") else FOR_REQUESTS]
+
     async def aclose(self) -> None:
-        await self.request_pools.aclose()
-        await self.stream_pools.aclose()
+        for pools in self._pools.values():
+            await pools.aclose()

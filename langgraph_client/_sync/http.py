@@ -23,7 +23,7 @@ from langgraph_client._sync.bodies import NETWORK_ERRORS, Release, bound, close_
 from langgraph_client._sync.bodies import EventStream as EventStream
 from langgraph_client._sync.native.in_process import require_free_server
 from langgraph_client._sync.native.local import Local
-from langgraph_client._sync.native.network import can_pool_many, send
+from langgraph_client._sync.native.network import send
 from langgraph_client._sync.native.pace import wait_for_turn, wait_to_open, watching_lag
 from langgraph_client._sync.server import Connections, Server, Stream
 from langgraph_client.errors import APIError, InvalidInputError, LangGraphError, StreamClosedError
@@ -249,6 +249,6 @@ class Http:
         connections = self._connections.get()
         if self.server.users_client:
             return self.server.users_client, lambda: None
-        pools = connections.stream_pools if request.extensions.get("events") else connections.request_pools
-        pool = pools.lease(may_be_large=can_pool_many(self.server.proxy))
+        pools = connections.pools_for(request)
+        pool = pools.lease()
         return pool.client, lambda: pools.release(pool)

@@ -23,10 +23,9 @@ class Pools:
         self._pools: list[Pool] = []
         self._lock = Monitor()
 
-    def lease(self, *, may_be_large: bool) -> Pool:
-        shape = self._shape.enlarged() if may_be_large else self._shape
+    def lease(self) -> Pool:
         with self._lock:
-            pool = next((pool for pool in self._pools if pool.busy < shape.size), None) or self._add(shape)
+            pool = next((pool for pool in self._pools if pool.busy < self._shape.size), None) or self._add()
             pool.busy += 1
             return pool
 
@@ -38,8 +37,8 @@ class Pools:
         for pool in self._pools:
             pool.client.close()
 
-    def _add(self, shape: Shape) -> Pool:
-        limits = shape.limits(earlier_pools=len(self._pools))
+    def _add(self) -> Pool:
+        limits = self._shape.limits(earlier_pools=len(self._pools))
         client = httpx.Client(transport=self._new_transport(limits))
         # Each user has a jar elsewhere, and filling this one takes a tenth of a request's time.
         client.cookies.extract_cookies = lambda response: None  # type: ignore[method-assign]

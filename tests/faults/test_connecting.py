@@ -54,6 +54,16 @@ async def test_every_request_has_the_key_the_headers_and_the_base_path(network, 
     assert net.seen("stream")
 
 
+@pytest.mark.parametrize(("transport", "install"), [("runs", "fast")])
+async def test_under_aiohttp_one_connection_serves_a_whole_conversation(network, real_url):
+    net = network(real_url)
+    async with net.stream("chat") as thread:
+        for _ in range(2):
+            run = await thread.run.start(input=hi())
+            assert await tokens(run.messages) == [words("w")]
+        assert (len(net.requests) > 2, net.open_connections) == (True, 1)
+
+
 @pytest.mark.parametrize("by", ["SSL_CERT_FILE", "http_client", "nobody"])
 async def test_tls_is_verified_as_the_user_says(network, fake_url, tls, authority, own_client, monkeypatch, by):
     with authority.cert_pem.tempfile() as path:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+
 import httpx
 from msgspec import Struct
 
@@ -17,10 +19,6 @@ class Shape(Struct, frozen=True):
     size: int
     warm: int
 
-    def enlarged(self) -> Shape:
-        """With all the warm connections in one pool, for a transport that is not httpcore."""
-        return Shape(self.warm, self.warm)
-
     def limits(self, *, earlier_pools: int) -> httpx.Limits:
         idle = self.size if earlier_pools * self.size < self.warm else 0
         return httpx.Limits(max_connections=None, max_keepalive_connections=idle, keepalive_expiry=KEEP_ALIVE)
@@ -28,3 +26,4 @@ class Shape(Struct, frozen=True):
 
 FOR_REQUESTS = Shape(size=2, warm=500)  # about as many as the pace of requests lets be under way
 FOR_STREAMS = Shape(size=10, warm=160)  # these are seldom asked for a connection, and each pool takes memory
+FOR_ALL = Shape(size=sys.maxsize, warm=sys.maxsize)  # where the transport is not httpcore, one pool will do
