@@ -16,6 +16,7 @@ from langgraph_client._core.folds.projections import Projections
 from langgraph_client._core.wire.frame_cursor import FrameCursor
 from langgraph_client._core.wire.protocol_decoder import ProtocolDecoder
 from langgraph_client._core.wire.sse import SseParser
+from langgraph_client.errors import LimitExceededError
 from tests.support.reading import collect, hi
 
 ROOM = 1 << 20
@@ -58,6 +59,22 @@ def test_usual_frames_among_odd_lines_are_the_same_however_the_bytes_are_split(p
     expected = [frame for index in range(len(whole)) for frame in bytewise.feed(whole[index : index + 1])]
     assert SseParser(ROOM).feed(whole) == expected
     assert [frame for chunk in split(data, whole) for frame in parser.feed(chunk)] == expected
+
+
+@seeded
+@given(st.lists(st.tuples(*[st.sampled_from([b"a", b"a", b"", b" a", b"a\rid: b", b"a\ndata: b"])] * 3), max_size=4))
+def test_a_frame_that_is_read_alone_is_the_same_as_one_read_bytewise(frames):
+    reads = [b"event: %b\r\ndata: %b\r\nid: %b\r\n\r\n" % frame for frame in frames]
+    parser, bytewise = SseParser(ROOM), SseParser(ROOM)
+    for read in reads:
+        assert parser.feed(read) == [frame for byte in read for frame in bytewise.feed(bytes([byte]))]
+
+
+def test_a_frame_that_is_read_alone_is_held_to_the_limit():
+    parser, frame = SseParser(100), b"event: e\r\ndata: %b\r\nid: 1\r\n\r\n"
+    assert parser.feed(frame % b"a") == [(b"e", b"a", b"1")]
+    with pytest.raises(LimitExceededError, match="max_event_bytes"):
+        parser.feed(frame % (b"a" * 101))
 
 
 @pytest.mark.timeout(10)

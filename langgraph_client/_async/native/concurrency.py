@@ -28,14 +28,16 @@ class Monitor:
     def __init__(self) -> None:
         self._waiters: dict[asyncio.Future[None], Callable[[], object]] = {}
 
-    def __enter__(self) -> None:
+    def acquire(self) -> None:
         pass
 
-    def __exit__(self, _kind: object, _error: object, _traceback: object) -> None:
+    def release(self, _kind: object = None, _error: object = None, _traceback: object = None) -> None:
         # Testing the conditions here is far cheaper than waking each task to test its own.
         for waiter, condition in self._waiters.items():
             if condition() and not waiter.done():
                 waiter.set_result(None)
+
+    __enter__, __exit__ = acquire, release
 
     async def wait(self, condition: Callable[[], object], timeout: float | None = None) -> bool:
         """Wait until `condition` has held, or for `timeout` seconds. Says whether it holds now."""

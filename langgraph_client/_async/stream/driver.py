@@ -107,14 +107,17 @@ class Driver:
 
     def _locked(self, job: Job[Any], callback: Callable[[T], object]) -> Callable[[T], None]:
         """What the callback raises ends the job as itself, and not as a failure of the connection."""
+        monitor = self._monitor
 
         def call(argument: T) -> None:
-            with self._monitor:
-                try:
-                    if not job.is_done:
-                        callback(argument)
-                except Exception as error:
-                    job.stop(error)
+            monitor.acquire()  # this runs for each token, and `with` costs more
+            try:
+                if not job.is_done:
+                    callback(argument)
+            except Exception as error:
+                job.stop(error)
+            finally:
+                monitor.release()
 
         return call
 

@@ -170,9 +170,9 @@ class OwnStreamReader:
 
     def _take_frames(self, frames: list[Frame]) -> None:
         has_news = (self._server_run.narrowing or self._feed).take(frames)
-        # A heartbeat, after a silence, shows a healthy connection to a quiet run.
-        heard_before, self._heard_at = self._heard_at, self._host.now()
-        self._progressed = self._progressed or has_news or self._heard_at - heard_before > HEARTBEAT / 2
+        if not self._progressed:  # a heartbeat, after a silence, shows a healthy connection to a quiet run
+            heard_before, self._heard_at = self._heard_at, self._host.now()
+            self._progressed = has_news or self._heard_at - heard_before > HEARTBEAT / 2
 
     def _require_first_attempt(self, started_at: int) -> Procedure[None]:
         """A server that has lost its events has lost its count of attempts too. The run's first checkpoint is kept."""

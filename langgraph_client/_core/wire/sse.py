@@ -16,6 +16,7 @@ _LINE_COST = 128  # bytes that it takes to hold and join a further line of an ev
 _CR, _LF = b"\r\n"
 _USUAL_END = b"\r\n\r\n"
 _usual_frames = re.compile(rb"(?m)^event: (.+)\r\ndata: (.*)\r\nid: (.*)\r\n\r\n").findall
+_lone_frame = re.compile(rb"event: ([^\r\n]+)\r\ndata: (.*)\r\nid: ([^\r\n]*)\r\n\r\n").fullmatch
 
 
 class SseParser:
@@ -30,6 +31,11 @@ class SseParser:
 
     def feed(self, chunk: bytes) -> list[Frame]:
         """The frames that `chunk` completes. One that the stream's end cuts short is never returned."""
+        # From a model at work, each read is one frame.
+        if self._is_between_frames and len(chunk) <= self._limit and (lone := _lone_frame(chunk)):
+            name, data, frame_id = lone.groups()
+            if _CR not in data:
+                return [(name, data, frame_id)]
         # Nearly always, the whole frames in it are as LangGraph writes them, and one search finds them all.
         if _CR in chunk and 3 < (end := chunk.rfind(_USUAL_END) + 4) <= self._limit:
             start = 0 if self._is_between_frames else chunk.find(_USUAL_END) + 4

@@ -69,12 +69,12 @@ class Monitor:
         self._lock, self._process = threading.RLock(), os.getpid()
         self._waiters: dict[_Latch, Callable[[], object]] = {}
 
-    def __enter__(self) -> None:
+    def acquire(self) -> None:
         if not self._lock.acquire(blocking=False):
             self._require_own_process()
             self._lock.acquire()
 
-    def __exit__(self, *_: object) -> None:
+    def release(self, *_: object) -> None:
         try:
             for waiter, condition in self._waiters.items():
                 if condition():
@@ -82,9 +82,11 @@ class Monitor:
         finally:
             self._lock.release()
 
+    __enter__, __exit__ = acquire, release
+
     def wait(self, condition: Callable[[], object], timeout: float | None = None) -> bool:
         """Wait until `condition` has held, or for `timeout` seconds. Says whether it holds now."""
-        self.__enter__()  # and not its exit, since nothing changes
+        self.acquire()  # with no `release`, since nothing changes
         try:
             if condition():
                 return True
