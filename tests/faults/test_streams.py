@@ -17,7 +17,7 @@ BREAKS = ["cut", "close", "stall"]
 PACES = [{"tokens": 300, "delay": 0}, {"tokens": 30, "delay": 0.02}]
 
 
-async def test_each_token_arrives_once_on_the_first_turn_and_on_later_ones(network, real_url):
+async def test_each_token_arrives_once_on_the_first_turn_and_on_later_ones(network, real_url, transport):
     async def scenario(how, graph, pace):
         net = network(real_url)
         async with net.stream(graph, idle_timeout=2) as thread:
@@ -26,9 +26,12 @@ async def test_each_token_arrives_once_on_the_first_turn_and_on_later_ones(netwo
                 fault = net.plan(
                     how, **({"at": b'"w%d "' % spot} if graph == "chat" else {"at": b'"ha"', "skip": spot})
                 )
-                await thread.run.start(input=hi(tokens=count, delay=pace["delay"]))
+                run = await thread.run.start(input=hi(tokens=count, delay=pace["delay"]))
                 assert await tokens(thread.messages) == [words("w", count) if graph == "chat" else ["ha"] * count]
-                assert (thread.status, fault.hits, thread.stats.reconnects > 0) == ("completed", 1, True)
+                assert (thread.status, fault.hits) == ("completed", 1)
+                # After a slow replay the run is read from its own stream. The fault may then hit the thread's.
+                has_spare = transport != "runs" and any(run.id in join.path for join in net.seen("stream"))
+                assert thread.stats.reconnects or has_spare
 
     await side_by_side(scenario, BREAKS, ["chat", "repeated"], PACES)
 

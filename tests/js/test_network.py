@@ -98,10 +98,11 @@ async def test_a_dead_network_is_given_up_within_the_attempts(network, js_url):
         async with net.stream("quiet_tool", idle_timeout=4) as thread:
             run = await thread.run.start(input=hi())
             await first(run.tool_calls)
-            rejoins = net.plan(how, "stream", times=ALWAYS)
+            net.plan(how, "stream", times=ALWAYS)
+            net.requests.clear()
             with pytest.raises(errors.APITimeoutError):
                 await run.output
-            assert rejoins.hits == TWICE.max_attempts
+            assert len(net.seen("stream")) == TWICE.max_attempts
         await net.rest.post(f"/threads/{thread.thread_id}/runs/{run.id}/cancel")
 
     await side_by_side(scenario, ["stall_request", "stall"], TRANSPORTS)  # the second lets the headers through

@@ -44,7 +44,7 @@ class Request:
 
 @dataclass(eq=False)
 class Fault:
-    """What to do to the next `times` requests of the kinds in `on`, or to their streams.
+    """What to do to the next `times` requests of the kinds in `on`, or streams of any kind, even ones already open.
 
     To a request:
         answer: Reply with `status`, `headers` and `body`. The server never sees it.
