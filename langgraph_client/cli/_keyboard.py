@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,12 +10,15 @@ from contextlib import contextmanager
 if sys.platform != "win32":
     import termios
 
+NUDGE = 0.2  # seconds
+
 
 def read_line(prompt: str) -> str:
     """The next line, asked for with `prompt` if someone is typing. Raises `EOFError` at the end."""
     if sys.stdin.isatty() and sys.stdout.isatty():
         try:
-            return input(prompt)
+            with _nudged():
+                return input(prompt)
         except (EOFError, KeyboardInterrupt):
             print()
             raise
@@ -23,6 +27,20 @@ def read_line(prompt: str) -> str:
     if line := sys.stdin.readline():
         return line.rstrip("\r\n")
     raise EOFError
+
+
+@contextmanager
+def _nudged() -> Iterator[None]:
+    """Readline sees a Ctrl-C only when a signal ends its wait: not if it came just before, or to another thread."""
+    if sys.platform == "win32":
+        yield
+        return
+    signal.signal(signal.SIGALRM, lambda *_: None)  # it stays, or a last alarm could end the program
+    try:
+        signal.setitimer(signal.ITIMER_REAL, NUDGE, NUDGE)
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 def drop_typeahead() -> None:

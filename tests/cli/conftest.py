@@ -6,7 +6,6 @@ import sys
 import termios
 import time
 from contextlib import ExitStack, suppress
-from pathlib import Path
 
 import pyte
 import pytest
@@ -91,14 +90,6 @@ class OnTerminal(Piped):
         deadline, screen = time.monotonic() + PATIENCE, self.screen
         while screen.display[screen.cursor.y].strip() not in ("\u276f", ">"):
             assert self._read(deadline), self.text
-        # Python's readline overlooks a Ctrl-C that comes after it has drawn the prompt and before it waits for a key.
-        while self._is_busy():
-            assert time.monotonic() < deadline, self.text
-            os.sched_yield()
-
-    def _is_busy(self):
-        stat = Path(f"/proc/{self.process.pid}/stat")
-        return stat.exists() and stat.read_text().rpartition(")")[2].split()[0] in ("R", "D")
 
     def enter(self, line):
         self.wait_for_prompt()

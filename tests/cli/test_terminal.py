@@ -1,5 +1,8 @@
+import os
 import random
 import re
+import signal
+import sys
 
 import pytest
 
@@ -106,6 +109,15 @@ def test_ctrl_c_at_the_prompt_leaves(terminal, chat_with):
     chat.type(CTRL_C)
     assert chat.exit_status() == 130
     assert "Traceback" not in chat.text
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there can a signal be aimed at a thread")
+def test_ctrl_c_at_the_prompt_leaves_whichever_thread_gets_it(terminal, chat_with):
+    chat = terminal(*chat_with(Script()))
+    chat.wait_for_prompt()
+    threads = {int(name) for name in os.listdir(f"/proc/{chat.process.pid}/task")}
+    os.kill(min(threads - {chat.process.pid}), signal.SIGINT)  # the first of the workers lasts as long as the chat
+    assert chat.exit_status() == 130
 
 
 def test_the_terminal_is_restored_when_it_is_terminated_mid_run(terminal, chat_with):
