@@ -119,7 +119,7 @@ async def test_a_fork_is_made_whatever_state_the_thread_is_in(stream, client, ou
 
     async def running():
         async with stream("assistant") as thread:
-            await anext(aiter((await thread.run.send("long", message_id="asked")).text))
+            await anext(aiter((await thread.run.send("until stopped", message_id="asked")).text))
             assert await (await thread.run.edit("asked", "count", multitask_strategy="interrupt")).text == "1 messages"
 
     async def after_calls_were_closed():

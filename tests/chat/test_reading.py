@@ -109,7 +109,7 @@ async def test_parts_and_text_follow_graphs_of_other_shapes(stream):
 
     async def stopped():
         async with stream("assistant") as thread:
-            run = await thread.run.send("long")
+            run = await thread.run.send("until stopped")
             await first(run.text)
             await run.cancel()
             parts = await check_parts(run)

@@ -89,7 +89,7 @@ async def test_a_call_that_finished_beside_the_stopped_one_keeps_its_result(stre
 async def test_a_stopped_reply_can_be_kept_once_from_any_process(stream, rest):
     async def scenario(agent, where):
         async with stream(agent) as thread:
-            message = await first((await thread.run.start(input=hi("long"))).messages)
+            message = await first((await thread.run.start(input=hi("until stopped"))).messages)
             await first(message.text)
             async with stream(agent, thread.thread_id) as other:
                 stopper = thread if where == "here" else other
@@ -117,8 +117,8 @@ async def test_a_stop_with_no_text_stores_nothing(stream, rest):
 
 async def test_the_stopped_reply_of_an_agent_that_is_a_node_is_kept(stream):
     async with stream("mailer_nested") as thread:
-        run = await thread.run.send("long")
+        run = await thread.run.send("until stopped")
         message = await first(run.all_messages)
         await first(message.text)
         await run.cancel(keep_partial=True)
-        assert [kept.text for kept in await thread.transcript()] == ["long", await message.text]
+        assert [kept.text for kept in await thread.transcript()] == ["until stopped", await message.text]

@@ -33,6 +33,7 @@ def tool_calls_are_left_open(monkeypatch):
     monkeypatch.setattr(checking, "with_results", lambda given, *_: given)
 
 
+@pytest.mark.timeout(400)  # a rare fault takes thousands of histories to find, on a core that other tests share
 @pytest.mark.parametrize(
     ("fault", "finding"),
     [
