@@ -22,7 +22,7 @@ def uv(*arguments):
 
 
 def copy_of_the_checkout(directory):
-    litter = shutil.ignore_patterns(".git", ".venv*", ".*_cache", "__pycache__")
+    litter = shutil.ignore_patterns(".git", ".venv*", ".*_cache", ".hypothesis", "__pycache__")
     return shutil.copytree(ROOT, directory / "checkout", ignore=litter)
 
 

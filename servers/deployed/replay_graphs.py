@@ -28,7 +28,7 @@ quiet_steps = chain("quiet_steps", first=nap("first", 1), second=nap("second", 7
 
 
 async def report_twice(state: State) -> State:
-    for payload, seconds in (("begun", 1), ("halfway", 7)):
+    for payload, seconds in (("begun", 1.5), ("halfway", 7)):
         get_stream_writer()({"name": "status", "payload": payload})
         await asyncio.sleep(seconds)
     return {"log": ["reported"]}

@@ -212,6 +212,19 @@ async def down_for_a_custom_event(net, thread_id):
         assert (await run.output)["log"] == ["reported"]
 
 
+async def test_a_slow_answer_does_not_make_an_outage_pass_for_a_silence(network, deployed_url):
+    """The connection breaks while the client is asking whether the quiet run has ended."""
+
+    async def scenario(net, thread_id):
+        async def slow_down():
+            await until(lambda: net.seen("command"))
+            net.plan("delay", "read", seconds=3.5)
+
+        await asyncio.gather(down_for_a_custom_event(net, thread_id), slow_down())
+
+    await play_all([scenario], network, deployed_url)
+
+
 async def cancelled_after_a_gap(net, thread_id):
     async with net.stream("chat", thread_id) as starter:
         run = await starter.run.start(input=hi(tokens=2000, delay=0.5))

@@ -67,6 +67,8 @@ class ThreadConnection:
             if not self.is_open:
                 on_answer(error)
             raise
+        finally:
+            self.silence.lose(self._host.now())  # its reader may be waiting for an answer, and notice much later
         raise self._failure(ConnectionError("the server ended the stream"))
 
     def _deliver(self, on_answer: _OnAnswer, events: Sequence[bytes | str]) -> None:
@@ -94,8 +96,9 @@ class RunConnection:
     def __init__(self, host: Host, call: Call) -> None:
         self.headers: Mapping[str, str] | None = None
         self.backlog: list[Frame] = []
+        self.ended_at = math.inf
         self._take: Callable[[list[Frame]], None] = self.backlog.extend
-        self.job = host.spawn(self._stream(call))
+        self.job = host.spawn(self._stream(call, host.now))
 
     def opened(self) -> Procedure[Mapping[str, str]]:
         """The response's headers."""
@@ -109,8 +112,11 @@ class RunConnection:
         if backlog:
             take(backlog)
 
-    def _stream(self, call: Call) -> Procedure[None]:
-        yield Stream(call, self._on_open, self._deliver)
+    def _stream(self, call: Call, clock: Callable[[], float]) -> Procedure[None]:
+        try:
+            yield Stream(call, self._on_open, self._deliver)
+        finally:
+            self.ended_at = clock()
 
     def _on_open(self, headers: Mapping[str, str]) -> None:
         self.headers = headers

@@ -165,7 +165,7 @@ class OwnStreamReader:
             if job.error and not (cursor.in_doubt or cursor.is_broken):
                 raise job.error
         finally:
-            cursor.leave(cleanly=job.is_done and not (job.error or cursor.is_broken))
+            cursor.leave(connection.ended_at, cleanly=job.is_done and not (job.error or cursor.is_broken))
             job.stop()
 
     def _take_frames(self, frames: list[Frame]) -> None:

@@ -10,6 +10,7 @@ A server replays the newest part of a run, so a replay that overlaps with what w
 
 from __future__ import annotations
 
+import math
 import operator
 import re
 from collections import Counter
@@ -177,10 +178,12 @@ class FrameCursor:
             self.silence.hear(now)
         return new
 
-    def leave(self, *, cleanly: bool = False) -> None:
-        if cleanly:
-            self.admit([])
-        self.silence.lose(self._clock())
+    def leave(self, ended_at: float = math.inf, *, cleanly: bool = False) -> None:
+        """`ended_at`: when the connection ended, if it has. The time since then was not watched."""
+        at = min(ended_at, self._clock())
+        if cleanly and self._reach != _START:
+            self.silence.hear(at)
+        self.silence.lose(at)
 
     @property
     def _reach(self) -> _Position:
