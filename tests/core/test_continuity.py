@@ -26,8 +26,10 @@ class Watch:
     def play(self, story):
         for step in story.split():
             what, _, second = step.partition("@")
+            while what == "beats" and self.now + 5 < float(second):
+                self.play(f"beat@{self.now + 5}")
             self.now = float(second)
-            if what == "beat":
+            if what in ("beat", "beats"):
                 self.cursor.admit([])
             elif what == "break":
                 self.cursor.leave()
@@ -49,8 +51,8 @@ def frame(second, name=b"values"):
         ("beat@5 break@5.5 join@6", True),
         ("beat@5 break@9.9 join@11", True),  # no heartbeat had been missed
         ("beat@5 break@6 join@7 beat@12 break@13 join@14", True),
-        ("beat@200 break@215 join@250", True),  # a server that kept it for two minutes keeps what came since
-        ("break@1 join@100 overlap@100 beat@200 break@201 join@230", True),
+        ("beats@200 break@215 join@250", True),  # a server that kept it for two minutes keeps what came since
+        ("break@1 join@100 overlap@100 beats@200 break@201 join@230", True),
         ("beat@5 break@6 join@12", False),
         ("beat@5 break@11 join@11", False),  # it stalled before it broke
         ("break@4.5 join@4.5", False),  # and so may this one have
@@ -58,7 +60,9 @@ def frame(second, name=b"values"):
         ("beat@0.5 break@4.5 join@4.5", False),  # that was the first part of an event
         ("beat@5 break@6 join@12 beat@17 break@18 join@18", False),
         ("beat@5 break@6 join@7 break@9 join@10", False),  # the connection between them showed nothing
-        ("beat@200 break@201 join@300", False),
+        ("beats@200 break@201 join@300", False),
+        ("beat@5 beat@200 break@200 join@200", False),  # that one had lain unread, while the reader was busy
+        ("beat@200 beat@205 break@206 join@207", True),  # but this connection was still sound afterwards
     ],
 )
 def test_a_replay_that_does_not_reach_back_is_trusted_only_after_a_watched_silence(story, is_whole):
@@ -66,6 +70,15 @@ def test_a_replay_that_does_not_reach_back_is_trusted_only_after_a_watched_silen
     assert cursor.is_adrift is not is_whole
     assert cursor.admit([frame(400)]) == [frame(400)]
     assert cursor.landing.is_proven is is_whole
+
+
+@pytest.mark.parametrize("cleanly", [False, True])
+def test_an_outage_begins_when_the_connection_ends_and_not_when_that_is_noticed(cleanly):
+    watch = Watch()
+    watch.play("beat@5")
+    watch.now = 9.5
+    watch.cursor.leave(6, cleanly=cleanly)
+    assert watch.play("join@10").is_adrift
 
 
 def test_a_clock_that_stood_still_does_not_hide_an_absence():

@@ -147,7 +147,9 @@ async def test_of_two_answers_at_once_one_is_no_longer_pending(net):
     async with net.stream("approve") as one:
         await (await one.run.start(input=hi())).output
         async with net.stream("approve", one.thread_id) as other:
-            answers = await asyncio.gather(one.run.respond("a"), other.run.respond("b"), return_exceptions=True)
+            slow = {"delay": 1}  # the server refuses the second answer only while the first one's run lasts
+            sending = one.run.respond("a", update=slow), other.run.respond("b", update=slow)
+            answers = await asyncio.gather(*sending, return_exceptions=True)
             (won,) = [answer for answer in answers if not isinstance(answer, errors.InterruptError)]
             assert len((await won.output)["log"]) == 1
 

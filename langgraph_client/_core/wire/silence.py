@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from langgraph_client._core.timings import EVENTS_KEPT, HEARTBEAT, LEAST_EVENTS_KEPT, QUIET
+from langgraph_client._core.timings import EVENTS_KEPT, HEARTBEAT, IDLE_TIMEOUT, LEAST_EVENTS_KEPT, QUIET
 
 
 class Silence:
@@ -31,7 +31,8 @@ class Silence:
     def hear(self, at: float) -> None:
         """The connection gave a sign of life, and no event."""
         if at - self._heard_at >= QUIET:  # else it may be the first part of an event
-            self._watched_until, self._is_watched = at, True
+            # One that is overdue may have lain unread, on a connection that has long been broken.
+            self._watched_until, self._is_watched = min(at, self._heard_at + IDLE_TIMEOUT), True
         self._heard_at = at
 
     def lose(self, at: float) -> None:
