@@ -27,6 +27,7 @@ class Monitor:
 
     def __init__(self) -> None:
         self._waiters: dict[asyncio.Future[None], Callable[[], object]] = {}
+        self._readers: dict[asyncio.Future[None], Callable[[], object]] = {}
 
     def acquire(self) -> None:
         pass
@@ -34,6 +35,13 @@ class Monitor:
     def release(self, _kind: object = None, _error: object = None, _traceback: object = None) -> None:
         # Testing the conditions here is far cheaper than waking each task to test its own.
         for waiter, condition in self._waiters.items():
+            if condition() and not waiter.done():
+                waiter.set_result(None)
+        self.release_to_readers()
+
+    def release_to_readers(self) -> None:
+        """After a change that can concern only those in `wait_for_news`."""
+        for waiter, condition in self._readers.items():
             if condition() and not waiter.done():
                 waiter.set_result(None)
 
@@ -58,11 +66,11 @@ class Monitor:
     async def wait_for_news(self, condition: Callable[[], object]) -> None:
         """As `wait` at less cost, for a caller that has just seen `condition` not to hold, and will look again."""
         waiter: asyncio.Future[None] = asyncio.Future()
-        self._waiters[waiter] = condition
+        self._readers[waiter] = condition
         try:
             await waiter
         finally:
-            del self._waiters[waiter]
+            del self._readers[waiter]
 
 
 def _wake(waiter: asyncio.Future[None]) -> None:

@@ -60,6 +60,9 @@ class MessageFold:
         self._scopes.journal.append(record)
         return row
 
+    def sole_in(self, namespace: Namespace) -> MessageRecord | None:
+        return messages.sole if (messages := self._open.get(namespace)) else None
+
     def take_state(self, namespace: Namespace, state: Any, *, step_is_over: bool) -> None:
         if self._has_taken_ends and not namespace:
             return

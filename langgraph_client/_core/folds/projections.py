@@ -17,6 +17,7 @@ from langgraph_client._core.events import (
     MessageStarted,
     Namespace,
     Payload,
+    Stamp,
     State,
     Task,
     ToolEvent,
@@ -24,12 +25,12 @@ from langgraph_client._core.events import (
     Unknown,
     Update,
 )
-from langgraph_client._core.folds.message import add_usage
+from langgraph_client._core.folds.message import MessageRecord, add_usage
 from langgraph_client._core.folds.message_fold import MessageFold
 from langgraph_client._core.folds.part_fold import PartFold
 from langgraph_client._core.folds.scopes import Scopes, SubgraphStatus
 from langgraph_client._core.folds.subgraph_fold import SubgraphFold
-from langgraph_client._core.folds.tokens import unpacked
+from langgraph_client._core.folds.tokens import Tokens, unpacked
 from langgraph_client._core.folds.tool_fold import ToolFold
 from langgraph_client._core.options import exceeded
 from langgraph_client._core.rendering import rendered
@@ -114,6 +115,24 @@ class Projections:
             self.take_interrupt()
         elif isinstance(event, Payload) and not isinstance(event, Unknown):
             self._take_payload(event)
+
+    def growing_row(self) -> tuple[MessageRecord, Tokens] | None:
+        """The row that has the last two events, and its message."""
+        if type(row := self.events[-1]) is not Tokens or self.events[-2] is not row:
+            return None
+        record = self.messages.sole_in(row.namespace)
+        return (record, row) if record else None
+
+    def lengthen(self, record: MessageRecord, row: Tokens, stamp: Stamp, piece: str, size: int) -> None:
+        """As `take`, for a delta that is like the last of the `growing_row`."""
+        self._bytes += size
+        if self._bytes > self._max_bytes:
+            raise exceeded("max_buffer_bytes", self._max_bytes)
+        row.add_stamp(stamp)
+        record.text.append(piece)  # first, since a reader on another thread may unpack the row at once
+        record.events.append(row)
+        self.scopes.journal.append(record)
+        self.events.append(row)
 
     def harvest(self, channel: str, namespace: Namespace, state: Any, late_at: int | None = None) -> None:
         """Let the fold of `messages` or `tools` see a state. `late_at` is its time, if later messages have come."""

@@ -53,6 +53,11 @@ class Tokens(BlockDelta):
         self.origin = origin
         return True
 
+    def add_stamp(self, stamp: Stamp) -> None:
+        """As `add`, for a delta that is known to fit."""
+        self.origins += _STAMP.pack(stamp.seq, stamp.time)
+        self.origin = stamp
+
     def deltas(self) -> Iterator[BlockDelta]:
         """It has no end, since the row may grow. Take one for each time that the row stands in a list."""
         place = self.namespace, self.message_id, self.node, self.index, self.field

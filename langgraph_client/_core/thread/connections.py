@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from langgraph_client._core.rest.responses import connection_error
-from langgraph_client._core.thread.effects import Call, Host, Listen, Procedure, Stream, Wait
+from langgraph_client._core.thread.effects import Call, Deliver, Host, Listen, Procedure, Stream, Wait
 from langgraph_client._core.timings import HEARTBEAT, QUIET
 from langgraph_client._core.wire.demux import Demux
 from langgraph_client._core.wire.silence import Silence
@@ -97,7 +97,7 @@ class RunConnection:
         self.headers: Mapping[str, str] | None = None
         self.backlog: list[Frame] = []
         self.ended_at = math.inf
-        self._take: Callable[[list[Frame]], None] = self.backlog.extend
+        self._take: Deliver = self.backlog.extend
         self.job = host.spawn(self._stream(call, host.now))
 
     def opened(self) -> Procedure[Mapping[str, str]]:
@@ -107,7 +107,7 @@ class RunConnection:
             raise self.job.error or AssertionError("The stream ended before it was opened.")
         return self.headers
 
-    def attach(self, take: Callable[[list[Frame]], None]) -> None:
+    def attach(self, take: Deliver) -> None:
         backlog, self.backlog, self._take = self.backlog, [], take
         if backlog:
             take(backlog)
@@ -121,5 +121,5 @@ class RunConnection:
     def _on_open(self, headers: Mapping[str, str]) -> None:
         self.headers = headers
 
-    def _deliver(self, frames: list[Frame]) -> None:
-        self._take(frames)
+    def _deliver(self, frames: list[Frame]) -> bool | None:
+        return self._take(frames)

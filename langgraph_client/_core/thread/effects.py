@@ -54,12 +54,16 @@ class Listen(Struct):
     deliver: Callable[[Sequence[bytes | str]], None]
 
 
+Deliver: TypeAlias = Callable[[list[Frame]], bool | None]
+"""Says whether the frames only added to a reply that has text already. No `Wait` may depend on that."""
+
+
 class Stream(Struct):
     """A request that is answered with server-sent events, until the response ends. It uses `call` up."""
 
     call: Call
     on_open: Callable[[Mapping[str, str]], None]
-    deliver: Callable[[list[Frame]], None]
+    deliver: Deliver
 
 
 class Invoke(Struct):

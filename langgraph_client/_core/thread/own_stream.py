@@ -134,7 +134,7 @@ class OwnStreamReader:
     def _read_connection(self, connection: RunConnection) -> Procedure[None]:
         job, cursor, feed, narrowing = connection.job, self._cursor, self._feed, self._server_run.narrowing
 
-        def needs_attention() -> object:  # asked after each token
+        def needs_attention() -> object:  # asked after most reads
             is_over = job.is_done or cursor.in_doubt or cursor.is_broken
             is_to_change = narrowing and (narrowing.phase == "long" or self._lacks_channels())
             return is_over or is_to_change or feed.started_at or (feed.seam and feed.seam.is_ripe)
@@ -168,11 +168,17 @@ class OwnStreamReader:
             cursor.leave(connection.ended_at, cleanly=job.is_done and not (job.error or cursor.is_broken))
             job.stop()
 
-    def _take_frames(self, frames: list[Frame]) -> None:
-        has_news = (self._server_run.narrowing or self._feed).take(frames)
+    def _take_frames(self, frames: list[Frame]) -> bool:
+        narrowing = self._server_run.narrowing
+        # From a model at work, each read is one token.
+        if len(frames) == 1 and not narrowing and self._feed.take_token(frames[0]):
+            self._progressed = True
+            return True
+        has_news = (narrowing or self._feed).take(frames)
         if not self._progressed:  # a heartbeat, after a silence, shows a healthy connection to a quiet run
             heard_before, self._heard_at = self._heard_at, self._host.now()
             self._progressed = has_news or self._heard_at - heard_before > HEARTBEAT / 2
+        return False
 
     def _require_first_attempt(self, started_at: int) -> Procedure[None]:
         """A server that has lost its events has lost its count of attempts too. The run's first checkpoint is kept."""

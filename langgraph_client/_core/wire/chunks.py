@@ -38,7 +38,7 @@ class _Block(NamedTuple):
         return finished(self.fields | {self.field: "".join(self.pieces)} if self.field else self.fields)
 
 
-class _Stencil(msgspec.Struct, gc=False):
+class Stencil(msgspec.Struct, gc=False):
     """The bytes of a frame on either side of its text.
 
     From one token to the next nothing else changes, and that is a kilobyte of metadata. A frame that fits is as good
@@ -51,12 +51,21 @@ class _Stencil(msgspec.Struct, gc=False):
     delta: BlockDelta
     pieces: list[str]
 
+    def piece_in(self, payload: bytes) -> str:
+        """The text of a frame that fits. Empty for any other frame."""
+        if not (payload.endswith(self.after) and payload.startswith(self.before)):
+            return ""
+        try:
+            return _decode_text(payload[self.between])
+        except (ValueError, msgspec.DecodeError):
+            return ""
+
 
 class _ChunkedMessage:
     def __init__(self, message_id: str, namespace: Namespace, node: str | None, stamps: Stamps) -> None:
         self.id = message_id
         self.blocks: dict[tuple[str, str], _Block] = {}  # by their kind, and the provider's index
-        self.stencil: _Stencil | None = None
+        self.stencil: Stencil | None = None
         self._namespace, self._node, self._stamps = namespace, node, stamps
         self._usage: Json | None = None
         self._metadata: Json = {}
@@ -97,7 +106,7 @@ class _ChunkedMessage:
             before, _, after = payload.partition(spelled)
             if before.endswith((b'"content"', b'"text"', b'"thinking"', b'"reasoning"')):
                 between, pieces = slice(len(before) + 1, -len(after)), list(self.blocks.values())[delta.index].pieces
-                self.stencil = _Stencil(before + b":", after, between, delta, pieces)
+                self.stencil = Stencil(before + b":", after, between, delta, pieces)
 
     def _add_block(self, block: Json) -> _Events:
         kind = str(block.get("type"))
@@ -132,25 +141,22 @@ class _ChunkedMessage:
 
 class ChunkDecoder:
     def __init__(self, stamps: Stamps) -> None:
+        self.fitted: Stencil | None = None
+        """The one that gave `token_in` its last result."""
         self._stamps = stamps
         self._open: dict[tuple[str, str], _ChunkedMessage] = {}  # by their task and their id
 
     def token_in(self, payload: bytes) -> BlockDelta | None:
         """The short way, for a frame that differs from its message's last one only in its text."""
         for message in self._open.values():
-            stencil = message.stencil
-            if stencil is None or not (payload.endswith(stencil.after) and payload.startswith(stencil.before)):
-                continue
-            try:
-                piece = _decode_text(payload[stencil.between])
-            except (ValueError, msgspec.DecodeError):
-                return None
-            if piece:
+            if (stencil := message.stencil) and (piece := stencil.piece_in(payload)):
                 stencil.pieces.append(piece)
+                self.fitted = stencil
                 last, stamp, size = stencil.delta, self._stamps.next(), OVERHEAD + len(piece)
                 return BlockDelta(
                     stamp, size, last.namespace, last.message_id, last.node, last.index, last.field, piece
                 )
+        self.fitted = None
         return None
 
     def decode(self, namespace: Namespace, chunk: Json, metadata: Json, payload: bytes) -> list[MessageEvent]:

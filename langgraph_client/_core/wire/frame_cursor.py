@@ -169,14 +169,24 @@ class FrameCursor:
             if self._is_new(frame):
                 new.append(frame)
                 self.taken += bool(frame[2])
-        now = self._clock()
         if self.taken > taken:
-            self.silence.begin(now)
-            if self._position is not _START and (offset := self._position[0] - 1000 * now) > self._clock_offset:
-                self._clock_offset = offset
+            self._note_news()
         elif not frames and self._reach != _START:
-            self.silence.hear(now)
+            self.silence.hear(self._clock())
         return new
+
+    def admit_token(self, frame: Frame) -> bool:
+        """The short way, for a `messages` frame with a later id than the last. Any other is left to `admit`."""
+        if self._needs_proof or self._to_skip or self.in_doubt or self.is_broken or frame[0] != b"messages":
+            return False
+        if not (found := _PLACE(frame[2])) or (position := (int(found[1]), int(found[2]))) <= self._position:
+            return False
+        self._position = self._anchor = position
+        self._id, self._here = frame[2], [frame]
+        self.taken += 1
+        self.seen += 1
+        self._note_news()
+        return True
 
     def leave(self, ended_at: float = math.inf, *, cleanly: bool = False) -> None:
         """`ended_at`: when the connection ended, if it has. The time since then was not watched."""
@@ -188,6 +198,11 @@ class FrameCursor:
     @property
     def _reach(self) -> _Position:
         return max(self._position, self._read_elsewhere)
+
+    def _note_news(self) -> None:
+        self.silence.begin(now := self._clock())
+        if self._position is not _START and (offset := self._position[0] - 1000 * now) > self._clock_offset:
+            self._clock_offset = offset
 
     def _count_in_order(self, frames: list[Frame]) -> int:
         """The short way, for a burst. If its ids never fall, only the frames with its last id need a closer look."""

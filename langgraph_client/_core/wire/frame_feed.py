@@ -15,6 +15,7 @@ from langgraph_client._core.wire.run_decoder import RunDecoder
 from langgraph_client._core.wire.seam import Seam
 from langgraph_client._core.wire.silence import Silence
 from langgraph_client._core.wire.sse import Frame
+from langgraph_client._core.wire.token_lane import TokenLane
 from langgraph_client.errors import StreamGapError
 
 
@@ -45,6 +46,7 @@ class FrameFeed:
         self.started_at: int | None = None
         self._intake, self._limits, self.is_resumable = intake, limits, resumable
         self._stored_states: list[Any] | None = None  # in place of a start that was missed and is not replayed
+        self._lane: TokenLane | None = None
         intake.rewind(CHANNELS)
         self._takes_over = intake.has_begun
         if not self._takes_over:
@@ -62,6 +64,14 @@ class FrameFeed:
         self.fold(new := self.admit(frames))
         return bool(new)
 
+    def take_token(self, frame: Frame) -> bool:
+        """The short way, for a frame that only adds to a reply's text. Any other is left to `take`."""
+        lane = self._lane
+        if lane and (piece := lane.piece_in(frame)) and (not self.is_resumable or self.cursor.admit_token(frame)):
+            lane.add(piece, frame[2])
+            return True
+        return False
+
     def admit(self, frames: list[Frame]) -> list[Frame]:
         if frames and not frames[-1][2] and frames[-1][0] == b"error":
             self.failure = frames[-1]
@@ -72,10 +82,14 @@ class FrameFeed:
         return frames
 
     def fold(self, frames: list[Frame]) -> None:
-        is_direct = self.seam is None and self._stored_states is None
         for frame in frames:
-            if is_direct and (token := self.decoder.token_in(frame)):
-                self._intake.take(token)
+            if self._lane and (piece := self._lane.piece_in(frame)):
+                self._lane.add(piece, frame[2])
+                continue
+            self._lane = None
+            if self.seam is None and self._stored_states is None and (token := self.decoder.token_in(frame)):
+                if self._intake.take(token):
+                    self._lane = self.decoder.lane_to(self._intake.projections)
             elif frame is not self.failure:
                 events = self.decoder.decode(frame)
                 if self.seam:
@@ -84,7 +98,7 @@ class FrameFeed:
                     self.pass_on(events if self._stored_states is None else filter(self._adds_to_stored, events))
 
     def take_stored(self, states: list[Any]) -> None:
-        self._stored_states = states
+        self._stored_states, self._lane = states, None
         self.pass_on([self.decoder.state(state) for state in states])
 
     def close_seam(self) -> None:
@@ -97,6 +111,7 @@ class FrameFeed:
             self._intake.take(event)
 
     def _land(self, landing: Landing) -> None:
+        self._lane = None
         name, payload, _ = landing.frame
         opens_attempt = name == b"metadata"
         is_start = opens_attempt and as_dict(loads(payload or b"null")).get("attempt") in (1, None)

@@ -114,11 +114,14 @@ class Intake:
         """Of a run whose states are not wanted."""
         self._streamed_state, self.has_state = state, True
 
-    def take(self, event: Event) -> None:
+    def take(self, event: Event) -> bool:
+        """Says whether it was a token that needed no check, as will be true of the next on this connection."""
         if type(event) is BlockDelta and self._replay is None and self.has_begun and "messages" in self._wanted:
-            self.projections.take(event)  # a token: keep this path short
-        elif event.channel in self._wanted or event.channel not in CHANNELS:
+            self.projections.take(event)  # keep this path short
+            return True
+        if event.channel in self._wanted or event.channel not in CHANNELS:
             self._take(event)
+        return False
 
     @property
     def streamed_state(self) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 from langgraph_client._core.codec import as_dict, loads, text_of
 from langgraph_client._core.events import BlockDelta, Event, Lifecycle, Namespace, State, Update
 from langgraph_client._core.folds.message import steps_of
+from langgraph_client._core.folds.projections import Projections
 from langgraph_client._core.snapshots import Snapshot, SnapshotParser
 from langgraph_client._core.states import kind_of
 from langgraph_client._core.wire.checks import MalformedError, optional, required
@@ -20,22 +21,21 @@ from langgraph_client._core.wire.sse import Frame
 from langgraph_client._core.wire.stamps import Stamps
 from langgraph_client._core.wire.steps import Steps
 from langgraph_client._core.wire.tasks import TaskDecoder
+from langgraph_client._core.wire.token_lane import TokenLane
 from langgraph_client.errors import StreamGapError
 
 _Events = Iterator[Event]
 
 
 class RunDecoder:
-    """`date` gives seconds since the epoch, for the events of a frame whose id tells no time."""
-
     def __init__(self, run_id: str, graph_name: str, date: Callable[[], float], last_seq: int = 0) -> None:
         self.has_started = False
         """The run's first frame has been seen."""
         self.has_ended = False
         """The server has marked the end of the stream, which only newer ones do."""
         self.steps = Steps()
-        self._graph_name, self._date = graph_name, date
-        self._stamps, self._parser = Stamps(run_id, last_seq), SnapshotParser()
+        self._graph_name = graph_name
+        self._stamps, self._parser = Stamps(run_id, last_seq, date), SnapshotParser()
         self._chunks, self._tasks = ChunkDecoder(self._stamps), TaskDecoder(self._stamps)
         self._js = JsDecoder(self._stamps, self._chunks, self._tasks)
         self._states: dict[Namespace, Snapshot] = {}
@@ -52,8 +52,7 @@ class RunDecoder:
     def token_in(self, frame: Frame) -> BlockDelta | None:
         """The short way, for a frame that is nothing but a token."""
         _, payload, frame_id = frame
-        logged = frame_id[:13]  # milliseconds, unless the server only numbers its frames
-        self._stamps.time = int(logged if len(logged) == 13 and logged.isdigit() else self._date() * 1000)
+        self._stamps.turn_to(frame_id)
         if (
             (token := self._chunks.token_in(payload)) is None
             and payload.startswith(b"{")
@@ -61,6 +60,12 @@ class RunDecoder:
         ):
             token.origin = self._stamps.next()
         return token
+
+    def lane_to(self, projections: Projections) -> TokenLane | None:
+        """For more frames like that of the last token, which `projections` has just taken."""
+        if (stencil := self._chunks.fitted) and (growing := projections.growing_row()):
+            return TokenLane(stencil, self._stamps, projections, *growing)
+        return None
 
     def decode(self, frame: Frame) -> list[Event]:
         if token := self.token_in(frame):

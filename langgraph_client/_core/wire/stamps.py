@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from langgraph_client._core.events import Head, Namespace, Stamp
 
 OVERHEAD = 240  # bytes: an event, its stamp, and its places in lists
 
 
 class Stamps:
-    def __init__(self, run_id: str, last_seq: int) -> None:
+    """`date` gives seconds since the epoch, for the events of a frame whose id tells no time."""
+
+    def __init__(self, run_id: str, last_seq: int, date: Callable[[], float]) -> None:
         self.time = 0
         """That of the frame being decoded."""
         self.unclaimed = 0
         """Bytes of that frame that are kept, and that no event has counted yet."""
-        self._run_id, self._seq = run_id, last_seq
+        self._run_id, self._seq, self._date = run_id, last_seq, date
+
+    def turn_to(self, frame_id: bytes) -> None:
+        logged = frame_id[:13]  # milliseconds, unless the server only numbers its frames
+        self.time = int(logged if len(logged) == 13 and logged.isdigit() else self._date() * 1000)
 
     def next(self) -> Stamp:
         self._seq += 1

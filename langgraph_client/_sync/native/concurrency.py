@@ -82,7 +82,7 @@ class Monitor:
         finally:
             self._lock.release()
 
-    __enter__, __exit__ = acquire, release
+    __enter__, __exit__, release_to_readers = acquire, release, release
 
     def wait(self, condition: Callable[[], object], timeout: float | None = None) -> bool:
         """Wait until `condition` has held, or for `timeout` seconds. Says whether it holds now."""

@@ -106,19 +106,26 @@ class Driver:
             path = ["commands"] if isinstance(effect, Send) else ["stream", "events"]
             raise typed(error, self._endpoint.request("POST", *path))  # noqa: B904 (`typed` keeps the cause)
 
-    def _locked(self, job: Job[Any], callback: Callable[[T], object]) -> Callable[[T], None]:
-        """What the callback raises ends the job as itself, and not as a failure of the connection."""
+    def _locked(self, job: Job[Any], callback: Callable[[T], bool | None]) -> Callable[[T], None]:
+        """What the callback raises ends the job as itself, and not as a failure of the connection.
+
+        It may say that it has only added text, as a `Deliver` does.
+        """
         monitor = self._monitor
 
         def call(argument: T) -> None:
             monitor.acquire()  # this runs for each token, and `with` costs more
+            is_only_text = None
             try:
                 if not job.is_done:
-                    callback(argument)
+                    is_only_text = callback(argument)
             except Exception as error:
                 job.stop(error)
             finally:
-                monitor.release()
+                if is_only_text:
+                    monitor.release_to_readers()
+                else:
+                    monitor.release()
 
         return call
 
