@@ -23,7 +23,8 @@ def install(request):
 
 
 def frame(number, name, data):
-    return chunk(f"event: {name}\r\ndata: {json.dumps(data)}\r\nid: 1800000000000-{number}\r\n\r\n".encode())
+    text = json.dumps(data, separators=(",", ":"))  # as the server writes it, which the short ways rely on
+    return chunk(f"event: {name}\r\ndata: {text}\r\nid: 1800000000000-{number}\r\n\r\n".encode())
 
 
 def token(number):
@@ -76,6 +77,29 @@ async def test_each_token_comes_as_it_is_sent_and_the_connection_serves_the_next
             writer.write(token(5) + END)
             assert [rest async for rest in text] == ["w5"]
     assert len(writers) == 1
+
+
+@pytest.mark.parametrize("install", ["async", "fast", "sync"])
+async def test_every_kind_of_reader_wakes_for_each_token(connect, server):
+    async with connect(server.url).threads.stream(assistant_id="chat", transport="runs") as thread:
+        await thread.run.start(input=hi())
+        writer = await server.streams.get()
+        writer.write(token(1))
+        message = await anext(aiter(thread.messages))
+        steps = (event["params"]["data"] async for event in thread.subscribe(["messages"]))
+        readers = [
+            aiter(thread.text),
+            aiter(message.text),
+            (part.text async for part in thread.parts if part.type == "text_delta"),
+            (step["delta"]["text"] async for step in steps if "delta" in step),
+        ]
+        for number in range(1, 8):
+            waiting = asyncio.gather(*map(anext, readers))
+            if number > 1:
+                writer.write(token(number))
+            assert await waiting == [f"w{number}"] * len(readers)
+        writer.write(END)
+        assert [[rest async for rest in reader] for reader in readers] == [[]] * len(readers)
 
 
 async def test_a_malformed_chunk_loses_no_token_before_it_and_repeats_none(connect, server):

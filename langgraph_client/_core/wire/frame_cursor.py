@@ -86,6 +86,8 @@ class FrameCursor:
         self._clock, self._after = clock, after
         self._doubts, self.is_replayed, self._wants_start = doubts, is_replayed, wants_start
         self._id = b""
+        self._shape = b""  # `_id` with zeros for its digits, if the ids of that shape sort as their places do
+        self._unplaced: tuple[Frame, float] | None = None  # a token beyond `_position`, and when it came
         self._position = _START
         self._here: list[Frame] = []  # the frames taken at `_position`
         self._anchor = _START  # the position of the last frame that a replay will have
@@ -111,6 +113,7 @@ class FrameCursor:
     @property
     def lag(self) -> float:
         """Seconds by which the last frame is older than the newest could be, at the least."""
+        self._place_token()
         return self._clock() + (self._clock_offset - self._position[0]) / 1000
 
     def is_only_silent(self, error: Exception) -> bool:
@@ -122,6 +125,7 @@ class FrameCursor:
         self._read_elsewhere, self.silence = (milliseconds, 1 << 62), silence
 
     def mark(self) -> Mark:
+        self._place_token()
         return Mark(self._position, list(self._here))
 
     def halt(self) -> None:
@@ -129,12 +133,13 @@ class FrameCursor:
 
     def go_back(self, mark: Mark) -> None:
         """Admit the frames after `mark` again. As with `take_over`, a replay need not reach back that far."""
-        self._read_elsewhere = self._position
-        self._id, self._position, self._anchor, self._here = b"", mark.position, mark.position, list(mark.frames)
+        self._read_elsewhere, self._id, self._shape = self.mark().position, b"", b""
+        self._position, self._anchor, self._here = mark.position, mark.position, list(mark.frames)
         self.halt()
 
     def rejoin(self) -> str:
         """Prepare for a new connection, and give its `Last-Event-ID`."""
+        self._place_token()
         self.in_doubt, self.is_broken, self.gap = False, False, None
         self._may_repeat = self._doubts
         self._settled_ms = 1000 * self._clock() + self._clock_offset - 2
@@ -159,6 +164,7 @@ class FrameCursor:
 
     def admit(self, frames: list[Frame]) -> list[Frame]:
         """Those of `frames` that are new. No frames are a sign of life."""
+        self._place_token()
         self.landing = None
         new, unsure, taken = [], frames, self.taken
         if len(frames) > 1 and (count := self._count_in_order(frames)):
@@ -170,7 +176,8 @@ class FrameCursor:
                 new.append(frame)
                 self.taken += bool(frame[2])
         if self.taken > taken:
-            self._note_news()
+            self.silence.begin(now := self._clock())
+            self._compare_clocks(now)
         elif not frames and self._reach != _START:
             self.silence.hear(self._clock())
         return new
@@ -179,13 +186,12 @@ class FrameCursor:
         """The short way, for a `messages` frame with a later id than the last. Any other is left to `admit`."""
         if self._needs_proof or self._to_skip or self.in_doubt or self.is_broken or frame[0] != b"messages":
             return False
-        if not (found := _PLACE(frame[2])) or (position := (int(found[1]), int(found[2]))) <= self._position:
+        if frame[2] <= self._id or frame[2].translate(_ZEROED) != self._shape:
             return False
-        self._position = self._anchor = position
-        self._id, self._here = frame[2], [frame]
+        self.silence.begin(now := self._clock())
+        self._id, self._unplaced = frame[2], (frame, now)
         self.taken += 1
         self.seen += 1
-        self._note_news()
         return True
 
     def leave(self, ended_at: float = math.inf, *, cleanly: bool = False) -> None:
@@ -199,9 +205,16 @@ class FrameCursor:
     def _reach(self) -> _Position:
         return max(self._position, self._read_elsewhere)
 
-    def _note_news(self) -> None:
-        self.silence.begin(now := self._clock())
-        if self._position is not _START and (offset := self._position[0] - 1000 * now) > self._clock_offset:
+    def _place_token(self) -> None:
+        """Reading an id is much of what a token costs, so only the last that `admit_token` took is read."""
+        if self._unplaced:
+            (frame, came_at), self._unplaced = self._unplaced, None
+            self._position = self._anchor = position_of(frame[2]) or _START
+            self._here = [frame]
+            self._compare_clocks(came_at)
+
+    def _compare_clocks(self, came_at: float) -> None:
+        if self._position is not _START and (offset := self._position[0] - 1000 * came_at) > self._clock_offset:
             self._clock_offset = offset
 
     def _count_in_order(self, frames: list[Frame]) -> int:
@@ -210,8 +223,7 @@ class FrameCursor:
         if is_unsettled or self._opaque_ids or self._numbered or frames[-1][0] != b"messages":
             return 0
         ids = [frame[2] for frame in frames]
-        shape = b"\n" + self._id.translate(_ZEROED)  # ids of one shape sort as their numbers do
-        is_alike = self._id and b"." not in shape and b"\n".join([b"", *ids]).translate(_ZEROED) == shape * len(ids)
+        is_alike = self._shape and b"\n".join([b"", *ids]).translate(_ZEROED) == (b"\n" + self._shape) * len(ids)
         precedes = operator.lt if self._may_repeat else operator.le
         return ids.index(ids[-1]) if is_alike and all(map(precedes, [self._id, *ids], ids)) else 0
 
@@ -237,6 +249,7 @@ class FrameCursor:
             return self._numbered.is_new(frame) if self._numbered else self._is_new_opaque(frame)
         if position > self._position:
             self._id, self._position, self._here = frame_id, position, []
+            self._shape = b"" if b"." in frame_id else frame_id.translate(_ZEROED)
             if self._to_skip:
                 self._to_skip.clear()
         elif position < self._position:
@@ -273,7 +286,7 @@ class FrameCursor:
         if (frame_id := frame[2]) in self._opaque_ids:
             return False
         self._opaque_ids.add(frame_id)
-        self._id = frame_id
+        self._id, self._shape = frame_id, b""
         return True
 
 

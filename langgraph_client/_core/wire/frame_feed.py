@@ -85,11 +85,8 @@ class FrameFeed:
         for frame in frames:
             if self._lane and (piece := self._lane.piece_in(frame)):
                 self._lane.add(piece, frame[2])
-                continue
-            self._lane = None
-            if self.seam is None and self._stored_states is None and (token := self.decoder.token_in(frame)):
-                if self._intake.take(token):
-                    self._lane = self.decoder.lane_to(self._intake.projections)
+            elif self.seam is None and self._stored_states is None and (token := self.decoder.token_in(frame)):
+                self._lane = self.decoder.lane_to(self._intake.projections) if self._intake.take(token) else None
             elif frame is not self.failure:
                 events = self.decoder.decode(frame)
                 if self.seam:
@@ -98,7 +95,7 @@ class FrameFeed:
                     self.pass_on(events if self._stored_states is None else filter(self._adds_to_stored, events))
 
     def take_stored(self, states: list[Any]) -> None:
-        self._stored_states, self._lane = states, None
+        self._stored_states = states
         self.pass_on([self.decoder.state(state) for state in states])
 
     def close_seam(self) -> None:
@@ -107,6 +104,7 @@ class FrameFeed:
         self.pass_on(seam.held if seam else ())
 
     def pass_on(self, events: Iterable[Event]) -> None:
+        self._lane = None
         for event in events:
             self._intake.take(event)
 

@@ -17,7 +17,7 @@ from langgraph_client._core.wire.stamps import OVERHEAD, Stamps
 
 
 class TokenLane(Struct):
-    """Drop it once a frame has gone another way, since that may have outdated the stencil."""
+    """Drop it once a frame or an event has gone another way, since that may have outdated the stencil or the row."""
 
     stencil: Stencil
     stamps: Stamps
@@ -27,9 +27,7 @@ class TokenLane(Struct):
 
     def piece_in(self, frame: Frame) -> str:
         """The text of a frame that can `add` to the row. Empty for any other frame."""
-        if self.projections.events[-1] is not self.row or self.record.status != "streaming":
-            return ""
-        return self.stencil.piece_in(frame[1])
+        return self.stencil.piece_in(frame[1]) if self.record.status == "streaming" else ""
 
     def add(self, piece: str, frame_id: bytes) -> None:
         self.stencil.pieces.append(piece)
