@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-TOKENS = 3
+TOKENS = 7  # enough for some to take the short way
 
 
 @dataclass(frozen=True)

@@ -97,7 +97,8 @@ class Host:
             effect.on_start()
             self._begin(job, self._world.later(self._world.rng.random(), self._advance, job, effect.function()))
         else:
-            self._begin(job, self._network.perform(effect, partial(self._advance, job), partial(_call_back, job)))
+            call_back = partial(_call_back, self._world, job)
+            self._begin(job, self._network.perform(effect, partial(self._advance, job), call_back))
 
     def _wait(self, job, wait):
         world = self._world
@@ -119,9 +120,10 @@ class Host:
         return undo
 
 
-def _call_back(job, callback, *arguments):
+def _call_back(world, job, callback, *arguments):
     try:
-        if not job.is_done:
-            callback(*arguments)
+        is_only_text = not job.is_done and callback(*arguments)
     except Exception as error:
         job.stop(error)
+    else:
+        assert not (is_only_text and any(condition() for condition in world.waiters.values())), "a wake would be missed"
