@@ -78,6 +78,11 @@ def field_url(url_of):
 
 
 @pytest.fixture(scope="session")
+def agents_url(url_of):
+    return url_of("agents")
+
+
+@pytest.fixture(scope="session")
 def deployed_url(url_of):
     """It wants `Authorization: Bearer <user>`, and forgets events after 4 s."""
     return url_of("deployed")

@@ -19,6 +19,7 @@ SERVERS = {
     "old": {"release": "0.7"},
     "no_protocol": {"env": {"FF_V2_EVENT_STREAMING": "false"}},
     "field": {"name": "field"},
+    "agents": {"name": "agents"},
     "deployed": {"name": "deployed"},
     "js": {"name": "js"},
 }
