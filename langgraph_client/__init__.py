@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from langgraph_client._core.folds.message import Message, Usage
     from langgraph_client._core.options import ClientTool, Limits, RetryPolicy
     from langgraph_client._core.outcome import PendingInterrupt
-    from langgraph_client._core.thread.run_state import Stats
-    from langgraph_client._core.thread.stream_options import TransportContext
+    from langgraph_client._core.thread.options import TransportContext
+    from langgraph_client._core.thread.run import Stats
     from langgraph_client._sync.client import SyncLangGraphClient, get_sync_client
     from langgraph_client._sync.stream.handles import SyncMessageStream, SyncToolCallHandle
     from langgraph_client._sync.stream.run import SyncRun
@@ -69,8 +69,8 @@ _HOMES = {
     "._core.folds.message": ("Message", "Usage"),
     "._core.options": ("ClientTool", "Limits", "RetryPolicy"),
     "._core.outcome": ("PendingInterrupt",),
-    "._core.thread.run_state": ("Stats",),
-    "._core.thread.stream_options": ("TransportContext",),
+    "._core.thread.run": ("Stats",),
+    "._core.thread.options": ("TransportContext",),
     "._sync.client": ("SyncLangGraphClient", "get_sync_client"),
     "._sync.stream.handles": ("SyncMessageStream", "SyncToolCallHandle"),
     "._sync.stream.run": ("SyncRun",),

@@ -7,8 +7,8 @@ import pytest
 from langgraph_client._core.events import State
 from langgraph_client._core.folds.projections import Projections
 from langgraph_client._core.outcome import Outcome
-from langgraph_client._core.thread.loose_ends import with_results
-from langgraph_client._core.wire.run_decoder import RunDecoder
+from langgraph_client._core.repairs import with_results
+from langgraph_client._core.wire.runs.decoder import RunDecoder
 
 QUESTION = {"type": "human", "id": "q", "content": "hi"}
 

@@ -7,9 +7,9 @@ import pytest
 
 from langgraph_client import Limits
 from langgraph_client._core.folds.projections import Projections
-from langgraph_client._core.wire.frame_cursor import FrameCursor
-from langgraph_client._core.wire.frame_feed import FrameFeed
 from langgraph_client._core.wire.intake import Intake
+from langgraph_client._core.wire.runs.cursor import FrameCursor
+from langgraph_client._core.wire.runs.feed import FrameFeed
 
 EPOCH = 1_800_000_000
 GAP = (b"gap", b'{"reason": "expired"}', b"")

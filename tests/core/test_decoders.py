@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from langgraph_client._core.events import State
 from langgraph_client._core.folds.projections import Projections
 from langgraph_client._core.rendering import rendered
-from langgraph_client._core.wire.protocol_decoder import ProtocolDecoder
-from langgraph_client._core.wire.replay import logged_at
-from langgraph_client._core.wire.run_decoder import RunDecoder
+from langgraph_client._core.wire.protocol.decoder import ProtocolDecoder
+from langgraph_client._core.wire.protocol.handover import logged_at
+from langgraph_client._core.wire.runs.decoder import RunDecoder
 from langgraph_client.errors import LimitExceededError, ProtocolError
 
 EPOCH = 1_800_000_000_000

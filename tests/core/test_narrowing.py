@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from langgraph_client._core.events import Payload
 from langgraph_client._core.folds.projections import Projections
 from langgraph_client._core.options import Limits
-from langgraph_client._core.wire.frame_feed import FrameFeed
 from langgraph_client._core.wire.intake import Intake
 from langgraph_client._core.wire.narrowing import LONG_RUN_BYTES, LONG_RUN_STATES, Narrowing
+from langgraph_client._core.wire.runs.feed import FrameFeed
 
 EPOCH = 1_800_000_000_000
 LATER = "Fri, 15 Jan 2027 09:00:00 GMT"  # than every frame, so none can be a live repeat

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from langgraph_client import get_client
 from langgraph_client._core.folds.projections import Projections
-from langgraph_client._core.wire.frame_cursor import FrameCursor
-from langgraph_client._core.wire.protocol_decoder import ProtocolDecoder
+from langgraph_client._core.wire.protocol.decoder import ProtocolDecoder
+from langgraph_client._core.wire.runs.cursor import FrameCursor
 from langgraph_client._core.wire.sse import SseParser
 from langgraph_client.errors import LimitExceededError
 from tests.support.reading import collect, hi

@@ -9,8 +9,8 @@ from langgraph_client._core.folds.projections import Projections
 from langgraph_client._core.folds.tokens import unpacked
 from langgraph_client._core.options import Limits
 from langgraph_client._core.rendering import rendered
-from langgraph_client._core.wire.frame_feed import FrameFeed
 from langgraph_client._core.wire.intake import Intake
+from langgraph_client._core.wire.runs.feed import FrameFeed
 from langgraph_client.errors import LangGraphError
 
 EPOCH = 1_800_000_000_000

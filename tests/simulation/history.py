@@ -8,10 +8,10 @@ from langgraph_client import ClientTool, Limits, RetryPolicy
 from langgraph_client._core.events import CHANNELS
 from langgraph_client._core.thread.command import Command
 from langgraph_client._core.thread.control import Control
-from langgraph_client._core.thread.protocol_support import ProtocolSupport
+from langgraph_client._core.thread.options import StreamOptions
 from langgraph_client._core.thread.request import RunRequest
+from langgraph_client._core.thread.server_traits import ProtocolSupport
 from langgraph_client._core.thread.settings import Settings
-from langgraph_client._core.thread.stream_options import StreamOptions
 from langgraph_client.errors import InterruptError
 from tests.simulation.network import Network, Refusal
 from tests.simulation.server import Server

@@ -3,9 +3,11 @@
 import pytest
 
 from langgraph_client._core.outcome import Outcome
-from langgraph_client._core.thread import checking, looking, records
-from langgraph_client._core.thread.run_state import RunState
-from langgraph_client._core.thread.sending import _Sender
+from langgraph_client._core.thread import preflight as checking
+from langgraph_client._core.thread import records
+from langgraph_client._core.thread import refresh as looking
+from langgraph_client._core.thread.commands import _Sender
+from langgraph_client._core.thread.run import RunState
 from tests.simulation.promises import explore
 
 HISTORIES, SHARE = 10_000, 500

@@ -12,7 +12,7 @@ from langgraph_client._core.folds.parts import Part, RunEnd, SubgraphEnd, Subgra
 from langgraph_client._core.folds.scopes import Scope
 from langgraph_client._core.reading.partial_calls import PartialCalls
 from langgraph_client._core.reading.usage import messages_under
-from langgraph_client._core.thread.run_state import RunState
+from langgraph_client._core.thread.run import RunState
 from langgraph_client.errors import RunFailedError
 
 

@@ -20,7 +20,7 @@ from langgraph_client._core.outcome import PendingInterrupt, RunStatus
 from langgraph_client._core.thread.command import Command, LateInput
 from langgraph_client._core.thread.remote_graph import answers_meant_by
 from langgraph_client._core.thread.request import STRATEGIES, RunRequest
-from langgraph_client._core.thread.run_state import RunState, Stats
+from langgraph_client._core.thread.run import RunState, Stats
 from langgraph_client._core.thread.settings import Settings, checked_run_options
 from langgraph_client._core.tracing.propagation import split_langsmith_parent, under_langsmith_parent
 from langgraph_client.errors import InterruptError, InvalidInputError

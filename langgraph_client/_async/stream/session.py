@@ -12,8 +12,8 @@ from langgraph_client._async.transports.endpoint import Endpoint
 from langgraph_client._core.thread.command import Command
 from langgraph_client._core.thread.control import Control
 from langgraph_client._core.thread.effects import Job, Procedure
-from langgraph_client._core.thread.run_state import RunState
-from langgraph_client._core.thread.stream_options import StreamOptions
+from langgraph_client._core.thread.options import StreamOptions
+from langgraph_client._core.thread.run import RunState
 from langgraph_client._core.tracing.run_span import traced
 
 T = TypeVar("T")

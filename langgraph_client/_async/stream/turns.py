@@ -5,8 +5,8 @@ from __future__ import annotations
 from langgraph_client._async.stream.cursor import Reader, raise_if
 from langgraph_client._async.stream.run import Run
 from langgraph_client._async.stream.session import Session
-from langgraph_client._core.thread.run_state import RunState
-from langgraph_client._core.thread.thread_state import Turn
+from langgraph_client._core.thread.run import RunState
+from langgraph_client._core.thread.state import Turn
 from langgraph_client.errors import StreamClosedError
 
 

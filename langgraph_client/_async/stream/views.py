@@ -30,7 +30,7 @@ from langgraph_client._core.folds.scopes import Entry, Scope, SubgraphStatus, pa
 from langgraph_client._core.folds.tokens import Unpacker
 from langgraph_client._core.reading import typed_output, usage
 from langgraph_client._core.rendering import rendered
-from langgraph_client._core.thread.run_state import RunState
+from langgraph_client._core.thread.run import RunState
 from langgraph_client.errors import InvalidInputError, RunCancelledError
 
 T = TypeVar("T")

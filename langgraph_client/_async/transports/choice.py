@@ -5,7 +5,7 @@ from __future__ import annotations
 from langgraph_client._async.transports.base import AsyncTransport
 from langgraph_client._async.transports.endpoint import Endpoint
 from langgraph_client._async.transports.sse import SseTransport
-from langgraph_client._core.thread.stream_options import TransportContext
+from langgraph_client._core.thread.options import TransportContext
 from langgraph_client.errors import InvalidInputError
 
 

@@ -7,7 +7,7 @@ import httpx
 from langgraph_client._async.http import Http
 from langgraph_client._core.rest.requests import route
 from langgraph_client._core.thread.effects import Call
-from langgraph_client._core.thread.stream_options import StreamOptions
+from langgraph_client._core.thread.options import StreamOptions
 from langgraph_client._core.timings import COMMAND_PATIENCE, LEAST_PATIENCE
 
 

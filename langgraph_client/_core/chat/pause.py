@@ -18,7 +18,7 @@ from langgraph_client._core.thread.command import Command
 from langgraph_client._core.thread.control import Control
 from langgraph_client._core.thread.effects import Procedure, alongside
 from langgraph_client._core.thread.request import RunRequest
-from langgraph_client._core.thread.run_state import RunState
+from langgraph_client._core.thread.run import RunState
 from langgraph_client._core.thread.settings import Settings
 from langgraph_client.errors import APIError, InterruptError, ProtocolError
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from langgraph_client._core.folds.message import MessageRecord, Usage, add_usage
 from langgraph_client._core.folds.scopes import Scope
-from langgraph_client._core.thread.run_state import RunState
+from langgraph_client._core.thread.run import RunState
 from langgraph_client.errors import StreamGapError
 
 

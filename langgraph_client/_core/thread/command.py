@@ -11,7 +11,7 @@ from langgraph_client._core.codec import Json
 from langgraph_client._core.thread.api import ThreadApi
 from langgraph_client._core.thread.effects import Job, Procedure
 from langgraph_client._core.thread.request import RunRequest
-from langgraph_client._core.thread.run_state import RunState
+from langgraph_client._core.thread.run import RunState
 from langgraph_client._core.thread.settings import Settings
 from langgraph_client._core.thread.tables import COMMAND, CommandPhase, Machine
 from langgraph_client.errors import RunCancelledError

@@ -9,8 +9,8 @@ from functools import partial
 from langgraph_client._core.rest.responses import connection_error
 from langgraph_client._core.thread.effects import Call, Deliver, Host, Listen, Procedure, Stream, Wait
 from langgraph_client._core.timings import HEARTBEAT, QUIET
-from langgraph_client._core.wire.demux import Demux
-from langgraph_client._core.wire.silence import Silence
+from langgraph_client._core.wire.protocol.demux import Demux
+from langgraph_client._core.wire.runs.silence import Silence
 from langgraph_client._core.wire.sse import Frame
 from langgraph_client.errors import LangGraphError
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from langgraph_client._core.thread.api import ThreadApi
-from langgraph_client._core.thread.client_tools import ClientTools
 from langgraph_client._core.thread.effects import Host
-from langgraph_client._core.thread.protocol_support import ProtocolSupport
-from langgraph_client._core.thread.stream_options import StreamOptions
+from langgraph_client._core.thread.options import StreamOptions
+from langgraph_client._core.thread.server_traits import ProtocolSupport
+from langgraph_client._core.thread.state import ThreadState
 from langgraph_client._core.thread.subscription import Subscription
-from langgraph_client._core.thread.thread_state import ThreadState
+from langgraph_client._core.thread.tools import ClientTools
 
 
 class Context:

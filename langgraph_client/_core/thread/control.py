@@ -10,17 +10,18 @@ from langgraph_client._core.codec import plain
 from langgraph_client._core.outcome import PendingInterrupt
 from langgraph_client._core.rest.responses import refusal
 from langgraph_client._core.rest.retry import logger
-from langgraph_client._core.thread import cancelling, following
-from langgraph_client._core.thread.checking import way_on
+from langgraph_client._core.thread import cancel as cancelling
+from langgraph_client._core.thread import follow as following
 from langgraph_client._core.thread.command import Command
+from langgraph_client._core.thread.commands import submit
 from langgraph_client._core.thread.context import Context
 from langgraph_client._core.thread.effects import Job, Procedure, Wait, at_once, closed_error
-from langgraph_client._core.thread.looking import earlier_run, load
+from langgraph_client._core.thread.preflight import way_on
+from langgraph_client._core.thread.refresh import earlier_run, load
 from langgraph_client._core.thread.request import RunRequest
-from langgraph_client._core.thread.run_state import RunState
-from langgraph_client._core.thread.sending import submit
+from langgraph_client._core.thread.run import RunState
 from langgraph_client._core.thread.settings import Settings
-from langgraph_client._core.thread.thread_state import Turn
+from langgraph_client._core.thread.state import Turn
 from langgraph_client._core.thread.tool_requests import call_in
 from langgraph_client._core.thread.watching import watch
 from langgraph_client._core.timings import CANCEL_ON_CLOSE

@@ -13,7 +13,7 @@ from langgraph_client._core.rest.retry import logger
 from langgraph_client._core.thread.api import ThreadApi
 from langgraph_client._core.thread.command import Command
 from langgraph_client._core.thread.effects import Call, Host, Job, Procedure, Stream, Wait
-from langgraph_client._core.thread.protocol_support import ProtocolSupport
+from langgraph_client._core.thread.server_traits import ProtocolSupport
 from langgraph_client._core.wire.sse import Frame
 from langgraph_client.errors import LangGraphError
 

@@ -16,11 +16,11 @@ from langgraph_client._core.thread.connections import RunConnection, ThreadConne
 from langgraph_client._core.thread.context import Context
 from langgraph_client._core.thread.effects import Procedure
 from langgraph_client._core.thread.endings import ask_outcome
-from langgraph_client._core.thread.own_stream import OwnStreamReader
-from langgraph_client._core.thread.run_state import RunState
+from langgraph_client._core.thread.run import RunState
 from langgraph_client._core.thread.server_run import ServerRun
+from langgraph_client._core.thread.streams import OwnStreamReader
 from langgraph_client._core.timings import END_POLL, HEARTBEAT, LEAST_EVENTS_KEPT, QUIET
-from langgraph_client._core.wire.silence import Silence
+from langgraph_client._core.wire.runs.silence import Silence
 from langgraph_client.errors import APIError, LangGraphError, StreamGapError
 
 

@@ -10,11 +10,11 @@ from langgraph_client._core.thread.api import ThreadApi
 from langgraph_client._core.thread.connections import ThreadConnection
 from langgraph_client._core.thread.effects import Host, Procedure, Wait, sleep
 from langgraph_client._core.thread.js_server import ask_language, is_js_reply
-from langgraph_client._core.thread.protocol_support import ProtocolSupport, says_no_protocol
-from langgraph_client._core.thread.stream_options import StreamOptions
-from langgraph_client._core.thread.thread_state import ThreadState
+from langgraph_client._core.thread.options import StreamOptions
+from langgraph_client._core.thread.server_traits import ProtocolSupport, says_no_protocol
+from langgraph_client._core.thread.state import ThreadState
 from langgraph_client._core.timings import HANDOVER, LANGUAGE_WAIT, PROTOCOL_MEMORY, REPLAY_WAIT
-from langgraph_client._core.wire.demux import Demux
+from langgraph_client._core.wire.protocol.demux import Demux
 from langgraph_client.errors import (
     APIStatusError,
     ConflictError,

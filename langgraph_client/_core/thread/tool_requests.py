@@ -10,7 +10,7 @@ from langgraph_client._core.codec import Json, as_dict, dicts_in
 from langgraph_client._core.folds.message import MessageRecord
 from langgraph_client._core.outcome import PendingInterrupt
 from langgraph_client._core.states import messages_in
-from langgraph_client._core.thread.run_state import RunState
+from langgraph_client._core.thread.run import RunState
 
 
 def call_in(interrupt: PendingInterrupt, registered: Container[str]) -> Json | None:

@@ -10,9 +10,9 @@ from langgraph_client._core.thread.connections import ThreadConnection
 from langgraph_client._core.thread.context import Context
 from langgraph_client._core.thread.effects import Job, Procedure, Wait
 from langgraph_client._core.thread.js_server import Doorbell
-from langgraph_client._core.thread.looking import look
+from langgraph_client._core.thread.refresh import look
+from langgraph_client._core.thread.state import ThreadState
 from langgraph_client._core.thread.subscription import says_no_thread
-from langgraph_client._core.thread.thread_state import ThreadState
 from langgraph_client._core.timings import IDLE_POLL
 from langgraph_client.errors import LangGraphError
 

@@ -13,7 +13,7 @@ from langgraph_client._core.codec import as_dict
 from langgraph_client._core.outcome import author_of
 from langgraph_client._core.thread.api import ThreadApi
 from langgraph_client._core.thread.effects import Call, Procedure
-from langgraph_client._core.thread.run_state import RunState
+from langgraph_client._core.thread.run import RunState
 from langgraph_client._core.thread.server_run import ServerRun
 from langgraph_client.errors import APIError, LangGraphError, StreamGapError
 

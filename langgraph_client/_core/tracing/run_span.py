@@ -13,8 +13,8 @@ from langgraph_client._core.codec import as_dict
 from langgraph_client._core.thread.command import Command
 from langgraph_client._core.thread.control import Control
 from langgraph_client._core.thread.effects import Procedure, Wait, sleep
-from langgraph_client._core.thread.run_state import RunState
-from langgraph_client._core.thread.stream_options import StreamOptions
+from langgraph_client._core.thread.options import StreamOptions
+from langgraph_client._core.thread.run import RunState
 from langgraph_client._core.tracing.propagation import has_tracer_provider
 from langgraph_client.errors import RunCancelledError, StreamClosedError
 

@@ -22,7 +22,7 @@ from langgraph_client._core.folds.projections import Projections
 from langgraph_client._core.outcome import Outcome, PendingInterrupt, author_of
 from langgraph_client._core.snapshots import Snapshot
 from langgraph_client._core.states import same_state
-from langgraph_client._core.wire.replay import Replay, counted, logged_at
+from langgraph_client._core.wire.protocol.handover import Replay, counted, logged_at
 
 
 class Intake:

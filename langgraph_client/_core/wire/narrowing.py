@@ -16,10 +16,10 @@ from langgraph_client._core.codec import as_dict, loads
 from langgraph_client._core.events import CHANNELS, channels_for
 from langgraph_client._core.snapshots import Snapshot
 from langgraph_client._core.timings import LEAST_EVENTS_KEPT
-from langgraph_client._core.wire.frame_cursor import position_of
-from langgraph_client._core.wire.frame_feed import FrameFeed
 from langgraph_client._core.wire.intake import Intake
-from langgraph_client._core.wire.replay import GONE
+from langgraph_client._core.wire.protocol.handover import GONE
+from langgraph_client._core.wire.runs.cursor import position_of
+from langgraph_client._core.wire.runs.feed import FrameFeed
 from langgraph_client._core.wire.sse import Frame
 from langgraph_client.errors import StreamGapError
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 from langgraph_client._core.folds.message import MessageRecord
 from langgraph_client._core.folds.projections import Projections
 from langgraph_client._core.folds.tokens import Tokens
-from langgraph_client._core.wire.chunks import Stencil
+from langgraph_client._core.wire.runs.chunks import Stencil
 from langgraph_client._core.wire.sse import Frame
 from langgraph_client._core.wire.stamps import OVERHEAD, Stamps
 

@@ -16,7 +16,7 @@ from langgraph_client._core.options import (
     require_type,
 )
 from langgraph_client._core.rest.requests import checked_headers
-from langgraph_client._core.thread.stream_options import StreamOptions, TransportContext, thread_id_from, tools_by_name
+from langgraph_client._core.thread.options import StreamOptions, TransportContext, thread_id_from, tools_by_name
 from langgraph_client._core.timings import IDLE_TIMEOUT
 from langgraph_client._sync.http import Http
 from langgraph_client._sync.stream.thread import ThreadStream

@@ -9,8 +9,8 @@ from typing import TypeVar
 from langgraph_client._core.thread.command import Command
 from langgraph_client._core.thread.control import Control
 from langgraph_client._core.thread.effects import Job, Procedure
-from langgraph_client._core.thread.run_state import RunState
-from langgraph_client._core.thread.stream_options import StreamOptions
+from langgraph_client._core.thread.options import StreamOptions
+from langgraph_client._core.thread.run import RunState
 from langgraph_client._core.tracing.run_span import traced
 from langgraph_client._sync.http import Http
 from langgraph_client._sync.native.concurrency import Monitor

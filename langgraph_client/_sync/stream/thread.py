@@ -16,8 +16,8 @@ from langgraph_client._core.folds.parts import Part, RunEnd
 from langgraph_client._core.folds.scopes import Scope
 from langgraph_client._core.rest.requests import route
 from langgraph_client._core.thread.effects import Call
-from langgraph_client._core.thread.run_state import RunState, Stats
-from langgraph_client._core.thread.stream_options import StreamOptions
+from langgraph_client._core.thread.options import StreamOptions
+from langgraph_client._core.thread.run import RunState, Stats
 from langgraph_client._sync.http import Http
 from langgraph_client._sync.native.concurrency import let_others_start, run_to_end
 from langgraph_client._sync.stream.conversation import SyncChatCommands

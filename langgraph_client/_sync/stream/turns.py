@@ -3,8 +3,8 @@
 
 from __future__ import annotations
 
-from langgraph_client._core.thread.run_state import RunState
-from langgraph_client._core.thread.thread_state import Turn
+from langgraph_client._core.thread.run import RunState
+from langgraph_client._core.thread.state import Turn
 from langgraph_client._sync.stream.cursor import Reader, raise_if
 from langgraph_client._sync.stream.run import SyncRun
 from langgraph_client._sync.stream.session import Session

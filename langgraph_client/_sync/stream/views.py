@@ -18,7 +18,7 @@ from langgraph_client._core.folds.scopes import Entry, Scope, SubgraphStatus, pa
 from langgraph_client._core.folds.tokens import Unpacker
 from langgraph_client._core.reading import typed_output, usage
 from langgraph_client._core.rendering import rendered
-from langgraph_client._core.thread.run_state import RunState
+from langgraph_client._core.thread.run import RunState
 from langgraph_client._sync.native.results import Eventual, Whole, WholeText, eventual
 from langgraph_client._sync.stream.cursor import (
     Cursor,

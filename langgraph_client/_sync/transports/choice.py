@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from langgraph_client._core.thread.stream_options import TransportContext
+from langgraph_client._core.thread.options import TransportContext
 from langgraph_client._sync.transports.base import Transport
 from langgraph_client._sync.transports.endpoint import Endpoint
 from langgraph_client._sync.transports.sse import SseTransport

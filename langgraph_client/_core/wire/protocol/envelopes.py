@@ -14,7 +14,7 @@ from langgraph_client._core.rendering import envelope
 from langgraph_client._core.snapshots import Snapshot
 from langgraph_client._core.states import as_on_thread_protocol
 from langgraph_client._core.wire.checks import namespace_from, required
-from langgraph_client._core.wire.protocol_decoder import event_from
+from langgraph_client._core.wire.protocol.decoder import event_from
 from langgraph_client._core.wire.stamps import Stamps
 
 

@@ -19,8 +19,8 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import NamedTuple
 
-from langgraph_client._core.wire.js_frames import NumberedFrames, opens_numbered_stream
-from langgraph_client._core.wire.silence import Silence
+from langgraph_client._core.wire.js.frames import NumberedFrames, opens_numbered_stream
+from langgraph_client._core.wire.runs.silence import Silence
 from langgraph_client._core.wire.sse import Frame
 from langgraph_client.errors import APITimeoutError
 

@@ -14,11 +14,11 @@ from langgraph_client._core.blocks import parse_arguments
 from langgraph_client._core.codec import Json, as_dict
 from langgraph_client._core.events import Event, Namespace, ToolOutput
 from langgraph_client._core.snapshots import Snapshot
-from langgraph_client._core.wire.chunks import ChunkDecoder
-from langgraph_client._core.wire.js_chunks import JsChunks
-from langgraph_client._core.wire.js_messages import JsMessages
+from langgraph_client._core.wire.js.chunks import JsChunks
+from langgraph_client._core.wire.js.messages import JsMessages
+from langgraph_client._core.wire.runs.chunks import ChunkDecoder
+from langgraph_client._core.wire.runs.tasks import TaskDecoder
 from langgraph_client._core.wire.stamps import Stamps
-from langgraph_client._core.wire.tasks import TaskDecoder
 
 _Events = Iterator[Event]
 

@@ -14,7 +14,7 @@ from langgraph_client._core.codec import Json, as_dict, dicts_in, text_of
 from langgraph_client._core.events import MessageEvent, MessageStarted, Namespace
 from langgraph_client._core.states import messages_in
 from langgraph_client._core.wire.checks import required
-from langgraph_client._core.wire.chunks import ChunkDecoder
+from langgraph_client._core.wire.runs.chunks import ChunkDecoder
 
 _Events = Iterator[MessageEvent]
 _STOP_FIELDS = ("finish_reason", "stop_reason", "finishReason", "stopReason", "done_reason")

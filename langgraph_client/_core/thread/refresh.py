@@ -9,7 +9,7 @@ from langgraph_client._core.thread.api import FIRST_PAGE, Listing
 from langgraph_client._core.thread.context import Context
 from langgraph_client._core.thread.effects import Procedure, Wait, alongside, sleep
 from langgraph_client._core.thread.endings import state_after
-from langgraph_client._core.thread.following import follow, tool_calls_of
+from langgraph_client._core.thread.follow import follow, tool_calls_of
 from langgraph_client._core.thread.records import (
     answers_of,
     chains_in,
@@ -21,7 +21,7 @@ from langgraph_client._core.thread.records import (
     time_of,
 )
 from langgraph_client._core.thread.request import RunRequest
-from langgraph_client._core.thread.run_state import RunState, Stats
+from langgraph_client._core.thread.run import RunState, Stats
 from langgraph_client._core.thread.subscription import LONG_THREAD
 from langgraph_client._core.timings import ARRIVAL_POLL, EVENTS_KEPT, HIDDEN_RUN_WAIT, PAUSE_REPLAY_WAIT
 

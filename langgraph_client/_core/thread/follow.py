@@ -11,7 +11,7 @@ from langgraph_client._core.thread.effects import Procedure, Wait
 from langgraph_client._core.thread.endings import await_outcome
 from langgraph_client._core.thread.reading import read
 from langgraph_client._core.thread.records import is_on_protocol
-from langgraph_client._core.thread.run_state import RunState
+from langgraph_client._core.thread.run import RunState
 from langgraph_client._core.thread.server_run import ServerRun, Source
 from langgraph_client._core.thread.tool_requests import calls_of_pause
 from langgraph_client._core.thread.without_states import fill_in

@@ -12,15 +12,15 @@ from langgraph_client._core.folds.projections import Projections
 from langgraph_client._core.snapshots import Snapshot, SnapshotParser
 from langgraph_client._core.states import kind_of
 from langgraph_client._core.wire.checks import MalformedError, optional, required
-from langgraph_client._core.wire.chunks import ChunkDecoder
-from langgraph_client._core.wire.enveloped import decode_envelope, interrupts_in, without_interrupts
-from langgraph_client._core.wire.js_chunks import is_js_chunk
-from langgraph_client._core.wire.js_decoder import JsDecoder, as_on_run_routes, is_js_step
-from langgraph_client._core.wire.protocol_decoder import payload_from, token_in
+from langgraph_client._core.wire.js.chunks import is_js_chunk
+from langgraph_client._core.wire.js.decoder import JsDecoder, as_on_run_routes, is_js_step
+from langgraph_client._core.wire.protocol.decoder import payload_from, token_in
+from langgraph_client._core.wire.protocol.envelopes import decode_envelope, interrupts_in, without_interrupts
+from langgraph_client._core.wire.runs.chunks import ChunkDecoder
+from langgraph_client._core.wire.runs.tasks import TaskDecoder
 from langgraph_client._core.wire.sse import Frame
 from langgraph_client._core.wire.stamps import Stamps
 from langgraph_client._core.wire.steps import Steps
-from langgraph_client._core.wire.tasks import TaskDecoder
 from langgraph_client._core.wire.token_lane import TokenLane
 from langgraph_client.errors import StreamGapError
 

@@ -14,17 +14,17 @@ from langgraph_client._core.thread.context import Context
 from langgraph_client._core.thread.effects import Procedure, Wait, sleep
 from langgraph_client._core.thread.endings import ask_outcome
 from langgraph_client._core.thread.records import time_of
-from langgraph_client._core.thread.run_state import RunState
+from langgraph_client._core.thread.run import RunState
 from langgraph_client._core.thread.server_run import ServerRun
 from langgraph_client._core.thread.without_states import narrows_soundly
 from langgraph_client._core.times import creation_ms
 from langgraph_client._core.timings import DOUBT_DELAYS, HEARTBEAT, LEAST_EVENTS_KEPT, QUIET
-from langgraph_client._core.wire.frame_feed import FrameFeed
-from langgraph_client._core.wire.js_frames import opens_numbered_stream
+from langgraph_client._core.wire.js.frames import opens_numbered_stream
 from langgraph_client._core.wire.narrowing import NARROW_CHANNELS, NARROW_MODES, Narrowing
-from langgraph_client._core.wire.replay import GONE
+from langgraph_client._core.wire.protocol.handover import GONE
+from langgraph_client._core.wire.runs.feed import FrameFeed
+from langgraph_client._core.wire.runs.silence import Silence
 from langgraph_client._core.wire.seam import Seam
-from langgraph_client._core.wire.silence import Silence
 from langgraph_client._core.wire.sse import Frame
 from langgraph_client.errors import (
     APIConnectionError,

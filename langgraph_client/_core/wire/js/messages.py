@@ -17,7 +17,7 @@ from langgraph_client._core.events import Event, MessageEvent, Namespace
 from langgraph_client._core.snapshots import Snapshot
 from langgraph_client._core.states import messages_in
 from langgraph_client._core.wire.checks import optional
-from langgraph_client._core.wire.protocol_decoder import event_from
+from langgraph_client._core.wire.protocol.decoder import event_from
 from langgraph_client._core.wire.stamps import Stamps
 
 _Events = Iterator[Event]

@@ -8,16 +8,16 @@ from contextlib import suppress
 from langgraph_client._core.codec import as_dict
 from langgraph_client._core.events import channels_for
 from langgraph_client._core.outcome import Outcome
+from langgraph_client._core.repairs import stopped_replies
 from langgraph_client._core.rest.retry import growing
 from langgraph_client._core.thread.api import ThreadApi
 from langgraph_client._core.thread.command import Command
 from langgraph_client._core.thread.context import Context
 from langgraph_client._core.thread.effects import Job, Procedure, Wait, alongside
-from langgraph_client._core.thread.following import take_up_record, widen
-from langgraph_client._core.thread.looking import look
-from langgraph_client._core.thread.loose_ends import stopped_replies
+from langgraph_client._core.thread.follow import take_up_record, widen
 from langgraph_client._core.thread.records import is_unfinished
-from langgraph_client._core.thread.run_state import RunState
+from langgraph_client._core.thread.refresh import look
+from langgraph_client._core.thread.run import RunState
 from langgraph_client._core.thread.server_run import ServerRun
 from langgraph_client._core.timings import HEARTBEAT, QUIET, RECALL_POLL, WIND_DOWN
 from langgraph_client.errors import (

@@ -14,12 +14,12 @@ from langgraph_client._core.folds.projections import Projections
 from langgraph_client._core.outcome import Outcome, PendingInterrupt, author_of, outcome_of, pending_in
 from langgraph_client._core.thread.command import Command
 from langgraph_client._core.thread.effects import Job, closed_error
+from langgraph_client._core.thread.options import StreamOptions
 from langgraph_client._core.thread.records import answers_of, had_input, is_on_protocol
 from langgraph_client._core.thread.request import RunRequest
-from langgraph_client._core.thread.run_state import RunState, Stats
+from langgraph_client._core.thread.run import RunState, Stats
 from langgraph_client._core.thread.server_run import ServerRun
 from langgraph_client._core.thread.settings import Settings
-from langgraph_client._core.thread.stream_options import StreamOptions
 from langgraph_client._core.thread.tables import STREAM, Machine, StreamPhase
 from langgraph_client.errors import StreamClosedError, StreamGapError
 

@@ -15,7 +15,7 @@ from langgraph_client._core.events import Custom, Event, InterruptRaised, Lifecy
 from langgraph_client._core.rendering import rendered
 from langgraph_client._core.snapshots import Snapshot
 from langgraph_client._core.states import same_state
-from langgraph_client._core.wire.frame_cursor import position_of
+from langgraph_client._core.wire.runs.cursor import position_of
 from langgraph_client.errors import StreamGapError
 
 GONE = "The server no longer has the events that came while the connection was down."

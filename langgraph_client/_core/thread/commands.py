@@ -10,18 +10,18 @@ from langgraph_client._core.rest.responses import refusal
 from langgraph_client._core.rest.retry import Backoff, growing, logger, never_sent
 from langgraph_client._core.rest.run_replies import run_in
 from langgraph_client._core.thread.api import LONGEST_PAGE
-from langgraph_client._core.thread.cancelling import ask_to_cancel
-from langgraph_client._core.thread.checking import Plan, await_turn
+from langgraph_client._core.thread.cancel import ask_to_cancel
 from langgraph_client._core.thread.command import Command
 from langgraph_client._core.thread.connections import RunConnection
 from langgraph_client._core.thread.context import Context
 from langgraph_client._core.thread.effects import Procedure, Send, Wait, alongside, sleep
-from langgraph_client._core.thread.following import take_up, take_up_record
+from langgraph_client._core.thread.follow import take_up, take_up_record
 from langgraph_client._core.thread.js_server import ask_language, is_js_reply, is_unfit_for_js_protocol
-from langgraph_client._core.thread.looking import earlier_run, look
-from langgraph_client._core.thread.protocol_support import says_command_is_misplaced, says_no_tool_events
+from langgraph_client._core.thread.preflight import Plan, await_turn
 from langgraph_client._core.thread.records import answers_of, chains_in, find, in_turn, require_metadata
+from langgraph_client._core.thread.refresh import earlier_run, look
 from langgraph_client._core.thread.request import run_id_in
+from langgraph_client._core.thread.server_traits import says_command_is_misplaced, says_no_tool_events
 from langgraph_client._core.timings import ARRIVAL_POLL, FRESH, LATE_ARRIVAL, SLOW_ARRIVAL
 from langgraph_client.errors import (
     APIConnectionError,

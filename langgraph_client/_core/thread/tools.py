@@ -13,8 +13,8 @@ from langgraph_client._core.folds.message import MessageRecord
 from langgraph_client._core.options import ClientTool
 from langgraph_client._core.rest.retry import logger
 from langgraph_client._core.thread.effects import Host, Invoke, Procedure, Wait
-from langgraph_client._core.thread.run_state import RunState
-from langgraph_client._core.thread.stream_options import StreamOptions
+from langgraph_client._core.thread.options import StreamOptions
+from langgraph_client._core.thread.run import RunState
 from langgraph_client._core.thread.tool_requests import calls_so_far
 from langgraph_client._core.timings import TOOL_CLEAN_UP
 from langgraph_client.errors import ToolInterruptedError

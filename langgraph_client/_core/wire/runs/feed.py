@@ -9,11 +9,11 @@ from langgraph_client._core.codec import as_dict, loads
 from langgraph_client._core.events import CHANNELS, Event, InterruptRaised, Lifecycle, State
 from langgraph_client._core.options import Limits, exceeded
 from langgraph_client._core.states import same_state
-from langgraph_client._core.wire.frame_cursor import FrameCursor, Landing, position_of
 from langgraph_client._core.wire.intake import Intake
-from langgraph_client._core.wire.run_decoder import RunDecoder
+from langgraph_client._core.wire.runs.cursor import FrameCursor, Landing, position_of
+from langgraph_client._core.wire.runs.decoder import RunDecoder
+from langgraph_client._core.wire.runs.silence import Silence
 from langgraph_client._core.wire.seam import Seam
-from langgraph_client._core.wire.silence import Silence
 from langgraph_client._core.wire.sse import Frame
 from langgraph_client._core.wire.token_lane import TokenLane
 from langgraph_client.errors import StreamGapError

@@ -17,8 +17,8 @@ from langgraph_client._core.rendering import rendered
 from langgraph_client._core.times import creation_ms
 from langgraph_client._core.timings import LEAST_EVENTS_KEPT
 from langgraph_client._core.wire.intake import Intake
-from langgraph_client._core.wire.protocol_decoder import ProtocolDecoder
-from langgraph_client._core.wire.replay import logged_at
+from langgraph_client._core.wire.protocol.decoder import ProtocolDecoder
+from langgraph_client._core.wire.protocol.handover import logged_at
 
 _RUN_IN_EVENT_ID = re.compile(r"synth:([^:]+):|([0-9a-f-]{36})[:_]")  # LangGraph's form, and Aegra's
 _RUNS_REMEMBERED = 16

@@ -1,0 +1,1 @@
+"""What the JavaScript server does differently on its run streams."""

@@ -1,0 +1,1 @@
+"""The thread protocol: one connection for a whole thread, over SSE or a WebSocket."""

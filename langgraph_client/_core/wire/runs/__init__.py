@@ -1,0 +1,1 @@
+"""Run streams, the default wire: one response for each run."""
