@@ -87,6 +87,7 @@ async def test_the_key_is_the_argument_or_the_first_variable_set(connect, sent, 
         await connect(URL, **options).threads.get("t")
         return sent().headers.get("x-api-key")
 
+    monkeypatch.setenv("LANGSMITH_ENDPOINT", URL)
     assert await key() is None
     for name in ("LANGCHAIN", "LANGSMITH", "LANGGRAPH"):
         monkeypatch.setenv(f"{name}_API_KEY", f' "{name}"\n')

@@ -10,6 +10,7 @@ from langgraph_client._async.http import Http
 from langgraph_client._async.native.network import send
 from langgraph_client._async.native.pace import wait_for_turn
 from langgraph_client._async.native.websocket import Socket, open_socket
+from langgraph_client._core.rest.credentials import NO_AUTH, sender_of
 from langgraph_client._core.rest.handshake import NOT_FORWARDED, handshake_error, handshake_options
 from langgraph_client._core.rest.internals import tls_and_proxy_of
 from langgraph_client._core.rest.requests import describe
@@ -20,11 +21,9 @@ from langgraph_client.errors import InvalidInputError, LangGraphError, LimitExce
 async def shake_hands(http: Http, request: httpx.Request, max_message_bytes: int) -> Socket:
     await wait_for_turn()
     handshake = _Handshake(http, request.url, max_message_bytes)
-    users_client = http.server.users_client
-    auth = http.auth or (users_client.auth if users_client else None)
     try:
         async with httpx.AsyncClient(transport=handshake, trust_env=False) as client:
-            response = await send(client, request, auth)
+            response = await send(client, request, sender_of(request).auth)
     except BaseException:
         if handshake.socket:
             await handshake.socket.aclose()
@@ -32,7 +31,7 @@ async def shake_hands(http: Http, request: httpx.Request, max_message_bytes: int
     http.server.has_answered = True
     if handshake.socket:
         return handshake.socket
-    raise handshake_error(response, await read_error_body(response))
+    raise handshake_error(response, await read_error_body(response), request)
 
 
 class _Handshake(httpx.AsyncBaseTransport):
@@ -42,7 +41,7 @@ class _Handshake(httpx.AsyncBaseTransport):
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         if request.url.path != self._url.path:  # a step of the auth flow, such as fetching a token
-            response = await self._http.send(request, httpx.Auth())
+            response = await self._http.send(request, NO_AUTH)
             return httpx.Response(response.status_code, headers=response.headers, content=response.content)
         server = self._http.server
         tls, proxy = tls_and_proxy_of(server.users_client, request.url) or (None, server.proxies.for_url(request.url))

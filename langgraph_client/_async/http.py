@@ -19,6 +19,8 @@ from langgraph_client._async.server import Connections, Server, Stream
 from langgraph_client._core.codec import dumps
 from langgraph_client._core.options import RetryPolicy
 from langgraph_client._core.rest.client_options import ClientOptions
+from langgraph_client._core.rest.cookies import new_jars, without_cookies
+from langgraph_client._core.rest.credentials import AuthKeepingHeaders, Sender, is_credential, sender_of
 from langgraph_client._core.rest.requests import checked_headers, describe, url_of
 from langgraph_client._core.rest.responses import connection_error, json_body, status_error, unexpected_content
 from langgraph_client._core.rest.retry import Backoff, never_sent
@@ -39,20 +41,20 @@ class Http:
         self.server, self.options = server, options
         self.protocol_support = ProtocolSupport()
         self._connections = Local(lambda: Connections(server))
-        self._cookies = httpx.Cookies()  # shared by the pools, for load balancers that pin a client by cookie
+        self._jar_of = new_jars()
+        self._cookie_owner = options.cookie_owner({})
+        self._cookies = self._jar_of(self._cookie_owner)  # shared by the pools, for balancers that pin by cookie
         self._is_closed = self._is_another_user = False
         self._ancestors: tuple[Http, ...] = ()
 
     def derive(self, options: ClientOptions) -> Http:
         derived = copy(self)
         derived.options, derived._ancestors = options, (self, *self._ancestors)
-        if (options.headers, options.auth) != (self.options.headers, self.options.auth):
-            derived._cookies, derived._is_another_user = httpx.Cookies(), True  # a cookie may be a session
+        derived._cookie_owner = options.cookie_owner({})
+        if derived._cookie_owner != self._cookie_owner:
+            derived._cookies = self._jar_of(derived._cookie_owner)
+            derived._is_another_user = True
         return derived
-
-    @property
-    def auth(self) -> httpx.Auth | None:
-        return self.options.auth
 
     @property
     def retry(self) -> RetryPolicy:
@@ -80,18 +82,18 @@ class Http:
         url = url_of(self.server.url, path, params)
         content = None if json is None else dumps(json)
         all_headers = {**self.options.headers, **({"content-type": "application/json"} if content else {})}
-        all_headers = with_trace_headers(all_headers | checked_headers(headers))
+        call_headers = checked_headers(headers)
+        all_headers = with_trace_headers(all_headers | call_headers)
         timeout = self.options.timeout.as_dict()
         if patience is not None:
             timeout["read"] = min(patience, timeout["read"] or patience)
         parts: dict[str, Any] = {"content": content, "headers": all_headers, "extensions": {"timeout": timeout}}
-        if not self.server.users_client:
-            request = httpx.Request(method, url, **parts, cookies=self._cookies)
+        sender = self._sender(call_headers)
+        if users_client := self.server.users_client:
+            request = self._builder(users_client).build_request(method, url, **parts, cookies=sender.cookies)
         else:
-            request = self.server.users_client.build_request(method, url, **parts)
-            if self._is_another_user and "cookie" not in all_headers:  # that client's jar has every user's
-                request.headers.pop("cookie", None)
-                self._cookies.set_cookie_header(request)
+            request = httpx.Request(method, url, **parts, cookies=sender.cookies)
+        sender.mark(request)
         if request.headers.get("accept-encoding", "identity") != "identity":
             request.headers["accept-encoding"] = "gzip"  # no other is read
         return request
@@ -195,15 +197,40 @@ class Http:
         finally:
             await close_response(response, release)
 
+    def _sender(self, call_headers: Mapping[str, str]) -> Sender:
+        options = self.options
+        users_client = self.server.users_client
+        auth = options.auth or (users_client.auth if users_client else None)
+        if auth and (kept := options.kept_headers.union(call_headers)):
+            auth = AuthKeepingHeaders(auth, kept)
+        return Sender(auth, self._jar_for(call_headers), options.as_server, options.refusal_advice)
+
+    def _jar_for(self, call_headers: Mapping[str, str]) -> httpx.Cookies | None:
+        if self.server.is_this_process:  # one client serves every run's user there, and no header tells them apart
+            return None
+        owner = self.options.cookie_owner(call_headers) if call_headers else self._cookie_owner
+        return self._cookies if owner == self._cookie_owner else self._jar_of(owner)
+
+    def _builder(self, users_client: httpx.AsyncClient) -> httpx.AsyncClient:
+        """The `http_client`, less the cookies and credentials of its own that this client must not send."""
+        if not self._is_another_user:
+            return users_client
+        builder = without_cookies(users_client)
+        if self.options.has_own_credentials:
+            builder.headers = users_client.headers.copy()
+            for name in filter(is_credential, users_client.headers):
+                del builder.headers[name]
+        return builder
+
     async def _open(self, request: httpx.Request) -> tuple[httpx.Response, Release]:
-        response, release = await self._send(request, self.auth)
+        response, release = await self._send(request, sender_of(request).auth)
         if response.is_success:
             return response, release
         try:
             content = await read_error_body(response)
         finally:
             await close_response(response, release)
-        raise status_error(response, content)
+        raise status_error(response, content, request)
 
     async def _send(self, request: httpx.Request, auth: httpx.Auth | None) -> tuple[httpx.Response, Release]:
         try:
@@ -213,8 +240,8 @@ class Http:
         except NETWORK_ERRORS as error:
             raise connection_error(error, request) from error
         self.server.has_answered = True
-        if "set-cookie" in response.headers:
-            self._cookies.extract_cookies(response)
+        if "set-cookie" in response.headers and (jar := sender_of(request).cookies) is not None:
+            jar.extract_cookies(response)
         if self.server.users_client:  # our own transports have done it
             bound(response, request, self.server.max_reply_bytes)
         return response, release
@@ -249,7 +276,7 @@ class Http:
     def _lease(self, request: httpx.Request) -> tuple[httpx.AsyncClient, Release]:
         connections = self._connections.get()
         if self.server.users_client:
-            return self.server.users_client, lambda: None
+            return without_cookies(self.server.users_client), lambda: None
         pools = connections.pools_for(request)
         pool = pools.lease()
         return pool.client, lambda: pools.release(pool)

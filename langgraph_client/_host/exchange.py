@@ -6,14 +6,17 @@ The server has a transport for this too, but it has no timeouts, no sync form, a
 from __future__ import annotations
 
 import asyncio
+import json
 import logging
 import sys
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from contextvars import Context, copy_context
 from typing import Any, TypeAlias
 
 import httpx
+
+from langgraph_client._host.rights import NO_USER, Rights, rights_of
 
 Message: TypeAlias = dict[str, Any]
 
@@ -42,9 +45,10 @@ class Exchange:
     def __init__(self, request: httpx.Request, deliver: Callable[[Message], object]) -> None:
         self._request, self._deliver, self._loop = request, deliver, server_loop()
         self._has_body, self._is_over = True, asyncio.Event()
+        self._rights = rights_of(request)
         _running.add(self)
-        # The caller's context has the user on whose behalf a graph runs, which would win over the one that is named.
-        context = Context() if _names_a_user(request) else copy_context()
+        # The caller's context has the user on whose behalf a graph runs, who would win over any other.
+        context = copy_context() if self._rights is Rights.INHERITED else Context()
         self._future = context.run(asyncio.run_coroutine_threadsafe, self._serve(), self._loop)
 
     def hang_up(self) -> None:
@@ -54,7 +58,8 @@ class Exchange:
 
     async def _serve(self) -> None:
         try:
-            await sys.modules["langgraph_api.server"].app(_scope(self._request), self._receive, self._send)
+            app = _refuse if self._rights is Rights.REFUSED else sys.modules["langgraph_api.server"].app
+            await app(_scope(self._request, self._rights), self._receive, self._send)
         except Exception:  # it has answered 500, and leaves the logging to whatever called it
             logger.exception("The server failed on a request from inside it")
         finally:
@@ -82,15 +87,16 @@ def checked(message: Message) -> Message:
     return message
 
 
-def _names_a_user(request: httpx.Request) -> bool:
-    """Whoever passes on a user's token expects that user's rights, and must not get the server's."""
-    return "authorization" in request.headers
+async def _refuse(scope: Message, receive: object, send: Callable[[Message], Awaitable[None]]) -> None:
+    """Answers in the server's place. Its auth is not asked, since a handler that uses the client would call itself."""
+    await send({"type": "http.response.start", "status": 401})
+    await send({"type": "http.response.body", "body": json.dumps({"detail": NO_USER}).encode()})
 
 
-def _scope(request: httpx.Request) -> Message:
+def _scope(request: httpx.Request, rights: Rights) -> Message:
     # By this root the server knows a call from inside, and skips authentication. It also adds its own prefix then.
     url, root, prefix = request.url, "/noauth", ""
-    if _names_a_user(request):
+    if rights is Rights.AUTHENTICATED:
         root, prefix = "", getattr(sys.modules.get("langgraph_api.config"), "MOUNT_PREFIX", None) or ""
     return {
         "type": "http",

@@ -10,9 +10,10 @@ from typing import Self
 import httpx
 
 from langgraph_client._core.codec import as_dict
-from langgraph_client._core.options import RetryPolicy, require_number
+from langgraph_client._core.options import RetryPolicy, require_number, require_type
+from langgraph_client._core.rest.api_keys import key_from_environment
 from langgraph_client._core.rest.client_options import ClientOptions, Timeout, wrong_class
-from langgraph_client._core.rest.requests import key_from_environment, server_url
+from langgraph_client._core.rest.requests import server_url
 from langgraph_client._host.detection import IN_PROCESS_URL, is_own_server_meant
 from langgraph_client._sync.bodies import MAX_REPLY_BYTES
 from langgraph_client._sync.http import Http
@@ -51,20 +52,24 @@ class SyncLangGraphClient:
         auth: httpx.Auth | EllipsisType | None = ...,
         timeout: Timeout = None,
         retry: RetryPolicy | None = None,
+        cookie_scope: str | None = None,
     ) -> Self:
         """A client for one user or one call, on this one's connections. What is not given stays as it is here.
 
         It is cheap to make, and needs no closing. Closing it closes only the thread streams that it opened.
 
+        Given any credential, it inherits none of this client's. A credential is `api_key`, `auth`, or a header whose
+        name has auth, key, token, secret, cookie, password, session or jwt in it.
+
         Args:
-            headers: Added to this client's. An `authorization` header takes the place of this client's `auth`.
+            headers: Added to this client's. No `auth` overwrites them.
             api_key: `None` sends no key.
             auth: `None` applies none.
             timeout: As httpx takes it.
             retry: How failed requests and broken streams are tried again.
+            cookie_scope: A name, such as a user's id, that keeps cookies apart where the headers are the same.
         """
-        own = self._http.options
-        options = own.changed(headers, api_key, own.auth_after(auth, headers), timeout, retry)
+        options = self._http.options.derived(headers, api_key, auth, timeout, retry, cookie_scope)
         return type(self)(self._http.derive(options))
 
     def ok(self, *, check_db: bool = False, headers: Headers = None, params: Params = None) -> bool:
@@ -104,24 +109,28 @@ def get_sync_client(
     http_client: httpx.Client | None = None,
     retry: RetryPolicy = RetryPolicy(),  # noqa: B008 (it is frozen)
     max_reply_bytes: int = MAX_REPLY_BYTES,
+    as_server: bool = False,
 ) -> SyncLangGraphClient:
     """Make a client. Nothing is sent until it is used.
 
     Args:
         url: The server, with its base path if it has one. By default, `LANGGRAPH_API_URL`, or the server that
             this code runs in.
-        api_key: Sent as `x-api-key`. By default the first of `LANGGRAPH_API_KEY`, `LANGSMITH_API_KEY` and
-            `LANGCHAIN_API_KEY` that is set. `None` sends no key.
+        api_key: Sent as `x-api-key`. By default `LANGGRAPH_API_KEY`. Failing that, `LANGSMITH_API_KEY` or
+            `LANGCHAIN_API_KEY`, but only for LangSmith's hosts and this machine. `None` sends no key.
         headers: Sent with every request.
         timeout: As httpx takes it. By default 5 seconds to connect and 300 to read or write.
         auth: Applied afresh to every request, reconnect and WebSocket handshake.
         http_client: Your own httpx client, for its TLS, proxy or transport settings. It is never closed.
         retry: How failed requests and broken streams are tried again.
         max_reply_bytes: The largest answer to a request that is read, 256 MiB by default.
+        as_server: Inside a server, act as the server itself, which sees every user's data. It gives no rights over
+            the network.
     """
     if http_client is not None and not isinstance(http_client, httpx.Client):
         raise wrong_class("http_client", http_client, f"httpx.{httpx.Client.__name__}")
     require_number("max_reply_bytes", max_reply_bytes, above=0)
+    require_type("as_server", as_server, bool)
     if http_client:
         url = url or str(http_client.base_url)
         if timeout is None and http_client.timeout != httpx.Timeout(5):  # httpx's default is too short for a run
@@ -130,7 +139,9 @@ def get_sync_client(
     address = IN_PROCESS_URL if is_this_process else server_url(url)
     if not auth and address.userinfo:
         auth = httpx.BasicAuth(address.username, address.password)
-    key = key_from_environment() if api_key is ... else api_key
-    options = ClientOptions().changed(headers, key, auth, timeout, retry)
     server = Server(address, http_client, max_reply_bytes, is_this_process=is_this_process)
+    advice = ""
+    if api_key is ... and not is_this_process:  # a server's own key must not sign in a route's anonymous call
+        api_key, advice = key_from_environment(address, has_proxy=server.proxy is not None)
+    options = ClientOptions(as_server=as_server, refusal_advice=advice).changed(headers, api_key, auth, timeout, retry)
     return SyncLangGraphClient(Http(server, options))

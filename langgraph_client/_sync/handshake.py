@@ -6,6 +6,7 @@ from __future__ import annotations
 import httpx
 from websockets.exceptions import InvalidProxy, InvalidProxyStatus, InvalidStatus, SecurityError, WebSocketException
 
+from langgraph_client._core.rest.credentials import NO_AUTH, sender_of
 from langgraph_client._core.rest.handshake import NOT_FORWARDED, handshake_error, handshake_options
 from langgraph_client._core.rest.internals import tls_and_proxy_of
 from langgraph_client._core.rest.requests import describe
@@ -21,11 +22,9 @@ from langgraph_client.errors import InvalidInputError, LangGraphError, LimitExce
 def shake_hands(http: Http, request: httpx.Request, max_message_bytes: int) -> Socket:
     wait_for_turn()
     handshake = _Handshake(http, request.url, max_message_bytes)
-    users_client = http.server.users_client
-    auth = http.auth or (users_client.auth if users_client else None)
     try:
         with httpx.Client(transport=handshake, trust_env=False) as client:
-            response = send(client, request, auth)
+            response = send(client, request, sender_of(request).auth)
     except BaseException:
         if handshake.socket:
             handshake.socket.close()
@@ -33,7 +32,7 @@ def shake_hands(http: Http, request: httpx.Request, max_message_bytes: int) -> S
     http.server.has_answered = True
     if handshake.socket:
         return handshake.socket
-    raise handshake_error(response, read_error_body(response))
+    raise handshake_error(response, read_error_body(response), request)
 
 
 class _Handshake(httpx.BaseTransport):
@@ -43,7 +42,7 @@ class _Handshake(httpx.BaseTransport):
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         if request.url.path != self._url.path:  # a step of the auth flow, such as fetching a token
-            response = self._http.send(request, httpx.Auth())
+            response = self._http.send(request, NO_AUTH)
             return httpx.Response(response.status_code, headers=response.headers, content=response.content)
         server = self._http.server
         tls, proxy = tls_and_proxy_of(server.users_client, request.url) or (None, server.proxies.for_url(request.url))

@@ -52,7 +52,8 @@ def ai_sdk_app(
         assistant_id: The assistant that answers.
         user: Gives the caller's id, or `None` for a 401. It may be async.
         transport: As for `threads.stream`.
-        options: Gives any of `headers`, `config`, `context` and `metadata` for a request. It may be async.
+        options: Gives any of `headers`, `api_key` and `auth`, as for `with_options`, and of `config`, `context` and
+            `metadata` for a run. It may be async.
         state_keys: The keys of the graph's state that the browser gets.
         on_error: Gives the text that the browser gets for an error, or `None` for the fixed sentence.
         max_request_bytes: A larger body is a 413.

@@ -28,7 +28,9 @@ from ._encoder import dumps
 from ._protocol import FrontEnd
 from ._relay import PRIVATE, Relay, response_to
 
-OPTIONS = ("headers", "config", "context", "metadata")
+RUN_OPTIONS = ("config", "context", "metadata")
+CLIENT_OPTIONS = ("headers", "api_key", "auth")
+OPTIONS = (*CLIENT_OPTIONS, *RUN_OPTIONS)
 Endpoint = Callable[[Request], Awaitable[Response]]
 
 
@@ -142,13 +144,12 @@ class ChatApp:
     @asynccontextmanager
     async def _open(self, user: str, chat_id: str, options: Mapping[str, Any]) -> AsyncIterator[Chat]:
         settings = self._settings
-        async with settings.client.threads.stream(
-            thread_id_for(user, chat_id),
-            assistant_id=settings.assistant_id,
-            transport=settings.transport,
-            headers=options.get("headers"),
+        client = settings.client.with_options(**_client_options(options), cookie_scope=user)
+        run_options = {name: options.get(name) for name in RUN_OPTIONS}
+        async with client.threads.stream(
+            thread_id_for(user, chat_id), assistant_id=settings.assistant_id, transport=settings.transport
         ) as thread:
-            yield Chat(settings.client, thread, options, has_trimmed_states=settings.transport != "runs")
+            yield Chat(client, thread, run_options, has_trimmed_states=settings.transport != "runs")
 
     async def _user_of(self, request: Request) -> str:
         user = await _call(self._settings.user, request)
@@ -177,6 +178,17 @@ class ChatApp:
         wait = error.retry_after if isinstance(error, errors.APIStatusError) else None
         headers = {} if wait is None else {"retry-after": str(math.ceil(wait))}
         return Refusal(_status_for(error), self._disclosure.failure(error), headers)
+
+
+def _client_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments for `with_options`, which takes a key only as `api_key`."""
+    given = {name: options[name] for name in CLIENT_OPTIONS if name in options}
+    if isinstance(given.get("headers"), Mapping):
+        headers = {str(name).lower(): value for name, value in given["headers"].items()}
+        if "x-api-key" in headers:
+            given["api_key"] = headers.pop("x-api-key")
+        given["headers"] = headers
+    return given
 
 
 def _status_for(error: Exception) -> int:

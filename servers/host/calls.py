@@ -11,13 +11,14 @@ from langgraph.graph import START, StateGraph
 
 sys.path += os.environ["CLIENT_PATH"].split(os.pathsep)  # last, so that the server keeps its own packages
 
-from langgraph_client import get_client, get_sync_client
+from langgraph_client import errors, get_client, get_sync_client
 
 HI = {"messages": [{"role": "user", "content": "hi"}]}
 TRANSPORTS = ("auto", "websocket", "runs")
 
 # Made at import, while the server is still being built.
 client, sync_client, peer = get_client(), get_sync_client(), langgraph_sdk.get_client()
+server, sync_server = get_client(as_server=True), get_sync_client(as_server=True)
 
 
 class State(TypedDict, total=False):
@@ -28,22 +29,50 @@ def rights(created: Any, found: list[Any]) -> dict[str, Any]:
     return {"owner": created["metadata"].get("owner"), "sees": sorted({t["metadata"].get("owner", "") for t in found})}
 
 
+async def rights_of(caller: Any) -> dict[str, Any] | str:
+    """Whom `caller` acts as, or why it is refused."""
+    try:
+        return rights(await caller.threads.create(), await caller.threads.search(limit=1000))
+    except errors.AuthenticationError as error:
+        return str(error)
+
+
+def sync_rights_of(caller: Any) -> dict[str, Any] | str:
+    try:
+        return rights(caller.threads.create(), caller.threads.search(limit=1000))
+    except errors.AuthenticationError as error:
+        return str(error)
+
+
 async def call(_: State) -> State:
-    seen: dict[str, Any] = {}
-    bob = client.with_options(headers={"authorization": "Bearer bob"})
-    for name, caller in (("peer", peer), ("ours", client), ("made here", get_client()), ("bob", bob)):
-        seen[name] = rights(await caller.threads.create(), await caller.threads.search(limit=1000))
+    return await call_with(client)
+
+
+def call_sync(_: State) -> State:
+    return call_sync_with(sync_client)
+
+
+async def call_with(streamer: Any) -> State:
+    callers = {
+        "peer": peer,
+        "ours": client,
+        "made here": get_client(),
+        "server": server,
+        "bob": client.with_options(headers={"authorization": "Bearer bob"}),
+        "bob, from the server's": server.with_options(headers={"authorization": "Bearer bob"}),
+    }
+    seen: dict[str, Any] = {name: await rights_of(caller) for name, caller in callers.items()}
     for transport in TRANSPORTS:
-        async with client.threads.stream(assistant_id="chat", transport=transport) as thread:
+        async with streamer.threads.stream(assistant_id="chat", transport=transport) as thread:
             await thread.run.start(input=HI)
             seen[transport] = [token async for message in thread.messages async for token in message.text]
     return {"seen": seen}
 
 
-def call_sync(_: State) -> State:
-    seen: dict[str, Any] = {"ours": rights(sync_client.threads.create(), sync_client.threads.search(limit=1000))}
+def call_sync_with(streamer: Any) -> State:
+    seen: dict[str, Any] = {"ours": sync_rights_of(sync_client), "server": sync_rights_of(sync_server)}
     for transport in TRANSPORTS:
-        with sync_client.threads.stream(assistant_id="chat", transport=transport) as thread:
+        with streamer.threads.stream(assistant_id="chat", transport=transport) as thread:
             thread.run.start(input=HI)
             seen[transport] = [token for message in thread.messages for token in message.text]
     return {"seen": seen}

@@ -1,6 +1,7 @@
 """`get_client()` with no URL, in the graphs and routes of `servers/host`."""
 
 import asyncio
+import json
 import os
 import sys
 import sysconfig
@@ -14,33 +15,90 @@ from tests.support.programs import ROOT
 from tests.support.reading import words
 
 STREAMED = {transport: words("w") for transport in ("auto", "websocket", "runs")}
+CLIENT_PATH = os.pathsep.join([str(ROOT), sysconfig.get_path("platlib")])
+AS_ANA = {"owner": "ana", "sees": ["ana"]}
+AS_BOB = {"owner": "bob", "sees": ["bob"]}
+AS_SERVER = {"owner": None, "sees": ["", "ana", "bob"]}
+
+OPEN_ROUTES = """
+import os, sys
+sys.path += os.environ["CLIENT_PATH"].split(os.pathsep)
+from langgraph.graph import START, MessagesState, StateGraph
+from starlette.applications import Starlette
+from starlette.responses import JSONResponse
+from starlette.routing import Route
+from langgraph_client import get_client
+
+async def create(request):
+    return JSONResponse(await get_client().threads.create())
+
+app = Starlette(routes=[Route("/create", create)])
+graph = StateGraph(MessagesState).add_node("idle", lambda state: {}).add_edge(START, "idle").compile()
+"""
+
+
+class Refused:
+    """Equal to the message that says how to name a user."""
+
+    def __eq__(self, message):
+        return all(words in message for words in ("with_options", "as_server=True", "status 401"))
+
+
+def assert_rights(seen, sync_seen, *, ours, peer):
+    bobs = {"bob": AS_BOB, "bob, from the server's": AS_BOB}
+    assert seen == {"peer": peer, "ours": ours, "made here": ours, "server": AS_SERVER, **bobs, **STREAMED}
+    assert sync_seen == {"ours": ours, "server": AS_SERVER, **STREAMED}
 
 
 @pytest.mark.real_server
 @pytest.mark.timeout(600)
-async def test_graphs_and_routes_reach_their_own_server_with_the_rights_of_langgraph_sdk(fake_url):
-    env = {"CLIENT_PATH": os.pathsep.join([str(ROOT), sysconfig.get_path("platlib")])}
-    with real_server("host", env=env) as url:
+async def test_a_graph_acts_as_its_user_and_a_route_must_name_one(fake_url):
+    # The server's own key is no credential for a route's call.
+    with real_server("host", env={"CLIENT_PATH": CLIENT_PATH, "LANGGRAPH_API_KEY": "servers-own"}) as url:
         async with get_client(url=url, headers={"authorization": "Bearer ana"}) as ana:
+            await ana.threads.create()
             await ana.with_options(headers={"authorization": "Bearer bob"}).threads.create()
-            graph, sync_graph, route, sync_route, cancelled, mistakes = await asyncio.gather(
+            routes = ["/calls", "/sync_calls", "/servers_run", "/with_no_user", "/cookies", "/cancel_midway"]
+            (
+                graph,
+                sync_graph,
+                route,
+                sync_route,
+                servers_run,
+                no_user,
+                cookies,
+                cancelled,
+                mistakes,
+            ) = await asyncio.gather(
                 ana.runs.wait(None, "caller", input={"seen": {}}),
                 ana.runs.wait(None, "sync_caller", input={"seen": {}}),
-                *map(ana.http.get, ["/calls", "/sync_calls", "/cancel_midway", "/mistakes"]),
+                *map(ana.http.get, [*routes, "/mistakes"]),
             )
             # Afterwards, since this route changes the environment that the others read.
             other = await ana.http.get("/elsewhere", params={"url": fake_url})
             own = await ana.http.get("/elsewhere", params={"url": url.replace("127.0.0.1", "localhost")})
-    as_ana, as_server = {"owner": "ana", "sees": ["ana"]}, {"owner": None, "sees": ["", "ana", "bob"]}
-    for calls, sync_calls, rights in (graph, sync_graph, as_ana), (route, sync_route, as_server):
-        assert calls["seen"].pop("bob") == {"owner": "bob", "sees": ["bob"]}
-        assert calls["seen"] == {"peer": rights, "ours": rights, "made here": rights, **STREAMED}
-        assert sync_calls["seen"] == {"ours": rights, **STREAMED}
+    assert_rights(graph["seen"], sync_graph["seen"], ours=AS_ANA, peer=AS_ANA)
+    assert_rights(route["seen"], sync_route["seen"], ours=Refused(), peer=AS_SERVER)
+    assert servers_run["seen"]["ours"] == AS_SERVER
+    assert "Send a bearer token" in no_user.pop("key")  # the server's auth was asked, and takes no keys
+    assert no_user == {"worker thread": Refused(), "startup job": [Refused(), True], "stream": Refused()}
+    assert cookies == [{}, {}]
     assert cancelled == ["w0 ", "cancelled"]
     assert mistakes == ["APITimeoutError", "InternalServerError", "AuthenticationError", *["InvalidInputError"] * 2]
     assert own["status"] == "idle"  # over the network it would have been a 401
     async with get_client(url=fake_url) as fake:
         assert (await fake.threads.get(other["thread_id"]))["status"] == "idle"
+
+
+@pytest.mark.real_server
+@pytest.mark.timeout(600)
+async def test_a_route_of_a_server_without_auth_needs_no_user(tmp_path):
+    settings = {"dependencies": ["."], "graphs": {"idle": "./own.py:graph"}, "http": {"app": "./own.py:app"}}
+    (tmp_path / "langgraph.json").write_text(json.dumps(settings))
+    (tmp_path / "own.py").write_text(OPEN_ROUTES)
+    with real_server("manual", env={"CLIENT_PATH": CLIENT_PATH, "SERVER_DIRECTORY": str(tmp_path)}) as url:
+        async with get_client(url=url) as client:
+            assert (await client.http.get("/create"))["status"] == "idle"
 
 
 @pytest.mark.parametrize(

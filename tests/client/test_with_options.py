@@ -50,17 +50,6 @@ async def test_it_has_a_retry_policy_of_its_own(connect, respx_mock):
         assert route.call_count == attempts
 
 
-@pytest.mark.parametrize("has_http_client", [False, True])
-async def test_one_users_cookie_is_not_sent_for_another(connect, flavour, respx_mock, has_http_client):
-    own = (httpx.AsyncClient if flavour == "async" else httpx.Client)(verify=False) if has_http_client else None
-    client = connect(URL, http_client=own)
-    ana, bob = (client.with_options(headers={"authorization": name}) for name in ("ana", "bob"))
-    respx_mock.route().respond(json={}, headers={"set-cookie": "session=ana; Path=/"})
-    await ana.threads.get("t")
-    cookies = [(await sent_by(one, respx_mock)).headers.get("cookie") for one in (ana.with_options(timeout=1), bob)]
-    assert cookies == ["session=ana", None]
-
-
 @pytest.mark.parametrize("install", ["async"])
 @pytest.mark.parametrize(
     ("name", "value"),

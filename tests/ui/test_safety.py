@@ -4,12 +4,14 @@ import asyncio
 import json
 import logging
 
+import httpx
 import pytest
 from starlette.exceptions import HTTPException
 
 from langgraph_client import RetryPolicy, get_client, get_sync_client, thread_id_for
 from langgraph_client.errors import InvalidInputError, NotFoundError, RunFailedError
 from langgraph_client.testing import FakeServer, Script, demo_assistant
+from tests.support.proxy import Proxy
 from tests.ui.conftest import AgUi, AiSdk, Site, events_in, text_in
 
 FIXED = "Something went wrong. Please try again."
@@ -219,6 +221,59 @@ async def test_options_reach_the_server_and_may_read_the_body(site):
         (run,) = await chat.client.runs.list(chat.thread_id, headers={"authorization": "ana"})
     assert (run["kwargs"]["config"]["tags"], run["kwargs"]["context"]) == (["web"], {"tone": "dry"})
     assert run["metadata"]["plan"] == "free"
+
+
+class ServiceAuth(httpx.Auth):
+    def auth_flow(self, request):
+        request.headers.update({"authorization": "Bearer service", "x-login": "service"})
+        yield request
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"headers": {"Authorization": "ana"}},
+        {"headers": {"x-user-token": "ana"}},
+        {"headers": {"X-Api-Key": "ana"}},
+        {"api_key": "ana"},
+        {"auth": lambda request: request.headers.update({"authorization": "ana"}) or request},
+    ],
+    ids=["authorization", "own header", "key in headers", "key", "auth"],
+)
+async def test_no_request_of_a_user_has_the_services_credentials(site, fake, options):
+    with Proxy(fake.url) as proxy:
+        service = {"auth": ServiceAuth(), "api_key": "service"}
+        chat = await site(proxy.url, client_options=service, options=lambda request: options)
+        assert text_in((await chat.say("weather")).text) == "It is sunny in Paris."
+        assert [(await chat.ask(route)).status_code for route in ("messages", "stream", "stop")] == [200, 204, 204]
+    for request in proxy.requests:
+        assert [value for value in request.headers.values() if value == "ana" or "service" in value] == ["ana"]
+
+
+@pytest.mark.parametrize("wire", ["runs", "websocket"])
+async def test_a_chat_is_its_users_on_a_real_server(site, deployed_url, wire):
+    def options(request):
+        return {"headers": {"authorization": f"Bearer {request.headers['x-user']}"}}
+
+    chat = await site(deployed_url, "chat", {"auth": ServiceAuth()}, options=options, transport=wire)
+    assert text_in((await chat.say("hi")).text).startswith("w0 ")
+    thread = await chat.client.threads.get(chat.thread_id, headers={"authorization": "Bearer ana"})
+    assert thread["metadata"]["owner"] == "ana"
+    with pytest.raises(NotFoundError):
+        await chat.client.threads.get(chat.thread_id)
+
+
+@pytest.mark.parametrize("has_options", [True, False])
+async def test_a_gateways_cookie_goes_out_again_only_for_its_user(site, fake, has_options):
+    options = (lambda request: {"headers": {"authorization": request.headers["x-user"]}}) if has_options else None
+    with Proxy(fake.url) as gateway:
+        chat = await site(gateway.url, options=options)
+        gateway.plan("answer", status=404, headers={"set-cookie": "session=ana; Path=/"}, body=b"Thread not found")
+        await chat.ask("messages")
+        for user, cookie in ("ben", None), ("ana", "session=ana"):
+            gateway.requests.clear()
+            assert text_in((await chat.post(chat.saying("weather"), user)).text) == "It is sunny in Paris."
+            assert {request.headers.get("cookie") for request in gateway.requests} == {cookie}
 
 
 async def test_a_malformed_body_is_a_400_that_names_the_field(site, protocol, fake):

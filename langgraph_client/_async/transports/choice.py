@@ -5,6 +5,7 @@ from __future__ import annotations
 from langgraph_client._async.transports.base import AsyncTransport
 from langgraph_client._async.transports.endpoint import Endpoint
 from langgraph_client._async.transports.sse import SseTransport
+from langgraph_client._core.rest.credentials import sender_of
 from langgraph_client._core.thread.stream_options import TransportContext
 from langgraph_client.errors import InvalidInputError
 
@@ -19,7 +20,7 @@ def transport_for(endpoint: Endpoint) -> AsyncTransport:
         return SseTransport(endpoint)
     request = endpoint.request("GET")
     headers = {name: value for name, value in request.headers.items() if name != "host"}
-    context = TransportContext(str(request.url), headers, endpoint.http.auth, endpoint.options.limits)
+    context = TransportContext(str(request.url), headers, sender_of(request).auth, endpoint.options.limits)
     custom: AsyncTransport = choice(context)
     if not all(hasattr(custom, method) for method in ("send", "listen")):
         raise InvalidInputError(f"The transport's factory gave a {type(custom).__name__}, which is no transport.")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from types import EllipsisType
 from typing import Any, TypeAlias
@@ -10,11 +10,16 @@ from typing import Any, TypeAlias
 import httpx
 
 from langgraph_client._core.options import RetryPolicy, require_number, require_type
+from langgraph_client._core.rest.cookies import user_digest
+from langgraph_client._core.rest.credentials import NO_AUTH, FunctionAuth, is_credential
 from langgraph_client._core.rest.requests import checked_headers, trimmed
 from langgraph_client.errors import InvalidInputError
 
 DEFAULT_TIMEOUT = httpx.Timeout(300, connect=5, pool=5)
-_NO_AUTH = httpx.Auth()  # given `None`, httpx would apply that of an `http_client`
+_NOT_INHERITED = (
+    "The client's own credentials were not sent, because a user's took their place. If the server needs both, give "
+    "both to with_options, or in a front end's options."
+)
 
 _Seconds: TypeAlias = float | None
 Timeout: TypeAlias = (
@@ -24,10 +29,24 @@ Timeout: TypeAlias = (
 
 @dataclass(frozen=True, repr=False)
 class ClientOptions:
+    """The options of `get_client`, and what `with_options` has changed.
+
+    Attributes:
+        refusal_advice: Added to a 401 or 403, to name a credential that was not sent.
+        kept_headers: The names of the headers that `with_options` was given. `auth` may not overwrite them.
+        has_own_credentials: Whether `with_options` was given a credential, so that an `http_client`'s are not sent.
+        cookie_scopes: What tells users apart besides their headers.
+    """
+
     headers: Mapping[str, str] = field(default_factory=lambda: {"user-agent": "langgraph-client"})
     auth: httpx.Auth | None = None
     timeout: httpx.Timeout = field(default_factory=lambda: DEFAULT_TIMEOUT)
     retry: RetryPolicy = field(default_factory=RetryPolicy)
+    as_server: bool = False
+    refusal_advice: str = ""
+    kept_headers: frozenset[str] = frozenset()
+    has_own_credentials: bool = False
+    cookie_scopes: tuple[Hashable, ...] = ()
 
     def changed(
         self,
@@ -55,13 +74,50 @@ class ClientOptions:
             retry=retry or self.retry,
         )
 
-    def auth_after(
-        self, given: httpx.Auth | EllipsisType | None, headers: Mapping[str, str] | None
-    ) -> httpx.Auth | None:
-        """That of a derived client. An inherited one would overwrite a user's token, and so act as someone else."""
-        if given is ...:
-            return _NO_AUTH if "authorization" in checked_headers(headers) else self.auth
-        return given or _NO_AUTH
+    def derived(
+        self,
+        headers: Mapping[str, str] | None,
+        api_key: str | EllipsisType | None,
+        auth: httpx.Auth | EllipsisType | None,
+        timeout: Timeout,
+        retry: RetryPolicy | None,
+        cookie_scope: str | None,
+    ) -> ClientOptions:
+        """The options of a client that `with_options` makes.
+
+        A credential of any kind replaces all that are inherited, since a server that got a user's and the service's
+        might pick the service's. `None` counts too: a user who has no key must not get the service's `auth`.
+        """
+        added = checked_headers(headers)
+        has_credential = api_key is not ... or auth is not ... or any(map(is_credential, added))
+        base = self._without_credentials() if has_credential else self
+        scopes = base.cookie_scopes
+        if cookie_scope is not None:
+            require_type("cookie_scope", cookie_scope, str)
+            scopes += (cookie_scope,)
+        own_auth = base.auth
+        if auth is not ... and auth:
+            own_auth = auth
+            scopes += (object(),)  # whom an `auth` signs in cannot be seen, so this client shares no jar
+        options = base.changed(added, api_key, own_auth, timeout, retry)
+        return replace(options, kept_headers=base.kept_headers.union(added), cookie_scopes=scopes)
+
+    def cookie_owner(self, call_headers: Mapping[str, str]) -> Hashable:
+        """Equal for two requests only if they may share cookies."""
+        return self.cookie_scopes, self.has_own_credentials, user_digest({**self.headers, **call_headers})
+
+    def _without_credentials(self) -> ClientOptions:
+        headers = {name: value for name, value in self.headers.items() if not is_credential(name)}
+        had_any = headers != self.headers or self.auth not in (None, NO_AUTH)
+        return replace(
+            self,
+            headers=headers,
+            auth=NO_AUTH,
+            as_server=False,
+            refusal_advice=_NOT_INHERITED if had_any else "",
+            kept_headers=self.kept_headers.intersection(headers),
+            has_own_credentials=True,
+        )
 
 
 def wrong_class(name: str, value: object, expected: str) -> InvalidInputError:
@@ -81,9 +137,11 @@ def _checked_auth(auth: Any) -> httpx.Auth | None:
     """httpx also takes a function, or a name and a password."""
     if isinstance(auth, tuple) and len(auth) == 2 and all(isinstance(part, str | bytes) for part in auth):
         return httpx.BasicAuth(*auth)
-    if auth and not isinstance(auth, httpx.Auth) and not callable(auth):
+    if not auth or isinstance(auth, httpx.Auth):
+        return auth or None
+    if not callable(auth):
         raise wrong_class("auth", auth, "httpx.Auth")
-    return auth or None
+    return FunctionAuth(auth)
 
 
 def _checked_timeout(given: Any) -> httpx.Timeout:

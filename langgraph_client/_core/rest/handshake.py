@@ -30,8 +30,9 @@ def handshake_options(request: httpx.Request, tls: ssl.SSLContext, proxy: str | 
     }
 
 
-def handshake_error(response: httpx.Response, content: bytes | None) -> LangGraphError:
+def handshake_error(response: httpx.Response, content: bytes | None, request: httpx.Request) -> LangGraphError:
     """The error for an answer other than 101."""
-    error = unexpected_content(response, "a WebSocket") if response.is_success else status_error(response, content)
-    is_plain_http = response.is_success or response.status_code in _ANSWERS_TO_A_PLAIN_GET
-    return with_advice(error, NOT_FORWARDED) if is_plain_http else error
+    if response.is_success:
+        return with_advice(unexpected_content(response, "a WebSocket"), NOT_FORWARDED)
+    error = status_error(response, content, request)
+    return with_advice(error, NOT_FORWARDED) if response.status_code in _ANSWERS_TO_A_PLAIN_GET else error

@@ -15,7 +15,6 @@ from langgraph_client._core.options import require_type
 from langgraph_client._core.rest.ids import canonical_id
 from langgraph_client.errors import InvalidInputError
 
-_KEY_VARIABLES = ("LANGGRAPH_API_KEY", "LANGSMITH_API_KEY", "LANGCHAIN_API_KEY")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[\t -~]*")
 
@@ -42,11 +41,6 @@ def server_url(url: object) -> httpx.URL:
         # The URL may hold a password, so it is not quoted.
         raise InvalidInputError("The server's URL must look like http://host:port or https://host/base-path.")
     return parsed
-
-
-def key_from_environment() -> str | None:
-    keys = (trimmed(os.environ.get(variable, "")) for variable in _KEY_VARIABLES)
-    return next(filter(None, keys), None)
 
 
 def checked_headers(headers: Mapping[str, str] | None) -> dict[str, str]:

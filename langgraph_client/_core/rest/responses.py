@@ -10,6 +10,7 @@ import httpx
 
 from langgraph_client import errors
 from langgraph_client._core.codec import as_dict, loads
+from langgraph_client._core.rest.credentials import is_credential, sender_of
 from langgraph_client._core.rest.requests import describe
 
 _BY_STATUS: dict[int, type[errors.APIStatusError]] = {
@@ -21,15 +22,20 @@ _BY_STATUS: dict[int, type[errors.APIStatusError]] = {
     422: errors.UnprocessableEntityError,
     429: errors.RateLimitError,
 }
-_SECRET_HEADER = re.compile("auth|key|token|secret|cookie|password")
 _LONGEST_QUOTE = 1000
 _Error = TypeVar("_Error", bound=errors.LangGraphError)
 
 
-def status_error(response: httpx.Response, content: bytes | None) -> errors.APIStatusError:
-    """`content` is `None` for a body that was too large. No passing fault sends one, so it is not asked for again."""
+def status_error(response: httpx.Response, content: bytes | None, built: httpx.Request) -> errors.APIStatusError:
+    """The error for a response that is no success.
+
+    Args:
+        response: The response.
+        content: `None` for a body that was too large. No passing fault sends one, so it is not asked for again.
+        built: The request as the client built it. An auth flow or a user's transport may have sent another.
+    """
     if content is None:
-        error = with_advice(status_error(response, b""), "Its body is too large to read.")
+        error = with_advice(status_error(response, b"", built), "Its body is too large to read.")
         error.retryable = False
         return error
     body: object = content.decode(errors="replace") or None
@@ -41,13 +47,15 @@ def status_error(response: httpx.Response, content: bytes | None) -> errors.APIS
     status, request = response.status_code, response.request
     kind = _BY_STATUS.get(status, errors.InternalServerError if status >= 500 else errors.APIStatusError)
     message = f"{quotable(str(reason), request)} (status {status} for {describe(request)})"
-    return kind(message, response=response, body=body)
+    error = kind(message, response=response, body=body)
+    advice = sender_of(built).refusal_advice
+    return with_advice(error, advice) if advice and status in (401, 403) else error
 
 
 def refusal(status: int, reason: str, request: httpx.Request) -> errors.APIStatusError:
     """The error for a status that came inside a successful response, or that the server would have sent."""
     response = httpx.Response(status, json={"detail": reason}, request=request)
-    return status_error(response, response.content)
+    return status_error(response, response.content, request)
 
 
 def connection_error(cause: Exception, request: httpx.Request) -> errors.APIConnectionError:
@@ -75,7 +83,7 @@ def typed(error: Exception, request: httpx.Request) -> errors.LangGraphError:
         content = b""
         with suppress(httpx.ResponseNotRead):
             content = error.response.content
-        result = status_error(error.response, content)
+        result = status_error(error.response, content, request)
     elif isinstance(error, httpx.RequestError | OSError):
         result = connection_error(error, request)
     else:
@@ -115,7 +123,7 @@ def unexpected_content(response: httpx.Response, expected: str) -> errors.Protoc
 def quotable(text: str, request: httpx.Request) -> str:
     """A server's words on one line, without any credential that it echoed."""
     for name, value in request.headers.items():
-        if _SECRET_HEADER.search(name):
+        if is_credential(name):
             for secret in value.split()[-1:]:
                 text = text.replace(secret, "***") if len(secret) > 3 else text
     return "".join(char if char.isprintable() else " " for char in text[:_LONGEST_QUOTE]).strip()

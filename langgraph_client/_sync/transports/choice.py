@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+from langgraph_client._core.rest.credentials import sender_of
 from langgraph_client._core.thread.stream_options import TransportContext
 from langgraph_client._sync.transports.base import Transport
 from langgraph_client._sync.transports.endpoint import Endpoint
@@ -20,7 +21,7 @@ def transport_for(endpoint: Endpoint) -> Transport:
         return SseTransport(endpoint)
     request = endpoint.request("GET")
     headers = {name: value for name, value in request.headers.items() if name != "host"}
-    context = TransportContext(str(request.url), headers, endpoint.http.auth, endpoint.options.limits)
+    context = TransportContext(str(request.url), headers, sender_of(request).auth, endpoint.options.limits)
     custom: Transport = choice(context)
     if not all(hasattr(custom, method) for method in ("send", "listen")):
         raise InvalidInputError(f"The transport's factory gave a {type(custom).__name__}, which is no transport.")
