@@ -6,6 +6,7 @@ lie between the two, and `RunEnd` comes last.
 
 from langgraph_client._core.folds.parts import (
     Custom,
+    Gap,
     MessageEnd,
     MessageStart,
     MessageWithdrawn,
@@ -24,6 +25,7 @@ from langgraph_client._core.folds.parts import (
 
 __all__ = [
     "Custom",
+    "Gap",
     "MessageEnd",
     "MessageStart",
     "MessageWithdrawn",

@@ -46,13 +46,14 @@ def content_blocks(message: Json) -> list[Json]:
     """Without its tool calls."""
     content = message.get("content")
     blocks = []
-    if thought := as_dict(message.get("additional_kwargs")).get("reasoning_content"):
-        blocks.append({"type": "reasoning", "reasoning": thought})
     for part in content if isinstance(content, list) else [content]:
         if isinstance(part, str) and part:
             blocks.append({"type": "text", "text": part})
         elif isinstance(part, dict) and (block := _unwrapped(part)).get("type") not in _CALL_BLOCKS:
             blocks.append(_standard(block))
+    thought = as_dict(message.get("additional_kwargs")).get("reasoning_content")
+    if thought and not joined(blocks, "reasoning"):  # some clients put it in both places
+        blocks.insert(0, {"type": "reasoning", "reasoning": thought})
     return blocks
 
 

@@ -13,14 +13,13 @@ from msgspec import Struct
 
 from langgraph_client._core.codec import Json
 from langgraph_client._core.snapshots import Snapshot
-from langgraph_client.errors import InvalidInputError
+from langgraph_client.errors import InvalidInputError, StreamGapError
 
 Namespace: TypeAlias = tuple[str, ...]
 DeltaField: TypeAlias = Literal["text", "reasoning", "args"]
 
 CHANNELS = frozenset({"values", "updates", "messages", "tools", "custom", "lifecycle", "input", "tasks", "checkpoints"})
-NO_CHANNELS: frozenset[str] = frozenset()
-# `lifecycle` and `input` say how a run ends. `custom` cannot be added later, because it is not all replayed.
+# `lifecycle` and `input` say how a run ends. `custom` is small, and nothing stores it.
 _ALWAYS = frozenset({"lifecycle", "input", "custom"})
 
 
@@ -92,6 +91,8 @@ class MessageStarted(MessageEvent):
     """Tells one run of its node from another, where the wire says."""
     is_model_call: bool = True
     """If not, a node returned it, and under any key of the state."""
+    is_inferred: bool = False
+    """Run streams mark no start, so this stands for the first chunk that came, which after a gap may be any."""
 
 
 class BlockStarted(MessageEvent):
@@ -192,6 +193,14 @@ class Unknown(Payload):
     channel = "unknown"
 
     method: str
+
+
+class Lost(Event):
+    """Marks the place where events may be missing."""
+
+    channel = "gap"
+
+    error: StreamGapError
 
 
 PAYLOADS: dict[str, type[Payload]] = {kind.channel: kind for kind in (State, Update, Task, Checkpoint, Custom)}

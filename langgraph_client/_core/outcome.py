@@ -11,6 +11,7 @@ from langgraph_client._core.codec import Json, as_dict, dicts_in
 
 RunStatus = Literal["idle", "running", "interrupted", "completed", "failed", "cancelled"]
 
+_TAGGED = re.compile(r"[^:]+:[0-9a-z-]{1,8}").fullmatch
 _CANCELLED = re.compile(r"\bCancelledError\(|\bAbort(Error|ed)?\b")
 
 
@@ -53,6 +54,11 @@ class Outcome:
         return any(not (task.get("interrupts") or task.get("result")) for task, _ in tasks_in(self.state))
 
 
+def server_id(interrupt_id: str) -> str:
+    """The server's id for an interrupt, without the tag that tells a repeated question from the one before."""
+    return interrupt_id.partition(":")[0] if _TAGGED(interrupt_id) else interrupt_id
+
+
 def pending_in(state: Json) -> list[PendingInterrupt]:
     return list(_pending(state, {}))
 
@@ -79,12 +85,14 @@ def outcome_of(record: Json, state: Json | None, asked: Sequence[PendingInterrup
 
 
 def _pending(state: Json, places: dict[str, list[str]]) -> Iterator[PendingInterrupt]:
-    values, answered = {}, set()
+    values = {}
+    answered = set()
     depths = {}
     for task, namespace in tasks_in(state):
         for interrupt in dicts_in(task.get("interrupts")):
             interrupt_id = str(interrupt.get("id"))
-            values[interrupt_id], depths[interrupt_id] = interrupt.get("value"), namespace
+            values[interrupt_id] = interrupt.get("value")
+            depths[interrupt_id] = namespace
             if task.get("result") is not None:  # a node that has been answered keeps its interrupt until the step ends
                 answered.add(interrupt_id)
     for interrupt_id, value in values.items():

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from langgraph_client._core.blocks import content_blocks, joined
 from langgraph_client._core.codec import Json, as_dict, dicts_in, without_none
 from langgraph_client._core.outcome import Outcome
 from langgraph_client._core.states import kind_of
 
 _UNKNOWN = "The call was stopped, and its result is unknown."
 _NOT_RUN = "The call was not run."
+_DROPPED = "(A new message came before the call of {} had a result.)"
 
 
 def has_open_calls(values: Any, key: str) -> bool:
@@ -19,7 +21,8 @@ def has_open_calls(values: Any, key: str) -> bool:
 
 def with_results(given: Any, key: str, outcome: Outcome) -> Any:
     """`given`, the input of a new turn, with a result for each call that the stored conversation leaves open."""
-    new, state = as_dict(given).get(key), as_dict(outcome.state)
+    new = as_dict(given).get(key)
+    state = as_dict(outcome.state)
     if not new:
         return given
     # A state shows the writes of the tasks that finished in its last step, but new input drops them.
@@ -36,13 +39,16 @@ def with_results(given: Any, key: str, outcome: Outcome) -> Any:
         for call in calls
         if call["id"] not in brought | dropped_calls
     ]
-    if not results:
+    resent = {message.get("id") for message in dicts_in(messages)}
+    buried = _without_buried_calls(stored) if outcome.status == "failed" else []
+    mended = [message for message in buried if message["id"] not in resent]
+    if not (results or mended):
         return given
     # An input may bring the whole conversation again.
     ids = {call["id"] for call in calls}
     places = [i + 1 for i, message in enumerate(messages) if ids & {call["id"] for call in _calls_of(as_dict(message))}]
     place = max(places, default=0)
-    return {**given, key: [*messages[:place], *results, *messages[place:]]}
+    return {**given, key: [*mended, *messages[:place], *results, *messages[place:]]}
 
 
 def stopped_replies(texts: dict[str, str], values: Any, key: str) -> list[Json]:
@@ -76,6 +82,32 @@ def _open_calls(messages: list[Json], undone: Any = ()) -> tuple[Json, list[Json
 def _calls_of(message: Json) -> Iterator[Json]:
     calls = dicts_in(message.get("tool_calls")) + dicts_in(message.get("invalid_tool_calls"))
     return (call for call in calls if isinstance(call.get("id"), str))
+
+
+def _without_buried_calls(messages: list[Json]) -> Iterator[Json]:
+    """New forms of the replies that have a call with no result, and other messages after it.
+
+    That happens when a message arrives just as someone else's run pauses. A result cannot be put into the middle of a
+    conversation, so the call is taken out of its reply, which a message with the same id replaces.
+    """
+    open_ids: set[str] = set()
+    asker: Json = {}
+    for message in messages:
+        if kind_of(message) == "tool":
+            open_ids.discard(str(message.get("tool_call_id")))
+            continue
+        if open_ids and asker.get("id"):
+            yield _without_calls(asker, open_ids)
+        asker = message
+        open_ids = {call["id"] for call in _calls_of(message)}
+
+
+def _without_calls(asker: Json, call_ids: set[str]) -> Json:
+    names = ", ".join(str(call.get("name")) for call in _calls_of(asker) if call["id"] in call_ids)
+    text = joined(content_blocks(asker), "text")
+    kept = [call for call in dicts_in(asker.get("tool_calls")) if call.get("id") not in call_ids]
+    content = f"{text}\n\n{_DROPPED.format(names)}".strip()
+    return without_none(type="ai", id=asker["id"], name=asker.get("name"), content=content, tool_calls=kept)
 
 
 def _is_aside(message: Json, dropped: list[Json]) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from langgraph_client._core.blocks import gist_of
 from langgraph_client._core.codec import Json, copy_of, dicts_in
 
 _KINDS = {"AIMessageChunk": "ai", "assistant": "ai", "user": "human", "ToolMessageChunk": "tool"}
@@ -90,3 +91,19 @@ def same_state(streamed: Any, stored: Any) -> bool:
     if isinstance(streamed, dict) and isinstance(stored, dict):
         return stored.keys() <= streamed.keys() and all(same_state(streamed[key], stored[key]) for key in stored)
     return bool(streamed == stored) or (streamed in (None, {}) and stored in (None, {}))  # a graph with no state yet
+
+
+def is_same(streamed: Any, stored: Any) -> bool:
+    """`same_state`, and no last message has been rewritten under its own id."""
+    if not same_state(streamed, stored):
+        return False
+    lists = dict(_lists_in(stored))
+    ends = ((items[-1], lists[field][-1]) for field, items in _lists_in(streamed) if items and lists.get(field))
+    return all(gist_of(ours).text == gist_of(theirs).text for ours, theirs in ends if kind_of(ours) == "ai")
+
+
+def is_prefix(state: Any, later: Any, messages_key: str) -> bool:
+    """Whether `later` has the conversation of `state`, and more."""
+    ours = conversation_in(state, messages_key) or []
+    theirs = conversation_in(later, messages_key) or []
+    return 0 < len(ours) < len(theirs) and bool(kind_of(ours[-1])) and same_state(ours[-1], theirs[len(ours) - 1])

@@ -2,7 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from uuid import UUID
+
+Position = tuple[int, int]
+"""A millisecond, and a count within it."""
+
+_PLACE = re.compile(rb"(\d{1,20})-(\d{1,20})(?:\.\d+)?").fullmatch
+_GREGORIAN_TICKS = 0x01B21DD213814000  # tenths of a microsecond, from a UUID's epoch to Unix's
 
 
 def creation_ms(uuid: str) -> int | None:
@@ -12,3 +19,15 @@ def creation_ms(uuid: str) -> int | None:
     except ValueError:
         return None
     return parsed.int >> 80 if parsed.version == 7 else None
+
+
+def position_of(event_id: bytes | str) -> Position | None:
+    """The place in the server's log that an event's id names, on either wire, if it names one."""
+    found = _PLACE(event_id if isinstance(event_id, bytes) else event_id.encode())
+    return (int(found[1]), int(found[2])) if found else None
+
+
+def checkpoint_id_at(seconds: float) -> str:
+    """An id that sorts between the checkpoints from before and after this time. Theirs are UUIDs of version 6."""
+    ticks = int(seconds * 10**7) + _GREGORIAN_TICKS
+    return str(UUID(int=(ticks >> 12) << 80 | (0x6000 | ticks & 0xFFF) << 64 | 0x8000 << 48))

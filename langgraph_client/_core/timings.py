@@ -10,23 +10,17 @@ QUIET = 1.0
 """With no event, after which none is taken to be on its way."""
 REPLAY_WAIT = 0.25
 """That a command waits for a new connection's replay. A run that starts during it is read from its own stream."""
-HANDOVER = 0.05
-"""For which a replaced connection stays open: a server subscribes a moment after it answers."""
+CONNECT_WAIT = 2.0
+"""That a command waits for the thread's connection to open. If it is slower, the run is read from its own stream."""
 DOUBT_DELAYS = (0.1, 1.0)
 """Before joining a run again to tell a repeated frame from a repeated token. Its millisecond must be over."""
-PROTOCOL_MEMORY = 60.0
-"""For which a server is taken to lack the thread protocol. It may be upgraded, or a proxy may have said so."""
 TOOL_EVENTS_MEMORY = 600.0
 """For which a server is taken to refuse the stream mode `tools`. Finding out again costs a round trip."""
-LANGUAGE_WAIT = 0.5
-"""For a thread's first connection or command to show what kind of server this is, before the server is asked."""
 
 # Requests
 
 LEAST_PATIENCE = 3.0
 """To wait for a reply, however short `idle_timeout` is."""
-COMMAND_PATIENCE = 10.0
-"""The same for a command, which the server can hold for 5 s."""
 FIRST_CONTACT = 1.0
 """For which a server that has never answered is tried again. Most likely its URL is wrong."""
 LONGEST_RETRY_AFTER = 300.0
@@ -40,8 +34,6 @@ OTHER_LOOP_PATIENCE = 5.0
 
 # Commands
 
-FRESH = 1.0
-"""For which a look at the thread is trusted."""
 LATE_ARRIVAL = 2.0
 """For which a request whose connection broke may still be on its way."""
 SLOW_ARRIVAL = 6.0
@@ -52,15 +44,36 @@ RECALL_POLL = (0.25, 1.0)
 """Between looks for the run of a command that is to be cancelled, and whose reply is slow."""
 BUSY_POLL = (0.05, 1.0)
 """Between looks at a thread that is busy with a run that is not being followed."""
-DELAYED = 0.5
+RIVAL_DELAY = 1
+"""By which a run is delayed when its user cannot hold a claim, so that it can be taken back if it came second."""
+DELAYED = RIVAL_DELAY + 0.5
 """By which a run's `created_at`, the time at which it is due, must be ahead for it to count as delayed."""
+COPY_WATCH = 60.0
+"""For which a request that was given up for lost is watched for, once it has been sent again."""
+COPY_POLL = (0.1, 0.5)
+"""Between looks for it."""
+
+# Claims
+
+CLAIM_RENEWAL = 2.0
+"""Between a holder's signs of life."""
+CLAIM_LEASE = 10.0
+"""With no such sign, after which a holder is taken for dead."""
+CLAIM_POLL = (0.1, 0.5)
+"""Between looks at a claim that someone else holds."""
+CLAIM_RELEASE = 2.0
+"""That closing waits for claims to be deleted."""
 
 # Following
 
 END_POLL = (0.01, 1.0)
 """Between asking whether a run has ended, once its events have hinted that it is about to."""
-GAP_POLL = (0.05, 1.0)
-"""Between asking whether a run has ended, when its events have a gap and so are no longer read."""
+QUIET_POLL = (HEARTBEAT, 60.0)
+"""Between asking whether a run has ended, while its own stream is silent. A restarted server may never end it."""
+LEFT_OUT_POLL = (0.2, 25.0)
+"""After a step, before the checkpoints are read for a channel that was left out. These delays grow fivefold."""
+CONNECTED_POLL = 30.0
+"""Between looks for someone else's run, in case the thread's connection has missed it."""
 IDLE_POLL = (0.5, 5.0)
 """Between looks for someone else's run, when no connection would show it."""
 EVENTS_KEPT = 120.0

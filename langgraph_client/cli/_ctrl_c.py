@@ -18,7 +18,7 @@ SLOW_CANCEL = 2.0
 
 
 class CtrlC:
-    def __init__(self, cancel: Callable[[], None], *, is_typed: bool) -> None:
+    def __init__(self, cancel: Callable[[], object], *, is_typed: bool) -> None:
         self._cancel, self._is_typed = cancel, is_typed
         self._pressed_at = -math.inf
 

@@ -6,7 +6,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from ._checkpoints import Checkpoint
-from ._graph import new_id
+from ._graph import new_id, now
 from ._http import Routes, backend_of, body_of, flag, reply, thread_of, whole_number
 from ._messages import Json
 from ._requests import Refusal, check_objects, given_checkpoint_id
@@ -46,6 +46,14 @@ async def create_thread(request: Request) -> Response:
 @route("GET", "/threads/{thread_id}")
 async def get_thread(request: Request) -> Response:
     return reply(thread_of(request).record)
+
+
+@route("PATCH", "/threads/{thread_id}")
+async def update_thread(request: Request) -> Response:
+    thread, body = thread_of(request), await body_of(request)
+    check_objects(body, "metadata")
+    thread.record |= {"metadata": thread.record["metadata"] | (body.get("metadata") or {}), "updated_at": now()}
+    return reply(thread.record)
 
 
 @route("DELETE", "/threads/{thread_id}")
@@ -106,6 +114,8 @@ async def search_history(request: Request) -> Response:
 
 def _history(request: Request, options: Json, before: str | None) -> Response:
     thread, wanted = thread_of(request), options.get("metadata") or {}
+    if (options.get("checkpoint") or {}).get("checkpoint_ns"):
+        return reply([])  # a subgraph's checkpoints are not kept
 
     def matches(checkpoint: Checkpoint) -> bool:
         return given_checkpoint_id(options) in (None, checkpoint.id) and wanted.items() <= checkpoint.metadata.items()

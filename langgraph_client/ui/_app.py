@@ -149,7 +149,7 @@ class ChatApp:
         async with client.threads.stream(
             thread_id_for(user, chat_id), assistant_id=settings.assistant_id, transport=settings.transport
         ) as thread:
-            yield Chat(client, thread, run_options, has_trimmed_states=settings.transport != "runs")
+            yield Chat(client, thread, run_options, has_trimmed_states=settings.transport not in ("auto", "runs"))
 
     async def _user_of(self, request: Request) -> str:
         user = await _call(self._settings.user, request)

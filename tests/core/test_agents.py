@@ -38,9 +38,7 @@ def fold(*frames):
     projections, decoder = Projections(1 << 20), RunDecoder("run", "graph", lambda: 0.0)
     for mode, data in frames:
         for event in decoder.decode((mode.encode(), json.dumps(data).encode(), b"")):
-            projections.take(event)
-            for channel in ("messages", "tools") if isinstance(event, State) else ():
-                projections.harvest(channel, event.namespace, event.data.view())
+            projections.take_state(event, may_list=True) if isinstance(event, State) else projections.take(event)
     return projections
 
 

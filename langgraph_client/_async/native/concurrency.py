@@ -10,11 +10,18 @@ from asyncio import sleep
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from functools import partial, update_wrapper
+from inspect import CORO_CREATED, getcoroutinestate
+from typing import Any, TypeVar, cast
+from weakref import WeakSet
 
-__all__ = ["Monitor", "Task", "call_user_function", "let_others_start", "on_cancel", "run_to_end", "sleep"]
+from langgraph_client._core.timings import QUIET
+
+__all__ = ["Monitor", "Task", "announced", "call_user_function", "on_cancel", "run_to_end", "sleep"]
 
 _NAME = "langgraph-client"
+
+F = TypeVar("F")
 
 
 def on_cancel(unblock: Callable[[], object]) -> AbstractContextManager[None]:
@@ -27,7 +34,7 @@ class Monitor:
 
     def __init__(self) -> None:
         self._waiters: dict[asyncio.Future[None], Callable[[], object]] = {}
-        self._readers: dict[asyncio.Future[None], Callable[[], object]] = {}
+        self._announced: WeakSet[Coroutine[Any, Any, Any]] = WeakSet()
 
     def acquire(self) -> None:
         pass
@@ -35,13 +42,6 @@ class Monitor:
     def release(self, _kind: object = None, _error: object = None, _traceback: object = None) -> None:
         # Testing the conditions here is far cheaper than waking each task to test its own.
         for waiter, condition in self._waiters.items():
-            if condition() and not waiter.done():
-                waiter.set_result(None)
-        self.release_to_readers()
-
-    def release_to_readers(self) -> None:
-        """After a change that can concern only those in `wait_for_news`."""
-        for waiter, condition in self._readers.items():
             if condition() and not waiter.done():
                 waiter.set_result(None)
 
@@ -66,11 +66,45 @@ class Monitor:
     async def wait_for_news(self, condition: Callable[[], object]) -> None:
         """As `wait` at less cost, for a caller that has just seen `condition` not to hold, and will look again."""
         waiter: asyncio.Future[None] = asyncio.Future()
-        self._readers[waiter] = condition
+        self._waiters[waiter] = condition
         try:
             await waiter
         finally:
-            del self._readers[waiter]
+            del self._waiters[waiter]
+
+    async def wait_for_announced(self) -> None:
+        """Wait until each command that has been called has begun, as in `gather(read(), thread.run.send(...))`."""
+        await sleep(0)  # a task that was launched with this one may be about to call one
+        await self.wait(lambda: all(getcoroutinestate(call) != CORO_CREATED for call in self._announced), QUIET)
+
+    def announce(self, call: Coroutine[Any, Any, Any]) -> None:
+        self._announced.add(call)
+
+
+def announced(command: F) -> F:
+    """For a method of `thread.run`. Calling it tells the thread's readers that a run is coming."""
+    return cast(F, _Announced(command))
+
+
+class _Announced:
+    """Unlike a wrapper, this leaves the method a coroutine function to `inspect` and to mocks."""
+
+    def __init__(self, command: Any) -> None:
+        self._command = command
+
+    def __get__(self, commands: object, _: object = None) -> Any:
+        return (
+            self._command
+            if commands is None
+            else update_wrapper(_Call(self._command, commands), self._command.__get__(commands))
+        )
+
+
+class _Call(partial[Any]):
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        call = super().__call__(*args, **kwargs)
+        self.args[0]._session.monitor.announce(call)
+        return call
 
 
 def _wake(waiter: asyncio.Future[None]) -> None:
@@ -120,12 +154,6 @@ async def run_to_end(work: Callable[[], Coroutine[Any, Any, None]]) -> None:
 def _is_our_task() -> bool:
     task = asyncio.current_task()
     return task is not None and task.get_name() == _NAME
-
-
-async def let_others_start() -> None:
-    """Let the tasks that were launched with this one take their first step, through wrappers like `wait_for` too."""
-    for _ in range(3):
-        await sleep(0)
 
 
 async def call_user_function(function: Callable[[], Any], is_async: bool, on_start: Callable[[], None]) -> Any:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, TypedDict, Unpack
 
+from langgraph_client._async.native.concurrency import announced
 from langgraph_client._async.stream.run import Run, RunCommands
 from langgraph_client._core.chat import forks
 from langgraph_client._core.chat.approvals import Decision
@@ -40,6 +41,7 @@ class StartOptions(TypedDict, total=False):
 class ChatCommands(RunCommands):
     """`thread.run`. Commands take turns under one lock, except for `cancel`."""
 
+    @announced
     async def send(self, content: Content, *, message_id: str | None = None, **options: Unpack[StartOptions]) -> Run:
         """Start a run with one user message.
 
@@ -53,6 +55,7 @@ class ChatCommands(RunCommands):
             options["input"] = other_keys(options.get("input"), key) | {key: [user_message(content, message_id)]}
         return await self.start(**options)
 
+    @announced
     async def edit(self, message_id: str, content: Content, **options: Unpack[StartOptions]) -> Run:
         """Fork from just before a user's message, and send it with new content. The options are those of `send`."""
         with self._checking():
@@ -60,6 +63,7 @@ class ChatCommands(RunCommands):
             new = checked_content(content)
         return await self._fork(lambda api, key: forks.to_edit(api, key, message_id, new), options)
 
+    @announced
     async def regenerate(self, message_id: str | None = None, **options: Unpack[StartOptions]) -> Run:
         """Answer again the user's turn that this message, or the last one, belongs to.
 
@@ -69,6 +73,7 @@ class ChatCommands(RunCommands):
             checked_id(message_id)
         return await self._fork(lambda api, key: forks.to_regenerate(api, key, message_id), options)
 
+    @announced
     async def decide(
         self,
         decisions: Iterable[Decision],
@@ -90,7 +95,7 @@ class ChatCommands(RunCommands):
         others = {} if responses is None else responses
         require_type("responses", others, Mapping)
         given, overrides = by_approval(decisions), Settings.given(config, context, metadata)
-        return Run(self._session, *await self._session.carry_out(lambda ctl: decide(ctl, given, others, overrides)))
+        return await self._carry_out(lambda control: decide(control, given, others, overrides))
 
     async def _fork(self, find: Callable[[ThreadApi, str], Procedure[Fork]], options: StartOptions) -> Run:
         key = self._session.options.messages_key

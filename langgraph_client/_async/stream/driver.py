@@ -18,7 +18,6 @@ from langgraph_client._core.thread.effects import (
     Job,
     Listen,
     Procedure,
-    Send,
     Stream,
     Wait,
     closed_error,
@@ -83,8 +82,8 @@ class Driver:
             case Invoke(function, is_async, on_start):
                 announce = self._locked(job, lambda _: on_start())
                 return call_user_function(function, is_async, lambda: announce(None))
-            case Send() | Listen():
-                return self._use_transport(effect, job)
+            case Listen():
+                return self._listen(effect, job)
 
     async def _stream(self, effect: Stream, job: Job[Any]) -> object:
         request, options = self.request(effect.call), self._endpoint.options
@@ -95,36 +94,23 @@ class Driver:
             await stream.read_all(self._locked(job, effect.deliver))
         return None
 
-    async def _use_transport(self, effect: Send | Listen, job: Job[Any]) -> object:
+    async def _listen(self, effect: Listen, job: Job[Any]) -> object:
         try:
-            if isinstance(effect, Send):
-                return await self._transport.send(effect.command)
             await self._transport.listen(effect.channels, _Sink(self._locked(job, effect.deliver)))
-            return None
         except Exception as error:
-            path = ["commands"] if isinstance(effect, Send) else ["stream", "events"]
-            raise typed(error, self._endpoint.request("POST", *path))  # noqa: B904 (`typed` keeps the cause)
+            raise typed(error, self._endpoint.request("POST", "stream", "events"))  # noqa: B904 (it keeps the cause)
+        return None
 
-    def _locked(self, job: Job[Any], callback: Callable[[T], bool | None]) -> Callable[[T], None]:
-        """What the callback raises ends the job as itself, and not as a failure of the connection.
-
-        It may say that it has only added text, as a `Deliver` does.
-        """
-        monitor = self._monitor
+    def _locked(self, job: Job[Any], callback: Callable[[T], None]) -> Callable[[T], None]:
+        """What the callback raises ends the job as itself, and not as a failure of the connection."""
 
         def call(argument: T) -> None:
-            monitor.acquire()  # this runs for each token, and `with` costs more
-            is_only_text = None
-            try:
-                if not job.is_done:
-                    is_only_text = callback(argument)
-            except Exception as error:
-                job.stop(error)
-            finally:
-                if is_only_text:
-                    monitor.release_to_readers()
-                else:
-                    monitor.release()
+            with self._monitor:
+                try:
+                    if not job.is_done:
+                        callback(argument)
+                except Exception as error:
+                    job.stop(error)
 
         return call
 

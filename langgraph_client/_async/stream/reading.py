@@ -8,12 +8,12 @@ from itertools import chain
 from langgraph_client._async.native.concurrency import Monitor
 from langgraph_client._async.stream.cursor import Cursor, Reader, raise_if
 from langgraph_client._core.folds.message import MessageRecord, ToolCall, add_usage
-from langgraph_client._core.folds.parts import Part, RunEnd, SubgraphEnd, SubgraphStart
+from langgraph_client._core.folds.parts import Gap, Part, RunEnd, SubgraphEnd, SubgraphStart
 from langgraph_client._core.folds.scopes import Scope
 from langgraph_client._core.reading.partial_calls import PartialCalls
 from langgraph_client._core.reading.usage import messages_under
 from langgraph_client._core.thread.run import RunState
-from langgraph_client.errors import RunFailedError
+from langgraph_client.errors import RunFailedError, StreamGapError
 
 
 class PartCursor(Reader[Part]):
@@ -52,15 +52,16 @@ class PartCursor(Reader[Part]):
     def _is_inside(self, part: Part) -> bool:
         """A subgraph's own start and end are its parent's parts."""
         is_own_edge = isinstance(part, SubgraphStart | SubgraphEnd) and part.namespace == self._path
-        return self._covers(part.namespace) and not is_own_edge
+        return isinstance(part, Gap) or (self._covers(part.namespace) and not is_own_edge)
 
     def _covers(self, namespace: list[str]) -> bool:
         return namespace[: len(self._path)] == self._path
 
     def _end(self) -> RunEnd:
-        run, scope = self._run, self._scope
-        gaps = (gap for namespace, gap in self._fold.gaps if self._covers(namespace))
-        self._has_ended, self._error = True, scope.error or next(gaps, None)
+        run = self._run
+        scope = self._scope
+        self._has_ended = True
+        self._error = scope.error
         return RunEnd(
             status=("running" if scope.status == "started" else scope.status) if self._path else run.status,
             interrupts=[interrupt.copy() for interrupt in run.interrupts if self._covers(interrupt["namespace"])],
@@ -80,14 +81,41 @@ class TextCursor(Cursor[str]):
     def __init__(self, monitor: Monitor, scope: Scope) -> None:
         # The scope raises its failure, after the text of every message.
         super().__init__(monitor, _NoMessageYet(), [], ignores=(RunFailedError,))
-        self._namespace, self._entries = scope.namespace, Cursor(monitor, scope, scope.timeline)
+        self._namespace = scope.namespace
+        self._entries = Cursor(monitor, scope, scope.timeline)
+        self._given: dict[MessageRecord, int] = {}  # how many deltas of each message it gave
+        self._message: MessageRecord | None = None
 
     async def _move_on(self) -> None:
+        if self._message:
+            self._given[self._message] = self._position
         async for kind, namespace, item in self._entries:
-            if kind == "messages" and namespace == self._namespace:
-                self._owner, self._items, self._position = item, item.text, 0
+            if kind == "messages" and namespace == self._namespace and item.withdrawn != "resynced":
+                self._turn_to(item)
                 return
         raise StopAsyncIteration
+
+    def _turn_to(self, message: MessageRecord) -> None:
+        """A message that replaces one which was partly given goes on from where that one stopped."""
+        self._owner = self._message = message
+        self._items = message.text
+        self._position = 0
+        earlier = message.replaces
+        while earlier and earlier not in self._given:
+            earlier = earlier.replaces
+        given = earlier.text[: self._given[earlier]] if earlier else []
+        if message.text[: len(given)] == given:
+            self._position = len(given)
+            return
+        start = "".join(given)
+        whole = "".join(message.text)
+        if not whole.startswith(start):
+            self._position = len(message.text)
+            raise StreamGapError(
+                "The stream lost or repeated some of the text so far. Await `text` for the stored reply."
+            )
+        self._items = [start, whole[len(start) :]] if whole != start else [start]
+        self._position = 1
 
 
 def standing_text(scope: Scope) -> str:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal, cast
 
+from langgraph_client._async.native.concurrency import announced
 from langgraph_client._async.stream.session import Session
 from langgraph_client._async.stream.views import View
 from langgraph_client._core.chat.approvals import Approval
@@ -18,7 +18,7 @@ from langgraph_client._core.folds.scopes import Scope
 from langgraph_client._core.options import require_choice, require_type
 from langgraph_client._core.outcome import PendingInterrupt, RunStatus
 from langgraph_client._core.thread.command import Command, LateInput
-from langgraph_client._core.thread.remote_graph import answers_meant_by
+from langgraph_client._core.thread.control import Control
 from langgraph_client._core.thread.request import STRATEGIES, RunRequest
 from langgraph_client._core.thread.run import RunState, Stats
 from langgraph_client._core.thread.settings import Settings, checked_run_options
@@ -89,20 +89,28 @@ class RunView(View):
 class Run(RunView):
     """The state and projections of one run, whatever the thread does after it."""
 
-    def __init__(self, session: Session, state: RunState, run_id: str) -> None:
-        self._session, self._own_state, self._id = session, state, run_id
+    def __init__(self, session: Session, state: RunState, run_id: str, is_duplicate: bool = False) -> None:
+        self._session = session
+        self._own_state = state
+        self._id = run_id
+        self._is_duplicate = is_duplicate
 
     @property
     def id(self) -> str:
         return self._id
 
-    async def cancel(self, *, keep_partial: bool = False) -> None:
-        """Stop this run, if it is still going. Commands that are queued behind it are left alone.
+    @property
+    def is_duplicate(self) -> bool:
+        """Whether the command's idempotency key gave this earlier run, so that nothing was started."""
+        return self._is_duplicate
+
+    async def cancel(self, *, keep_partial: bool = False) -> bool:
+        """Stop this run, if it is still going, and say whether text was stored. Queued commands are left alone.
 
         Args:
             keep_partial: Store the reply's text so far in the conversation.
         """
-        await self._session.cancel(self._own_state, keep_partial)
+        return await self._session.cancel(self._own_state, keep_partial)
 
     # It also reads as `{"run_id": ...}`, which is what langgraph-sdk's `start` returns.
 
@@ -130,7 +138,7 @@ class Run(RunView):
         return self._own_state
 
     async def _bind(self, timeout: float | None = None) -> tuple[RunState, Scope]:
-        self._session.widen(self._own_state, frozenset())
+        self._session.read(self._own_state)
         return self._own_state, self._own_state.projections.scopes.root
 
 
@@ -146,6 +154,7 @@ class RunCommands:
         run = self._session.thread.current
         return (run and run.id) or None
 
+    @announced
     async def start(
         self,
         *,
@@ -175,7 +184,8 @@ class RunCommands:
                 cancel and erase it.
             checkpoint_id: Fork from this checkpoint.
             discard_interrupts: Drop the pending interrupts and begin a fresh turn.
-            idempotency_key: If the thread has seen this key, even from another process, that run is returned.
+            idempotency_key: If the thread has seen this key, even from another process, that run is returned, with
+                `is_duplicate`.
             langsmith_tracing: `project_name` and `example_id` for the run's trace. `parent=True` links it to the
                 traced call that this is made in.
             close_tool_calls: First give a result to each tool call that an earlier turn left without one.
@@ -193,19 +203,14 @@ class RunCommands:
             settings = Settings.given(config, context, metadata, **run_options)
             tracing, parent = split_langsmith_parent(plain(langsmith_tracing, "langsmith_tracing"))
             request = RunRequest(settings, plain(input, "input"), strategy=multitask_strategy, tracing=tracing)
-        with self._session.monitor:
-            answers = answers_meant_by(sys._getframe(1), request.input, self._session.control)
-        if answers:
-            return await self._answer(answers, None, None, settings)
         if checkpoint_id is not None:
             settings.configurable["checkpoint_id"] = str(checkpoint_id)
-        if idempotency_key is not None:
-            request.token = f"key:{idempotency_key}"
-        is_keyed = idempotency_key is not None
-        command = Command(request, discard_interrupts, close_tool_calls, is_keyed=is_keyed, late_input=late)
+        request.key = idempotency_key
+        command = Command(request, discard_interrupts, close_tool_calls, late_input=late)
         with under_langsmith_parent(parent):
             return await self._submit(command)
 
+    @announced
     async def respond(
         self,
         response: object,
@@ -224,6 +229,7 @@ class RunCommands:
         """
         return await self._answer({interrupt_id: response}, update, goto, Settings.given(config, context, metadata))
 
+    @announced
     async def respond_all(
         self,
         responses: Mapping[str, object],
@@ -241,6 +247,7 @@ class RunCommands:
         answers: dict[str | None, object] = {str(key): response for key, response in responses.items()}
         return await self._answer(answers, update, goto, Settings.given(config, context, metadata))
 
+    @announced
     async def resume(
         self,
         *,
@@ -251,15 +258,15 @@ class RunCommands:
         """Continue from a static breakpoint, or retry a failed step. The arguments are those of `respond`."""
         return await self._submit(Command(RunRequest(Settings()), overrides=Settings.given(config, context, metadata)))
 
-    async def cancel(self, *, keep_partial: bool = False) -> None:
+    async def cancel(self, *, keep_partial: bool = False) -> bool:
         """Stop the current run, even one whose `start` has not returned. Queued commands raise `RunCancelledError`.
 
-        It does nothing to a run that has finished, or that is paused for a human.
+        It does nothing to a run that has finished, or that is paused for a human. It says whether text was stored.
 
         Args:
             keep_partial: Store the reply's text so far in the conversation.
         """
-        await self._session.cancel(None, keep_partial)
+        return await self._session.cancel(None, keep_partial)
 
     @contextmanager
     def _checking(self) -> Iterator[None]:
@@ -273,7 +280,11 @@ class RunCommands:
 
     async def _answer(self, given: dict[str | None, object], update: object, goto: object, overrides: Settings) -> Run:
         request = RunRequest(Settings(), update=plain(update, "update"), goto=plain(goto, "goto"))
-        return Run(self._session, *await self._session.carry_out(lambda ctl: ctl.answer(given, request, overrides)))
+        return await self._carry_out(lambda control: control.answer(given, request, overrides))
 
     async def _submit(self, command: Command) -> Run:
-        return Run(self._session, *await self._session.carry_out(lambda control: control.submit(command)))
+        return await self._carry_out(lambda control: control.submit(command))
+
+    async def _carry_out(self, submit: Callable[[Control], Command]) -> Run:
+        command = await self._session.carry_out(submit)
+        return Run(self._session, *command.result(), command.is_duplicate)

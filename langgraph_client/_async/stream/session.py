@@ -25,7 +25,7 @@ class Session:
     def __init__(self, http: Http, options: StreamOptions) -> None:
         self.options, self.monitor, self._url = options, Monitor(), http.server.url
         self._driver = Driver(Endpoint(http, options), self.monitor)
-        self.control = Control(self._driver, options, http.protocol_support)
+        self.control = Control(self._driver, options, http.traits)
         self.thread = self.control.thread
 
     async def perform(self, procedure: Procedure[T]) -> T:
@@ -40,7 +40,7 @@ class Session:
             raise job.error
         return job.value
 
-    async def carry_out(self, submit: Callable[[Control], Command]) -> tuple[RunState, str]:
+    async def carry_out(self, submit: Callable[[Control], Command]) -> Command:
         with self.monitor:
             command = traced(submit, self.control, self._url)
         try:
@@ -49,16 +49,17 @@ class Session:
             with self.monitor:
                 command.withdraw("The command's caller gave up before it was sent.")
             raise
-        return command.result()
+        command.result()
+        return command
 
-    async def cancel(self, only: RunState | None, keep_partial: bool) -> None:
+    async def cancel(self, only: RunState | None, keep_partial: bool) -> bool:
         with self.monitor:
             job = self.control.cancel(only, keep_partial=keep_partial)
-        await self.result(job)
+        return await self.result(job)
 
-    def widen(self, run: RunState, channels: frozenset[str]) -> None:
+    def read(self, run: RunState, wanted: frozenset[str] = frozenset()) -> None:
         with self.monitor:
-            self.control.read(run, channels)
+            self.control.read(run, wanted)
 
     async def aclose(self) -> None:
         with self.monitor:

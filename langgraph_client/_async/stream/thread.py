@@ -8,7 +8,7 @@ from time import monotonic
 from typing import Any, Self, TypeVar
 
 from langgraph_client._async.http import Http
-from langgraph_client._async.native.concurrency import let_others_start, run_to_end
+from langgraph_client._async.native.concurrency import run_to_end
 from langgraph_client._async.stream.conversation import ChatCommands
 from langgraph_client._async.stream.cursor import Chain, Reader, Selection, all_of, wait_or_time_out
 from langgraph_client._async.stream.run import Run, RunView
@@ -115,9 +115,11 @@ class AsyncThreadStream(RunView):
         return self._session.thread.current
 
     async def _bind(self, timeout: float | None = None) -> tuple[RunState, Scope]:
-        session, thread, began = self._session, self._session.thread, monotonic()
+        session = self._session
+        thread = session.thread
+        began = monotonic()
         passed = thread.last_command if thread.last_command and thread.last_command.is_done else None
-        await let_others_start()
+        await session.monitor.wait_for_announced()
         if thread.last_command is passed and thread.current is None:
             await self._await_first_run(passed, timeout)
         run, command = thread.current, thread.last_command
@@ -128,7 +130,7 @@ class AsyncThreadStream(RunView):
         if run is None:
             thread.require_open()
             raise thread.failure or NoRunError("The thread has no run.")
-        session.widen(run, frozenset())
+        session.read(run)
         return run, run.projections.scopes.root
 
     async def _await_first_run(self, passed: object, timeout: float | None) -> None:

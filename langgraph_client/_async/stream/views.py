@@ -23,43 +23,48 @@ from langgraph_client._async.stream.reading import PartCursor, TextCursor, stand
 from langgraph_client._async.stream.session import Session
 from langgraph_client._core.codec import as_dict
 from langgraph_client._core.event_filter import EventFilter
-from langgraph_client._core.events import CHANNELS, Event, channels_for, is_within
+from langgraph_client._core.events import CHANNELS, Event, Lost, is_within
 from langgraph_client._core.folds.message import Usage
 from langgraph_client._core.folds.parts import Part
 from langgraph_client._core.folds.scopes import Entry, Scope, SubgraphStatus, path_of
-from langgraph_client._core.folds.tokens import Unpacker
 from langgraph_client._core.reading import typed_output, usage
 from langgraph_client._core.rendering import rendered
 from langgraph_client._core.thread.run import RunState
-from langgraph_client.errors import InvalidInputError, RunCancelledError
+from langgraph_client.errors import InvalidInputError, RunCancelledError, StreamGapError
 
 T = TypeVar("T")
 State: TypeAlias = dict[str, Any]  # nearly always; a graph whose state is a list needs a cast
 
 
 class _Row(NamedTuple):
-    """A projection: which entries of a scope's timeline it gives, and the channels that their fold reads."""
+    """A projection: which entries of a scope's timeline it gives.
+
+    Attributes:
+        handle: Makes the handle on a record. An entry that needs none is JSON, of which each reader gets a copy.
+        wants: What a catch-up must rebuild in full for it: see `RunState.wanted`.
+        channel: The channel that alone has it, if the server stores it nowhere.
+    """
 
     kind: str
-    channels: tuple[str, ...]
     handle: Callable[[Session, RunState, Any], object] | None = None
-    """Makes the handle on a record. An entry that needs none is JSON, of which each reader gets a copy."""
     is_deep: bool = False
+    wants: tuple[str, ...] = ()
+    channel: str | None = None
 
 
-_MESSAGES = _Row("messages", ("messages",), lambda session, _, record: MessageStream(session.monitor, record))
-_TOOL_CALLS = _Row("tool_calls", ("tools",), lambda session, _, record: ToolCallHandle(session.monitor, record))
-_EXTENSIONS = _Row("custom", ("custom",), is_deep=True)
+_MESSAGES = _Row("messages", lambda session, _, record: MessageStream(session.monitor, record))
+_TOOL_CALLS = _Row("tool_calls", lambda session, _, record: ToolCallHandle(session.monitor, record), wants=("tools",))
+_EXTENSIONS = _Row("custom", is_deep=True, channel="custom")
 _PROJECTIONS = {
-    "values": _Row("values", ("values",)),
-    "updates": _Row("updates", ("updates",)),
-    "tasks": _Row("tasks", ("tasks",)),
-    "checkpoints": _Row("checkpoints", ("checkpoints",)),
+    "values": _Row("values", wants=("values",)),
+    "updates": _Row("updates", channel="updates"),
+    "tasks": _Row("tasks", channel="tasks"),
+    "checkpoints": _Row("checkpoints", channel="checkpoints"),
     "messages": _MESSAGES,
-    "all_messages": _MESSAGES._replace(is_deep=True, channels=("messages", "values")),
+    "all_messages": _MESSAGES._replace(is_deep=True, wants=("subgraphs",)),
     "tool_calls": _TOOL_CALLS,
-    "all_tool_calls": _TOOL_CALLS._replace(is_deep=True),
-    "subgraphs": _Row("subgraphs", ("lifecycle",), lambda session, run, scope: SubgraphHandle(session, run, scope)),
+    "all_tool_calls": _TOOL_CALLS._replace(is_deep=True, wants=("tools", "subgraphs")),
+    "subgraphs": _Row("subgraphs", lambda *place: SubgraphHandle(*place), wants=("subgraphs",)),
 }
 
 
@@ -68,6 +73,14 @@ def _kind_named(name: str) -> str:
         raise InvalidInputError(f"{name!r} is a channel and not a projection. Its events are in subscribe([{name!r}]).")
     kind = {"subagents": "subgraphs"}.get(name, name)
     return kind if kind in _PROJECTIONS else f"custom:{str(name).removeprefix('custom:')}"
+
+
+def _require_channels(run: RunState, channels: frozenset[str]) -> None:
+    if left_out := channels - run.latest.intake.channels:
+        raise StreamGapError(
+            f"The run was started without the {min(left_out)!r} channel, and nothing stores its events. "
+            "Name it in threads.stream(channels=...), or subscribe before the run starts."
+        )
 
 
 class Projection(Reader[T]):
@@ -110,7 +123,7 @@ class ReplyText(Projection[str], WholeText):
         """The text, once the graph has stopped. Raises `TimeoutError` after `timeout` seconds."""
         began = monotonic()
         run, scope = self._bound = self._bound or await self._view._bind(timeout)
-        await self._view._need(run, scope, channels_for(["messages"]), timeout)
+        self._view._want(run)
         left = timeout and max(0.0, timeout - (monotonic() - began))
         await wait_or_time_out(self._view._session.monitor, lambda: scope.sealed, left)
         raise_if(scope.error)
@@ -158,9 +171,8 @@ class _Output:
         session, began = self._view._session, monotonic()
         run, scope = self._bound = self._bound or await self._view._bind(timeout)
         if scope.namespace:
-            await self._view._need(run, scope, channels_for(["values"]), timeout)
+            self._view._want(run, *(() if scope.states else ("values",)))
         left = timeout and max(0.0, timeout - (monotonic() - began))
-        # A gap seals the root while the run goes on.
         await wait_or_time_out(session.monitor, lambda: scope.sealed and (scope.namespace or run.has_ended), left)
         if not scope.namespace:
             raise_if(run.failure)
@@ -277,6 +289,7 @@ class View:
             depth: How far below the prefix, or below this graph, an event may be.
         """
         event_filter = EventFilter(channels, namespaces, depth)
+        self._subscribe(event_filter.needs)
         return Projection(lambda: self._select_events(event_filter))
 
     def interleave_projections(
@@ -292,15 +305,21 @@ class View:
         if isinstance(names, str) or isinstance(channels, str):
             raise InvalidInputError(f"Projections come in a list: [{names or channels!r}].")
         labels: dict[str, str | None] = {_kind_named(name): name for name in (*names, *channels)}
+        self._subscribe(frozenset(filter(None, (_PROJECTIONS.get(name, _EXTENSIONS).channel for name in labels))))
         return Projection(lambda: self._select(labels))
 
     async def _select(self, labels: Mapping[str, str | None]) -> Selection[Any]:
         """`labels` has the projections that are wanted. Where one has a label, its items come paired with that."""
-        run, scope = await self._bind()
         rows = {name: _PROJECTIONS.get(name, _EXTENSIONS) for name in labels}
+        unstored = frozenset(row.channel for row in rows.values() if row.channel)
+        run, scope = await self._bind()
+        _require_channels(run, unstored)
+        self._want(run, *(wanted for row in rows.values() for wanted in row.wants))
 
         def select(entry: Entry) -> Iterator[Any]:
             kind, namespace, item = entry
+            if kind == "gap" and unstored:
+                raise_if(item)
             for name, row in rows.items():
                 is_in_view = id(entry) not in scope.repeats if row.is_deep else namespace == scope.namespace
                 if row.kind != kind or not is_in_view:
@@ -309,15 +328,16 @@ class View:
                     shown = self._present(run, row, item)
                     yield shown if labels[name] is None else (labels[name], shown)
 
-        needs = channels_for(channel for row in rows.values() for channel in row.channels)
-        return await self._cursor(run, scope, scope.timeline, needs), select
+        return Cursor(self._session.monitor, scope, scope.timeline), select
 
     async def _select_events(self, event_filter: EventFilter | None) -> Selection[dict[str, Any]]:
         run, scope = await self._bind()
-        unpack = Unpacker()
+        _require_channels(run, event_filter.needs if event_filter else frozenset())
+        self._want(run)
 
-        def select(kept: Event) -> Iterator[dict[str, Any]]:
-            event = unpack(kept)
+        def select(event: Event) -> Iterator[dict[str, Any]]:
+            if isinstance(event, Lost):
+                raise_if(event.error)
             if event_filter:
                 is_wanted = event_filter.matches(event, scope.namespace)
             else:
@@ -325,33 +345,26 @@ class View:
             if is_wanted and is_within(path_of(event.namespace), scope.namespace):
                 yield rendered(event)
 
-        needs = event_filter.needs if event_filter else frozenset()
-        return await self._cursor(run, scope, run.projections.events, needs), select
-
-    async def _cursor(self, run: RunState, scope: Scope, items: Sequence[T], needs: frozenset[str]) -> Cursor[T]:
-        await self._need(run, scope, needs)
-        return Cursor(self._session.monitor, scope, items)
+        return Cursor(self._session.monitor, scope, run.projections.events), select
 
     async def _select_text(self) -> Selection[str]:
         run, scope = await self._bind()
-        await self._need(run, scope, channels_for(["messages"]))
+        self._want(run)
         return all_of(TextCursor(self._session.monitor, scope))
 
     async def _select_parts(self) -> Selection[Part]:
         run, scope = await self._bind()
-        await self._need(run, scope, channels_for(["messages", "tools"]))
+        self._want(run, "subgraphs")
         return all_of(PartCursor(self._session.monitor, run, scope))
 
-    async def _need(self, run: RunState, scope: Scope, channels: frozenset[str], timeout: float | None = None) -> None:
-        """Raises `StreamGapError` if the channels were left out until the run's start had expired."""
-        if scope.namespace and "messages" in channels:
-            channels |= {"values"}  # the stored state has only the root graph's replies
-        self._session.widen(run, channels)
+    def _subscribe(self, channels: frozenset[str]) -> None:
+        """The runs that start from now on carry these too."""
+        with self._session.monitor:
+            self._session.thread.subscribe(channels)
+
+    def _want(self, run: RunState, *wanted: str) -> None:
+        self._session.read(run, frozenset(wanted))
         run.has_readers = True
-        if not channels <= run.projections.promised_channels:
-            await wait_or_time_out(self._session.monitor, lambda: run.knows_about(channels), timeout)
-            with self._session.monitor:
-                run.projections.promise(channels)
 
     def _present(self, run: RunState, row: _Row, item: Any) -> Any:
         if row.handle is None:

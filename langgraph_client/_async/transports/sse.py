@@ -1,23 +1,19 @@
-"""Commands by POST, and events by server-sent events."""
+"""A thread's events, as server-sent events."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from langgraph_client._async.transports.base import EventSink
 from langgraph_client._async.transports.endpoint import Endpoint
 from langgraph_client._core.codec import loads
-from langgraph_client._core.thread.request import stream_error
+from langgraph_client._core.rest.run_replies import stream_error
 from langgraph_client._core.wire.sse import Frame
 
 
 class SseTransport:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-
-    async def send(self, command: dict[str, Any]) -> Any:
-        return await self._endpoint.http.call_once(self._endpoint.request("POST", "commands", json=command))
 
     async def listen(self, channels: Sequence[str], sink: EventSink) -> None:
         request = self._endpoint.request("POST", "stream", "events", json={"channels": channels})
@@ -28,7 +24,7 @@ class SseTransport:
                 if name in (b"error", b"gap"):
                     sink.deliver(events)
                     raise stream_error(name.decode(), loads(data or b"{}"), request)
-                if data:
+                if data and name != b"control":
                     events.append(data)
             sink.deliver(events)
 

@@ -13,7 +13,7 @@ from langgraph_client._core.chat.approvals import Approval, Decision
 from langgraph_client._core.chat.open_calls import OpenCalls
 from langgraph_client._core.codec import Json, dicts_in
 from langgraph_client._core.options import require_type
-from langgraph_client._core.outcome import PendingInterrupt, tasks_in
+from langgraph_client._core.outcome import PendingInterrupt, server_id, tasks_in
 from langgraph_client.errors import InterruptError, InvalidInputError
 
 
@@ -22,7 +22,7 @@ def approvals_in(interrupts: Iterable[PendingInterrupt], stored: Json | None, ca
     approvals, schemas = [], _response_schemas(stored)
     for interrupt in interrupts:
         interrupt_id = interrupt["interrupt_id"]
-        if question := question_in(interrupt["value"], schemas.get(interrupt_id)):
+        if question := question_in(interrupt["value"], schemas.get(server_id(interrupt_id))):
             call_ids = calls.claim(question.actions, tuple(interrupt["namespace"]))
             approvals += [
                 Approval(
@@ -58,7 +58,7 @@ def answers_to(
     asked, schemas = [], _response_schemas(stored)
     for interrupt in interrupts:
         interrupt_id = interrupt["interrupt_id"]
-        if question := question_in(interrupt["value"], schemas.get(interrupt_id)):
+        if question := question_in(interrupt["value"], schemas.get(server_id(interrupt_id))):
             actions = {_id_of(interrupt_id, index, action): action for index, action in enumerate(question.actions)}
             asked.append((interrupt_id, question, actions))
     if unknown := set(decisions).difference(*(actions for _, _, actions in asked)):

@@ -15,7 +15,7 @@ from langgraph_client._core.codec import Json, as_dict, dicts_in
 from langgraph_client._core.thread.api import ThreadApi
 from langgraph_client._core.thread.command import Fork
 from langgraph_client._core.thread.effects import Procedure
-from langgraph_client.errors import InvalidInputError
+from langgraph_client.errors import InternalServerError, InvalidInputError
 
 _BEFORE_FIRST_STEP = -2
 _ESTIMATES = 4  # looks that go by the count of messages; if the turns are too uneven for that, later ones bisect
@@ -102,7 +102,7 @@ def _entrance(
         if after.parent_id is None:
             return None, after
         if below is None or below.id != after.parent_id:
-            state = yield from api.state_at(after.parent_id)
+            state = yield from api.checkpoint((), after.parent_id)
             if state is None:
                 raise InvalidInputError("The server no longer has the checkpoint from before that message.")
             below = _Checkpoint(state, key)
@@ -136,6 +136,10 @@ def _search(
 
 def _first_among(api: ThreadApi, key: str, steps: range) -> Procedure[_Checkpoint | None]:
     for step in steps:
-        if page := (yield from api.history(limit=1, metadata={"step": step})):
+        try:
+            page = yield from api.history(limit=1, metadata={"step": step})
+        except InternalServerError:  # Aegra fails on the filter. A checkpoint of another step ends the search.
+            return _Checkpoint({}, key)
+        if page:
             return _Checkpoint(page[0], key)
     return None

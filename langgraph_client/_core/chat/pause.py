@@ -11,7 +11,7 @@ from langgraph_client._core.chat.decisions import answers_to, approvals_in
 from langgraph_client._core.chat.open_calls import OpenCalls
 from langgraph_client._core.codec import Json, as_dict, dicts_in
 from langgraph_client._core.events import Namespace
-from langgraph_client._core.outcome import PendingInterrupt, tasks_in
+from langgraph_client._core.outcome import PendingInterrupt, server_id, tasks_in
 from langgraph_client._core.rest.retry import logger
 from langgraph_client._core.thread.api import ThreadApi
 from langgraph_client._core.thread.command import Command
@@ -94,6 +94,6 @@ def _task_that_asks(interrupt_id: str, stored: Json | None) -> Namespace:
     asking = (
         path
         for path, task in _tasks_by_path(stored)
-        if any(interrupt.get("id") == interrupt_id for interrupt in dicts_in(task.get("interrupts")))
+        if any(interrupt.get("id") == server_id(interrupt_id) for interrupt in dicts_in(task.get("interrupts")))
     )
     return max(asking, key=len, default=())

@@ -31,8 +31,10 @@ class Conversation:
         if not step_is_over:
             self._before_pause = self._before_pause or (self._items, dict(self._latest))
         elif self._before_pause:
-            (self._items, self._latest), self._before_pause = self._before_pause, None
-        before, self._items = self._items, items
+            self._items, self._latest = self._before_pause
+            self._before_pause = None
+        before = self._items
+        self._items = items
         if items[: len(before)] == before:  # nearly always, and quick, since states share their items
             change = Change(replies_in(items, len(before)), {}, [])
         else:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
+import re
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from typing import Any, Literal, TypedDict
 from langgraph_client._core.blocks import Gist, all_blocks, finished, gist_of, joined
 from langgraph_client._core.codec import Json, as_dict, copy_of
 from langgraph_client._core.events import (
+    UNSTAMPED,
     BlockDelta,
     BlockFinished,
     BlockStarted,
@@ -21,13 +23,13 @@ from langgraph_client._core.events import (
     MessageFinished,
     MessageStarted,
 )
+from langgraph_client._core.folds.damage import is_damaged
 from langgraph_client._core.folds.scopes import Journal
-from langgraph_client._core.folds.tokens import unpacked
-from langgraph_client.errors import StreamGapError
 
 MessageStatus = Literal["streaming", "completed", "abandoned", "failed"]
 Role = Literal["user", "assistant", "tool", "system"]
-Withdrawal = Literal["retried", "rewritten", "removed"]
+Withdrawal = Literal["retried", "rewritten", "removed", "resynced"]
+_WHITESPACE = re.compile(r"\s")
 _DELTA_FIELDS: tuple[DeltaField, ...] = ("text", "reasoning", "args")
 
 
@@ -95,7 +97,10 @@ class Message:
 
 class MessageRecord:
     def __init__(self, start: MessageStarted, journal: Journal) -> None:
-        self.id, self.namespace, self.node, self.task = start.message_id, start.namespace, start.node, start.task
+        self.id = start.message_id
+        self.namespace = start.namespace
+        self.node = start.node
+        self.task = start.task
         self.status: MessageStatus = "streaming"
         self.error: Exception | None = None
         self.withdrawn: Withdrawal | None = None
@@ -103,6 +108,8 @@ class MessageRecord:
         """The same reply in the conversation, once it is there. A node may have wrapped it anew, under another id."""
         self.original: MessageRecord | None = None
         """The subgraph's reply that this one repeats in its parent."""
+        self.replaces: MessageRecord | None = None
+        """An earlier record of the same model call, which was withdrawn though the call had not failed."""
         self.is_copy = False
         """It was made from another message, and so cost no model call, whatever usage it carries."""
         self.events: list[MessageEvent] = [start]
@@ -140,8 +147,17 @@ class MessageRecord:
         elif isinstance(event, MessageFinished):
             self.usage, self._additional_kwargs = event.usage, event.additional_kwargs
             self.metadata = self.metadata | event.metadata
-            self._add_what_was_not_streamed()
-            self.end("completed", self.error)
+            if self._add_the_rest():
+                self.end("completed", None)
+            else:
+                self.withdraw("resynced")
+
+    def finish_as(self, stored: Json) -> None:
+        """End it with the rest of the stored message, in place of the events that never came."""
+        self.started_blocks.clear()
+        self.finished_blocks.clear()
+        for event in steps_of(stored, self.node, lambda: (UNSTAMPED, 0, self.namespace))[1]:
+            self.apply(event)
 
     def end(self, status: MessageStatus, error: Exception | None) -> None:
         self.status, self.error = status, error
@@ -163,6 +179,16 @@ class MessageRecord:
         # LangChain makes what it can of arguments that were cut short.
         has_broken_call = any(block.get("type") == "invalid_tool_call" for block in blocks)
         return ours.text == theirs.text if has_broken_call else ours == theirs
+
+    def is_damaged_form_of(self, message: Json, *, was_resumed: bool) -> bool:
+        """Whether it differs from the stored message because the stream lost or repeated some of its tokens."""
+        blocks = all_blocks(message)
+        arguments = "".join(_compact(block.get("args")) for block in blocks if block.get("type") == "tool_call")
+        pieces = [_WHITESPACE.sub("", chunk["args"]) for chunk in self.call_chunks]
+        if not arguments.startswith("".join(pieces)) and all(piece in arguments for piece in pieces):
+            return Gist.of(self.blocks()).calls != Gist.of(blocks).calls
+        fields = ((self.text, joined(blocks, "text")), (self.reasoning, joined(blocks, "reasoning")))
+        return any(whole and is_damaged(read, whole, was_resumed=was_resumed) for read, whole in fields)
 
     def stands_for(self, message: Json) -> bool:
         return self.status == "completed" and not self.withdrawn and self.says(message)
@@ -193,7 +219,7 @@ class MessageRecord:
     def _blocks_so_far(self) -> dict[int, Json]:
         blocks = {index: dict(block) for index, block in self.started_blocks.items()}
         pieces: dict[tuple[int, str], list[str]] = {}
-        for event in unpacked(self.events):
+        for event in self.events:
             if isinstance(event, BlockDelta):
                 pieces.setdefault((event.index, event.field), []).append(event.piece)
         for (index, field), parts in pieces.items():
@@ -217,22 +243,30 @@ class MessageRecord:
                 self.call_chunks.append(chunk)
                 self._journal.append(("args", self))
 
-    def _add_what_was_not_streamed(self) -> None:
+    def _add_the_rest(self) -> bool:
+        """Add what the finished blocks have beyond the deltas. False if the deltas are not how the blocks begin."""
         blocks = {index: self.finished_blocks[index] for index in sorted(self.finished_blocks)}
-        for field, deltas in zip(_DELTA_FIELDS, (self.text, self.reasoning), strict=False):
-            whole, got = joined(blocks.values(), field), "".join(deltas)
-            if len(whole) > len(got) and whole.startswith(got):
-                self._add(0, field, whole[len(got) :])
-            elif len(whole) > len(got):
-                self.error = StreamGapError("Some of this message's tokens never arrived. Its `output` is whole.")
+        prose: dict[DeltaField, list[str]] = {"reasoning": self.reasoning, "text": self.text}
+        for field, deltas in prose.items():
+            whole = joined(blocks.values(), field)
+            read = "".join(deltas)
+            if len(whole) > len(read) and whole.startswith(read):
+                self._add(0, field, whole[len(read) :])
+            elif whole and is_damaged(deltas, whole, was_resumed=True):
+                return False
         for index, block in blocks.items():
             if block.get("type") == "tool_call":
-                got = "".join(chunk["args"] for chunk in self.call_chunks if chunk["index"] == index)
-                for separators in ((", ", ": "), (",", ":")):
-                    whole = json.dumps(block.get("args"), separators=separators, ensure_ascii=False)
-                    if len(whole) > len(got) and whole.startswith(got):
-                        self._add(index, "args", whole[len(got) :])
-                        break
+                self._add_other_arguments(index, block)
+        return True
+
+    def _add_other_arguments(self, index: int, call: Json) -> None:
+        own = [chunk for chunk in self.call_chunks if chunk["id"] == call.get("id") or chunk["index"] == index]
+        read = "".join(chunk["args"] for chunk in own)
+        for separators in ((", ", ": "), (",", ":")):
+            whole = json.dumps(call.get("args"), separators=separators, ensure_ascii=False)
+            if len(whole) > len(read) and whole.startswith(read):
+                self._add(index, "args", whole[len(read) :])
+                return
 
 
 def steps_of(message: Json, node: str | None, head: Callable[[], Head]) -> tuple[MessageStarted, list[MessageEvent]]:
@@ -243,6 +277,10 @@ def steps_of(message: Json, node: str | None, head: Callable[[], Head]) -> tuple
     usage, metadata = as_dict(message.get("usage_metadata")) or None, as_dict(message.get("response_metadata"))
     finish = MessageFinished(*head(), message_id, node, usage, metadata, as_dict(message.get("additional_kwargs")))
     return start, [*blocks, finish]
+
+
+def _compact(arguments: object) -> str:
+    return _WHITESPACE.sub("", json.dumps(arguments, ensure_ascii=False))
 
 
 def add_usage(total: Any, more: Any) -> Any:

@@ -7,100 +7,81 @@ from typing import Any
 
 from langgraph_client._core.blocks import gist_of
 from langgraph_client._core.codec import Json, as_dict, dicts_in
-from langgraph_client._core.events import (
-    UNSTAMPED,
-    BlockDelta,
-    MessageEvent,
-    MessageStarted,
-    Namespace,
-    is_within,
-    time_of,
-)
-from langgraph_client._core.folds.attribution import OpenMessages
+from langgraph_client._core.events import UNSTAMPED, BlockDelta, MessageEvent, MessageStarted, Namespace, is_within
 from langgraph_client._core.folds.conversation import Change, Conversation, replies_in
 from langgraph_client._core.folds.message import MessageRecord, MessageStatus, steps_of
+from langgraph_client._core.folds.open_messages import OpenMessages
 from langgraph_client._core.folds.scopes import Scopes, path_of
-from langgraph_client._core.folds.tokens import Tokens, unpacked
-from langgraph_client._core.states import conversation_in, keyed_messages, kind_of, messages_in
+from langgraph_client._core.states import conversation_in, keyed_messages, messages_in
 
 
 class MessageFold:
+    """Messages go by the keys of `keyed_messages`.
+
+    Attributes:
+        records: Each AI message, in the order in which readers get them.
+        was_resumed: The stream has been read over more than one connection, so tokens may be missing.
+    """
+
     def __init__(self, scopes: Scopes, messages_key: str, earlier_states: Iterable[Any]) -> None:
         self.records: list[MessageRecord] = []
-        self._scopes, self._messages_key = scopes, messages_key
+        self.was_resumed = False
+        self._scopes = scopes
+        self._messages_key = messages_key
         self._open: dict[Namespace, OpenMessages] = {}
         self._conversations: dict[Namespace, Conversation] = {}
         self._by_key: dict[object, MessageRecord] = {}
         self._unstored: list[MessageRecord] = []  # streamed, and in no conversation yet
         self._step_began: dict[Namespace, int] = {}  # as a count of records
         self._returned: set[object] = set()  # the ids of messages that a node returned, under whatever key
+        self._written: set[object] = set()  # the keys of the replies that root nodes wrote to the conversation
         self._earlier: set[object] = set()  # the keys of messages that this run did not write
-        self._states_came_late = False
-        self._has_taken_ends = False
         for state in earlier_states:
             self._note_earlier(conversation_in(state, messages_key) or [])
 
     def take(self, event: MessageEvent) -> None:
         if type(event) is MessageStarted:
             self._start(event)
-        elif not ((messages := self._open.get(event.namespace)) and messages.take(event)):
-            self._revive(event)
-
-    def take_delta(self, delta: BlockDelta) -> BlockDelta:
-        """As `take`, and cheaper for text while one message is open. Gives what to keep for it."""
-        record = messages.sole if (messages := self._open.get(delta.namespace)) else None
-        if record is None or delta.message_id not in (None, record.id) or delta.field != "text":
-            self.take(delta)
-            return delta
-        row = record.events[-1]
-        if not (type(row) is Tokens and row.add(delta)):
-            row = Tokens.first_of(delta, record.text)
-        record.text.append(delta.piece)  # first, since a reader on another thread may unpack the row at once
-        record.events.append(row)
-        self._scopes.journal.append(record)
-        return row
-
-    def sole_in(self, namespace: Namespace) -> MessageRecord | None:
-        return messages.sole if (messages := self._open.get(namespace)) else None
-
-    def take_state(self, namespace: Namespace, state: Any, *, step_is_over: bool) -> None:
-        if self._has_taken_ends and not namespace:
             return
+        messages = self._open.get(event.namespace)
+        record = messages.take(event) if messages else None
+        if record is None:
+            self._revive(event)
+        elif record.withdrawn == "resynced" and self._by_key.get(record.id) is record:
+            blocks = record.blocks()  # the thread protocol ends a message with its whole text
+            calls = [block for block in blocks if block.get("type") == "tool_call"]
+            whole = self._resync(record.id, record, {"id": record.id, "content": blocks, "tool_calls": calls})
+            whole.stored = None
+            self._unstored.append(whole)
+
+    def take_delta(self, delta: BlockDelta) -> None:
+        """As `take`, and cheaper while one message is open."""
+        messages = self._open.get(delta.namespace)
+        record = messages and messages.sole
+        if record and delta.message_id in (None, record.id):
+            record.apply(delta)
+        else:
+            self.take(delta)
+
+    def take_state(self, namespace: Namespace, state: Any, *, step_is_over: bool, is_live: bool = True) -> None:
+        """`is_live`: it came in order with the messages. A state from a checkpoint may be older than the open ones."""
         if (messages := self._open.get(namespace)) and messages.open:
             stored = {key: message for key, kind, message in messages_in(state) if kind == "ai"}
-            # A state that is fetched late is from before the open messages, and none of their events come with it.
-            is_theirs = messages.has_grown() and namespace in self._conversations
             messages.match(stored)
-            for unfinished in messages.drain(stored) if step_is_over and is_theirs else ():
+            messages.finish_stored(stored)
+            for unfinished in messages.drain() if step_is_over and is_live else ():
                 unfinished.withdraw("retried")
         items = conversation_in(state, self._messages_key)
         if namespace not in self._conversations:
             self._conversations[namespace] = Conversation(items or [])
             self._note_earlier(items or [])
-            self._states_came_late |= bool(self.records) and not namespace
         elif items is not None:
-            self._take_change(namespace, self._conversations[namespace].advance(items, step_is_over=step_is_over))
+            change = self._conversations[namespace].advance(items, step_is_over=step_is_over)
+            self._take_change(namespace, change)
+            last = self._by_key.get(next(reversed(change.added), None))
+            if last and last.namespace == namespace and not is_live:
+                self._scopes[namespace].last_stored = [last]
         self._step_began[namespace] = len(self.records)
-
-    def take_late_state(self, state: Any, at: int) -> None:
-        """One of the root graph's that was left out, and says nothing of the messages that began `at` or after it."""
-        if self._has_taken_ends:
-            return
-        began, self._states_came_late = self._step_began.get((), 0), True
-        while began < len(self.records) and time_of(self.records[began].events[0]) < at:
-            began += 1
-        if (items := conversation_in(state, self._messages_key)) is not None:
-            self._take_change((), self._conversations[()].advance(items, step_is_over=True))
-        self._step_began[()] = began
-
-    def only_adds(self, node: str, writes: Any) -> bool:
-        """Whether a root node that has ended left nothing for a state to tell: no message dead, changed or removed."""
-        items, messages = conversation_in(writes, self._messages_key) or [], self._open.get(())
-        is_dead = messages and any(record.node in (node, None) for record in messages.open)
-        is_changed = any(
-            key in self._by_key and not self._by_key[key].says(item) for key, _, item in keyed_messages(items)
-        )
-        return not (is_dead or is_changed) and all(map(kind_of, dicts_in(items)))
 
     def take_writes(self, namespace: Namespace, node: str, writes: Any) -> None:
         """What one node returned. It is known before the step's state is, and says who wrote which message."""
@@ -109,30 +90,17 @@ class MessageFold:
             for key, _, message in keyed_messages(items):
                 if key in self._returned and key not in self._by_key:
                     self._take_reply(namespace, key, message, node)
+        if not namespace:
+            self._written |= replies_in(items).keys() & self._by_key.keys()
         for key, _, _ in messages_in(writes):
             if record := self._by_key.get(key):
                 record.node = record.node or node
 
-    @property
-    def is_unsure(self) -> bool:
-        return any(messages.is_unsure for messages in self._open.values())
-
-    def ends_as(self, state: Any) -> bool:
-        """Whether nothing is unfinished, and a stored state still has the root graph's last message as it came."""
-        last = next((record for record in reversed(self.records) if not record.namespace), None)
-        is_kept = last is None or any(map(last.stands_for, reversed(self._replies_in(state).values())))
-        return is_kept and not self.is_busy(())
-
-    def lacks_replies_of(self, state: Any) -> bool:
-        return not self._replies_in(state).keys() <= self._by_key.keys() | self._earlier
-
-    def take_ends(self, first: Any, last: Any) -> None:
-        """A run's first and last states, in place of them all."""
-        if () not in self._conversations:
-            self.take_state((), first, step_is_over=True)
-        self._states_came_late |= bool(self.records)
-        self.take_state((), last, step_is_over=True)
-        self._has_taken_ends = True
+    def accounts_for(self, state: Any, before: Any) -> bool:
+        """Whether the replies that were read are exactly those that a run added to the state `before`."""
+        replies = self._replies_in(state).keys()
+        known = self._by_key.keys() | self._earlier | self._replies_in(before).keys()
+        return replies <= known and self._written <= replies
 
     def take_stored(self, state: Any) -> None:
         """The thread's state after the run, which has the fields that the thread protocol trims."""
@@ -141,9 +109,15 @@ class MessageFold:
                 record.stored = message
                 record.usage = record.usage or as_dict(message.get("usage_metadata")) or None
 
+    def disagrees_with(self, state: Any) -> bool:
+        """Whether a reply that was read has other text or calls in a stored state."""
+        pairs = ((self._by_key.get(key), message) for key, message in self._replies_in(state).items())
+        return any(record and not record.says(message) for record, message in pairs)
+
     def unstored_texts(self) -> dict[str, str]:
         """By id, the replies that a stop has kept out of the conversation: the last of each node that was running."""
-        root, last = self._conversations.get(()), {}
+        root = self._conversations.get(())
+        last = {}
         for record in self._unstored:
             own = self._conversations.get(record.namespace)
             is_in_conversation = not record.namespace or (root and own and own.carries_on(root))
@@ -166,7 +140,7 @@ class MessageFold:
         """Gives the messages that never finished."""
         unfinished = []
         for namespace in [namespace for namespace in self._open if is_within(namespace, under)]:
-            unfinished += self._open.pop(namespace).drain({})
+            unfinished += self._open.pop(namespace).drain()
         for message in unfinished:
             message.end(status, error)
         return unfinished
@@ -174,8 +148,10 @@ class MessageFold:
     def _start(self, event: MessageStarted) -> MessageRecord:
         record = MessageRecord(event, self._scopes.journal)
         self._open.setdefault(event.namespace, OpenMessages()).start(record)
-        # The others are followed too, so that their deltas go to no reply.
-        if event.role in ("ai", "assistant") and record.id not in self._earlier:
+        # Other roles' messages are opened too, so that their deltas go to no reply. So is one that was rebuilt already.
+        known = self._by_key.get(record.id)
+        is_rebuilt = known is not None and known.events[-1].origin is UNSTAMPED and not known.withdrawn
+        if event.role in ("ai", "assistant") and record.id not in self._earlier and not is_rebuilt:
             if event.is_model_call:
                 self._unstored.append(record)
                 self._publish(record.id, record)
@@ -187,8 +163,9 @@ class MessageFold:
         """A message that was taken for dead goes on. Its readers have left, so it comes again from its start."""
         dead = self._by_key.get(event.message_id) if event.message_id else None
         if dead and dead.withdrawn == "retried" and dead.status == "abandoned":
-            for step in (*unpacked(dead.events), event):
+            for step in (*dead.events, event):
                 self.take(step)
+            self._by_key[event.message_id].replaces = dead
 
     def _replies_in(self, state: Any) -> dict[object, Json]:
         return replies_in(conversation_in(state, self._messages_key) or [])
@@ -217,8 +194,6 @@ class MessageFold:
             is_settled = key != last and key in self._by_key and self._by_key[key].stored
             if key not in self._earlier and not is_settled:
                 self._take_reply(namespace, key, message)
-        if self._states_came_late and (record := self._by_key.get(last)) and record.namespace == namespace:
-            self._scopes[namespace].last_stored = [record]
 
     def _written_within(self, namespace: Namespace, key: object) -> MessageRecord | None:
         """A subgraph may trim its own copy of the conversation, so it cannot take back its parent's reply."""
@@ -227,17 +202,39 @@ class MessageFold:
 
     def _take_reply(self, namespace: Namespace, key: object, message: Json, node: str | None = None) -> None:
         record = self._by_key.get(key) or self._unstored_twin(namespace, message)
-        if record and record.status == "completed" and not record.says(message):
+        if record and self._is_damaged(record, message):
+            record = self._resync(key, record, message)
+        elif record and record.status == "completed" and not record.says(message):
             record.withdraw("rewritten")
         if record is None or record.withdrawn:
             original = None if record else self._subgraphs_twin(namespace, message)
-            source, record = record or original, self._whole(namespace, message, node)
+            source = record or original
+            record = self._whole(namespace, message, node)
             record.original = original
             record.is_copy = source is not None and record.usage in (None, source.usage)
             self._publish(key, record)
         if record in self._unstored:
             self._unstored.remove(record)
-        self._by_key[key], record.stored = record, message
+        self._by_key[key] = record
+        record.stored = message
+
+    def _is_damaged(self, record: MessageRecord, message: Json) -> bool:
+        """Only a message's first stored form can show that. A later one that differs was edited by a node."""
+        if record.stored or record.withdrawn:
+            return record.withdrawn == "resynced"
+        return record.status != "completed" or record.is_damaged_form_of(message, was_resumed=self.was_resumed)
+
+    def _resync(self, key: object, damaged: MessageRecord, message: Json) -> MessageRecord:
+        damaged.withdraw("resynced")
+        damaged.is_copy = True  # so that the call's usage counts once
+        if damaged in self._unstored:
+            self._unstored.remove(damaged)
+        record = self._whole(damaged.namespace, message, damaged.node)
+        record.replaces = damaged
+        record.usage = record.usage or damaged.usage
+        record.metadata = damaged.metadata | record.metadata
+        self._publish(key, record)
+        return record
 
     def _unstored_twin(self, namespace: Namespace, message: Json) -> MessageRecord | None:
         own = (record for record in reversed(self._unstored) if path_of(record.namespace) == path_of(namespace))

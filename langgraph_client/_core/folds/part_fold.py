@@ -17,7 +17,6 @@ from langgraph_client._core.folds import parts
 from langgraph_client._core.folds.message import MessageRecord
 from langgraph_client._core.folds.scopes import Scope, path_of
 from langgraph_client._core.folds.tool_fold import ToolRecord
-from langgraph_client.errors import StreamGapError
 
 _Shared = parts.Part | Callable[[], parts.Part]
 """A part, or, if it holds data that a reader could change, what makes each reader's own."""
@@ -50,8 +49,6 @@ class PartFold:
 
     def __init__(self, journal: list[Any]) -> None:
         self.parts: list[_Shared] = []
-        self.gaps: list[tuple[list[str], Exception]] = []
-        """Where a message ended whole, though some of its deltas never came."""
         self._journal, self._position = journal, 0
         self._messages: dict[MessageRecord, _OpenMessage] = {}
         self._tools: dict[ToolRecord, Iterator[Any]] = {}
@@ -109,6 +106,8 @@ class PartFold:
             add(lambda: parts.State(item.copy(), namespace=list(path)))
         elif kind == "values":  # the server sends a subgraph's first state before it says that the subgraph started
             self._early.setdefault(path, []).append(entry)
+        elif kind == "gap":
+            add(parts.Gap())
         elif kind == "custom":
             add(lambda: parts.Custom(*_name_and_payload(item.copy()), namespace=list(path)))
 
@@ -123,8 +122,6 @@ class PartFold:
             return parts.ToolArgsDelta(message.id, call_id, name, chunk["args"], namespace=namespace)
         if change == "withdrawn":
             return parts.MessageWithdrawn(message.id, cast(Any, record.withdrawn), namespace=namespace)
-        if isinstance(record.error, StreamGapError):
-            self.gaps.append((namespace, record.error))
         end = parts.MessageEnd(message.id, cast(Any, record.status), record.message(), namespace=namespace)
         return partial(deepcopy, end)
 

@@ -66,7 +66,7 @@ class MessageWithdrawn(_Placed):
     """A message that has ended is taken back. A rewrite follows as a new message, which may have the same id."""
 
     message_id: str
-    reason: Literal["retried", "rewritten", "removed"]
+    reason: Literal["retried", "rewritten", "removed", "resynced"]
     type: Literal["message_withdrawn"] = field(default="message_withdrawn", init=False, repr=False)
 
 
@@ -138,6 +138,13 @@ class State(_Placed):
 
 
 @dataclass(frozen=True, slots=True)
+class Gap(_Placed):
+    """The stream has lost events. What the server stored follows. Custom events and tool deltas may be missing."""
+
+    type: Literal["gap"] = field(default="gap", init=False, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
 class RunEnd(_Placed):
     """The last part. If it has an `error`, the iterator raises next. A run is `"running"` if its stream was closed."""
 
@@ -162,5 +169,6 @@ Part: TypeAlias = (
     | SubgraphEnd
     | Custom
     | State
+    | Gap
     | RunEnd
 )

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from functools import reduce
-from itertools import pairwise
 from typing import Any
 
 from langgraph_client._core.codec import Json, as_dict
 from langgraph_client._core.events import (
-    NO_CHANNELS,
+    UNSTAMPED,
     BlockDelta,
     Event,
     InterruptRaised,
     Lifecycle,
+    Lost,
     MessageEvent,
     MessageStarted,
     Namespace,
     Payload,
-    Stamp,
     State,
     Task,
     ToolEvent,
@@ -25,40 +24,42 @@ from langgraph_client._core.events import (
     Unknown,
     Update,
 )
-from langgraph_client._core.folds.message import MessageRecord, add_usage
+from langgraph_client._core.folds.message import add_usage
 from langgraph_client._core.folds.message_fold import MessageFold
 from langgraph_client._core.folds.part_fold import PartFold
-from langgraph_client._core.folds.scopes import Scopes, SubgraphStatus
+from langgraph_client._core.folds.scopes import Scopes, SubgraphStatus, path_of
 from langgraph_client._core.folds.subgraph_fold import SubgraphFold
-from langgraph_client._core.folds.tokens import Tokens, unpacked
 from langgraph_client._core.folds.tool_fold import ToolFold
 from langgraph_client._core.options import exceeded
 from langgraph_client._core.rendering import rendered
+from langgraph_client._core.snapshots import Snapshot
 from langgraph_client._core.states import by_node, same_state
 from langgraph_client.errors import StreamGapError
 
 
 class Projections:
+    """`paused_at` has each scope's state at the pause that the run goes on from. Their messages are not this run's.
+
+    Attributes:
+        events: All that the stream brought. What is rebuilt from checkpoints goes to the folds alone.
+        gap: What readers of unstored things raise, once events have been lost.
+    """
+
     def __init__(
         self, max_bytes: int, paused_at: dict[Namespace, Any] | None = None, messages_key: str = "messages"
     ) -> None:
-        """`paused_at` has each scope's state at the pause. Their messages are not this run's."""
         self.events: list[Event] = []
-        """To be read through an `Unpacker`, as a message's are."""
+        self.gap: StreamGapError | None = None
+        self.messages_key = messages_key
         self.scopes = Scopes()
         self.messages = MessageFold(self.scopes, messages_key, (paused_at or {}).values())
         self.tools = ToolFold(self.scopes, paused_at or {})
         self.subgraphs = SubgraphFold(self.scopes, self.messages, self.tools)
-        self.promised_channels = NO_CHANNELS
-        """Those that a reader may be relying on."""
-        self.lost_channels = NO_CHANNELS
-        """Those that were asked for when the run's start had expired."""
         self._parts: PartFold | None = None
         self._max_bytes = max_bytes
         self._bytes = 0
-        self._pausing = False
+        self._is_pausing = False  # each interrupt brings a state, while the other nodes of its step still run
         self._failed_in: set[Namespace] = set()  # the graphs that have had a task fail since their last state
-        self._turns: list[tuple[str, int]] = []  # each server run that has been read into `events`, and from where
 
     @property
     def parts(self) -> PartFold:
@@ -71,37 +72,16 @@ class Projections:
 
     @property
     def last_seq(self) -> int:
-        seq = rendered(self.events[-1]).get("seq") if self.events else 0
+        last = next((event for event in reversed(self.events) if not isinstance(event, Lost)), None)
+        seq = rendered(last).get("seq") if last else 0
         return seq if isinstance(seq, int) else 0
 
-    def turn_to(self, run_id: str) -> None:
-        """The events from here on are this server run's."""
-        self._turns.append((run_id, len(self.events)))
-
-    def events_of(self, run_id: str) -> list[Event]:
-        """Those that a server run has had, up to the last `turn_to`."""
-        spans = (slice(start, end) for (owner, start), (_, end) in pairwise(self._turns) if owner == run_id)
-        return unpacked(event for span in spans for event in self.events[span])  # no message spans two server runs
-
-    def promise(self, channels: frozenset[str]) -> None:
-        if lost := channels & self.lost_channels:
-            raise StreamGapError(f"The {min(lost)!r} channel was asked for after the run's first events had expired.")
-        self.promised_channels |= channels
-
-    def lose_channels(self, channels: frozenset[str]) -> None:
-        if channels & self.promised_channels:
-            raise StreamGapError("The server no longer has the start of this run.")
-        self.lost_channels |= channels
-
     def take(self, event: Event) -> None:
-        self._bytes += event.size
-        if self._bytes > self._max_bytes:
-            raise exceeded("max_buffer_bytes", self._max_bytes)
+        """Any event but a state, which goes to `take_state`."""
+        self.keep(event)
         if type(event) is BlockDelta:
-            self.events.append(self.messages.take_delta(event))
-            return
-        self.events.append(event)
-        if isinstance(event, MessageEvent):
+            self.messages.take_delta(event)
+        elif isinstance(event, MessageEvent):
             if type(event) is MessageStarted:
                 self.subgraphs.take_sign_of_life(event.namespace)
             self.messages.take(event)
@@ -110,73 +90,80 @@ class Projections:
             if isinstance(event, ToolFinished):
                 self.subgraphs.take_tool_result(event.call_id)
         elif isinstance(event, Lifecycle):
-            self.take_lifecycle(event)
+            self.subgraphs.take(event)
         elif isinstance(event, InterruptRaised):
-            self.take_interrupt()
+            self._is_pausing = True
         elif isinstance(event, Payload) and not isinstance(event, Unknown):
             self._take_payload(event)
 
-    def growing_row(self) -> tuple[MessageRecord, Tokens] | None:
-        """The row that has the last two events, and its message."""
-        if type(row := self.events[-1]) is not Tokens or self.events[-2] is not row:
-            return None
-        record = self.messages.sole_in(row.namespace)
-        return (record, row) if record else None
+    def keep(self, event: Event) -> None:
+        """Add it to `events`, and show it to no fold."""
+        self.count(event.size)
+        self.events.append(event)
 
-    def lengthen(self, record: MessageRecord, row: Tokens, stamp: Stamp, piece: str, size: int) -> None:
-        """As `take`, for a delta that is like the last of the `growing_row`."""
+    def count(self, size: int) -> None:
         self._bytes += size
         if self._bytes > self._max_bytes:
             raise exceeded("max_buffer_bytes", self._max_bytes)
-        row.add_stamp(stamp)
-        record.text.append(piece)  # first, since a reader on another thread may unpack the row at once
-        record.events.append(row)
-        self.scopes.journal.append(record)
-        self.events.append(row)
 
-    def harvest(self, channel: str, namespace: Namespace, state: Any, late_at: int | None = None) -> None:
-        """Let the fold of `messages` or `tools` see a state. `late_at` is its time, if later messages have come."""
-        fold = self.messages if channel == "messages" else self.tools
-        # A state ends a step, except that each interrupt brings one while the other nodes are still running.
-        if fold is self.messages and late_at is not None:
-            self.messages.take_late_state(state, late_at)
-        else:
-            fold.take_state(namespace, state, step_is_over=not self._pausing)
+    def take_state(self, event: State, *, may_list: bool, is_live: bool = True) -> None:
+        """Readers of `values` get it only if `may_list`, and if they have had every state before it."""
+        state = event.data.view()
+        self.subgraphs.take_state(event, step_is_over=not self._is_pausing)
+        scope = self.scopes[event.namespace]
+        is_listed = may_list and (not scope.states or scope.last_listed is scope.states[-1])
+        if event.namespace in self._failed_in and scope.states and same_state(scope.states[-1].view(), state):
+            self.messages.retry(event.namespace)  # the server has taken the run up again, from its last state
+        self._failed_in.discard(event.namespace)
+        scope.states.append(event.data)
+        self.scopes.journal.append(("values", ("values", scope.namespace, event.data)))
+        if is_listed:
+            self.list_state(event.namespace, event.data)
+        self.harvest(event.namespace, state, is_live=is_live)
+
+    def list_state(self, namespace: Namespace, state: Snapshot) -> None:
+        self.scopes[namespace].last_listed = state
+        self.scopes.list_entry(("values", path_of(namespace), state))
+
+    def harvest(self, namespace: Namespace, state: Any, *, is_live: bool) -> None:
+        """Take the messages and the tool results out of a state."""
+        self.messages.take_state(namespace, state, step_is_over=not self._is_pausing, is_live=is_live)
+        self.tools.take_state(namespace, state)
         self.subgraphs.settle()
 
-    def take_lifecycle(self, event: Lifecycle) -> None:
-        """Safe to repeat."""
-        self.subgraphs.take(event)
-
-    def take_interrupt(self) -> None:
-        """Safe to repeat. The states that follow come with the pause, and end no step."""
-        self._pausing = True
+    def mark_gap(self) -> StreamGapError:
+        """Tell the readers of unstored things, at their present place, that they may have missed some."""
+        self.gap = self.gap or StreamGapError(
+            "Some of the run's events were lost or have expired. Messages, tool calls, subgraphs and states are "
+            "rebuilt from what the server stored, but raw events, custom events and tool deltas are stored nowhere."
+        )
+        self.events.append(Lost(UNSTAMPED, 0, (), self.gap))
+        self.scopes.journal.append(("gap", ("gap", (), self.gap)))
+        for scope in self.scopes.under(()):
+            if scope.status == "started":
+                scope.timeline.append(("gap", scope.namespace, self.gap))
+        self.tools.lose_deltas(self.gap)
+        self.messages.was_resumed = True
+        return self.gap
 
     def pause(self) -> None:
         """One server run is over, and another carries this run on."""
         self.messages.end((), "abandoned", None)
-        self._pausing = False
+        self._is_pausing = False
 
     def seal(self, status: SubgraphStatus, error: Exception | None) -> None:
         """End the run, and everything still open in it."""
         self.subgraphs.end((), status, error)
 
     def unseal(self) -> None:
-        """A replay with more channels is coming."""
-        self._pausing = False
+        """More is about to be rebuilt, for a reader that came late."""
         for scope in self.scopes.under(()):
             scope.sealed = False
 
     def _take_payload(self, event: Payload) -> None:
-        namespace, data = event.namespace, event.data
-        if isinstance(event, State):
-            self.subgraphs.take_state(event, step_is_over=not self._pausing)
-            states = self.scopes[namespace].states
-            if namespace in self._failed_in and states and same_state(states[-1].view(), data.view()):
-                self.messages.retry(namespace)  # the server has taken the run up again, from its last state
-            self._failed_in.discard(namespace)
-            states.append(data)
-        elif isinstance(event, Update):
+        namespace = event.namespace
+        data = event.data
+        if isinstance(event, Update):
             for node, writes in as_dict(by_node(data.view())).items():
                 self.messages.take_writes(namespace, node, writes)
             data = data.finished_by(by_node)

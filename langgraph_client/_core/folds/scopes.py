@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import weakref
+from itertools import takewhile
 from typing import Any, Literal
 
 from langgraph_client._core.events import Lifecycle, Namespace, is_within
@@ -26,6 +27,7 @@ class Scope:
         self.sealed = False  # nothing more will be added
         self.error: Exception | None = None  # for its readers, after the last entry
         self.states: list[Snapshot] = []
+        self.last_listed: Snapshot | None = None  # the last state in `timeline`, which may lag behind `states`
         self.is_announced = False
         node, _, task_id = namespace[-1].partition(":") if namespace else ("", "", "")
         self.graph_name, self.task_id = node or None, task_id or None
@@ -33,6 +35,10 @@ class Scope:
         self.status: SubgraphStatus = "started"
         self.failure: str | None = None
         self.handle: weakref.ref[Any] | None = None
+
+    def unlisted(self) -> list[Snapshot]:
+        """The states that readers of `values` have not had, since earlier ones are missing."""
+        return list(takewhile(lambda state: state is not self.last_listed, reversed(self.states)))
 
 
 class Scopes:
@@ -61,6 +67,11 @@ class Scopes:
             self[namespace].repeats.add(id(entry))
             return
         self.journal.append((kind, entry))
+        self.list_entry(entry)
+
+    def list_entry(self, entry: Entry) -> None:
+        """Add it to the timelines alone, and not to the journal that parts are made from."""
+        namespace = entry[1]
         for length in range(len(namespace) + 1):
             self[namespace[:length]].timeline.append(entry)
 

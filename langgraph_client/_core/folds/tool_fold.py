@@ -8,6 +8,7 @@ from typing import Any, Literal
 from langgraph_client._core.blocks import content_blocks, joined
 from langgraph_client._core.codec import Json, as_dict, copy_of, dicts_in
 from langgraph_client._core.events import (
+    UNSTAMPED,
     Namespace,
     ToolEvent,
     ToolFailed,
@@ -30,6 +31,8 @@ class ToolRecord:
         self.deltas: list[Any] = []
         self.output: Any = None
         self.error: Exception | None = None
+        self.gap: Exception | None = None
+        """Why some of its `deltas` may be missing."""
         self.handle: weakref.ref[Any] | None = None
 
     @property
@@ -58,8 +61,12 @@ class ToolFold:
         self._states: dict[Namespace, Any] = {}  # the last of each graph
         self._answered: dict[Namespace, tuple[object, set[str]]] = {}  # the last AI message, and its finished calls
         self._edits: dict[str, Json] = {}  # by call id, until the call has its result
+        self._shown_ids: set[str] = set()
+        self._written_calls: dict[str, Json] = {}  # by id, until a node writes the result
+        self.gap: Exception | None = None
+        """Set while calls are rebuilt after a gap, since nothing stores their deltas."""
         for namespace, state in paused_at.items():
-            self.take_state(namespace, state, step_is_over=True)
+            self.take_state(namespace, state)
         self._states.clear()
 
     def take_answer(self, question: Any, answer: Any) -> None:
@@ -79,8 +86,9 @@ class ToolFold:
         elif call is None or call.status != "running":
             return
         elif isinstance(event, ToolOutput):
-            call.deltas.append(event.delta)
-            self._scopes.journal.append(("tool_delta", call))
+            if call.gap is None:
+                call.deltas.append(event.delta)
+                self._scopes.journal.append(("tool_delta", call))
         elif isinstance(event, ToolFinished):
             call.finish(event.output)
             self._scopes.journal.append(("tool_end", call))
@@ -88,7 +96,7 @@ class ToolFold:
             call.fail(event.reason)
             self._scopes.journal.append(("tool_end", call))
 
-    def take_state(self, namespace: Namespace, state: Any, *, step_is_over: bool) -> None:
+    def take_state(self, namespace: Namespace, state: Any) -> None:
         """Some graphs send no `tools` events, and then a call is known only by its result."""
         is_first, previous = namespace not in self._states, self._states.get(namespace)
         self._states[namespace] = state
@@ -109,6 +117,21 @@ class ToolFold:
         self._answered[namespace] = asker_key, answered | (earlier if earlier_key == asker_key else set())
         if asker_key is None or answered >= {str(call.get("id")) for call in dicts_in(asker.get("tool_calls"))}:
             del self._answered[namespace]
+
+    def take_writes(self, namespace: Namespace, writes: Any) -> None:
+        """For a run that streams no states: each call that a node wrote is shown once a node writes its result."""
+        for _, _, message in messages_in(writes):
+            self._written_calls |= {str(call.get("id")): call for call in dicts_in(message.get("tool_calls"))}
+            call_id = str(message.get("tool_call_id"))
+            asked = self._written_calls.pop(call_id, None)
+            if asked and call_id not in self._shown_ids:
+                self._begin(namespace, call_id, asked.get("name"), asked.get("args"))
+            if asked:
+                self.take(ToolFinished(UNSTAMPED, 0, namespace, call_id, message))
+
+    def lose_deltas(self, gap: Exception) -> None:
+        for call in self._running(()):
+            call.gap = gap
 
     def is_busy(self, under: Namespace) -> bool:
         return bool(self._running(under))
@@ -136,6 +159,8 @@ class ToolFold:
         edit = self._edits.get(call_id, {})
         name, arguments = edit.get("name", name), edit.get("args", arguments)
         call = self._calls[namespace, call_id] = ToolRecord(call_id, str(name or ""), arguments, namespace)
+        call.gap = self.gap
+        self._shown_ids.add(call_id)
         self._scopes.publish("tool_calls", namespace, call)
 
     def _running(self, under: Namespace) -> list[ToolRecord]:

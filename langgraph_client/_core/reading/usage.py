@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from langgraph_client._core.folds.message import MessageRecord, Usage, add_usage
 from langgraph_client._core.folds.scopes import Scope
 from langgraph_client._core.thread.run import RunState
-from langgraph_client.errors import StreamGapError
 
 
 def messages_under(scope: Scope) -> list[MessageRecord]:
@@ -24,7 +23,7 @@ def usage_by_model(messages: Iterable[MessageRecord]) -> dict[str, Usage]:
 
 
 def is_complete(run: RunState, scope: Scope) -> bool:
-    sees_every_call = "messages" in run.channels and not isinstance(scope.error, StreamGapError)
+    sees_every_call = "messages" in run.channels and "subgraphs" not in run.skipped and not run.is_unread
     return sees_every_call and all(map(_has_all_usage, messages_under(scope)))
 
 

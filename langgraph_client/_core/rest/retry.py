@@ -50,8 +50,8 @@ class Backoff:
         return delay
 
 
-def growing(first: float, longest: float) -> Iterator[float]:
+def growing(first: float, longest: float, factor: float = 2) -> Iterator[float]:
     delay = min(first, longest)
     while True:
         yield delay
-        delay = min(2 * delay, longest)
+        delay = min(factor * delay, longest)

@@ -10,7 +10,8 @@ from urllib.parse import unquote
 import httpx
 
 from langgraph_client._core.codec import Json, as_dict
-from langgraph_client.errors import RunFailedError
+from langgraph_client._core.rest.responses import connection_error, quotable, refusal
+from langgraph_client.errors import LangGraphError, RunFailedError, StreamGapError
 from langgraph_client.schema import RunCreateMetadata, StreamPart
 
 OnRunCreated: TypeAlias = Callable[[RunCreateMetadata], None] | None
@@ -48,3 +49,13 @@ def raise_if_failed(result: Any, run: RunCreateMetadata | None) -> None:
     error = as_dict(result).get("__error__")
     if isinstance(error, dict):
         raise RunFailedError(f"{error.get('error')}: {error.get('message')}", run_id=run["run_id"] if run else None)
+
+
+def stream_error(kind: str, data: object, request: httpx.Request) -> LangGraphError:
+    """The error for an `error` or `gap` frame on a thread's connection. Its text may hide a status."""
+    message = str(as_dict(data).get("message") or as_dict(data).get("reason") or data)
+    if kind == "gap":
+        return StreamGapError(f"The server no longer has some of the run's events: {quotable(message, request)}")
+    if status := re.match(r"([45]\d\d): (.*)", message, re.DOTALL):
+        return refusal(int(status[1]), status[2], request)
+    return connection_error(ConnectionError(message), request)

@@ -9,27 +9,38 @@ from typing import Any
 import httpx
 from msgspec import Struct
 
-from langgraph_client._core.codec import Json, as_dict, dicts_in
-from langgraph_client._core.outcome import author_of
+from langgraph_client._core.codec import Json, as_dict, dicts_in, without_none
+from langgraph_client._core.events import Namespace
+from langgraph_client._core.outcome import author_of, tasks_in
 from langgraph_client._core.rest.bodies import history_bound
 from langgraph_client._core.rest.requests import route
 from langgraph_client._core.rest.responses import route_is_missing
 from langgraph_client._core.rest.retry import Backoff, logger
 from langgraph_client._core.thread.effects import Call, Host, Procedure, sleep
-from langgraph_client._core.thread.records import SUMMARY, is_oldest_first, is_unfinished, is_whole, time_of
+from langgraph_client._core.thread.records import (
+    SUMMARY,
+    find,
+    is_oldest_first,
+    is_unfinished,
+    is_whole,
+    normalised,
+    time_of,
+)
+from langgraph_client._core.thread.server_traits import ServerTraits
 from langgraph_client.errors import (
     APIError,
+    APIStatusError,
     BadRequestError,
     InternalServerError,
     NotFoundError,
     PermissionDeniedError,
+    ProtocolError,
     UnprocessableEntityError,
 )
 
-FIRST_PAGE, LONGEST_PAGE = 4, 100  # run records
-HISTORY_PAGE = 10
-
-_Verdict = Callable[[APIError], Procedure[bool]]
+FIRST_PAGE = 4  # run records
+LONGEST_PAGE = 100
+_ALL = 1_000_000
 
 
 class Listing(Struct):
@@ -46,8 +57,10 @@ class Listing(Struct):
 
 
 class ThreadApi:
-    def __init__(self, host: Host, thread_id: str) -> None:
-        self._host, self._thread_id = host, thread_id
+    def __init__(self, host: Host, thread_id: str, traits: ServerTraits) -> None:
+        self.thread_id = thread_id
+        self._host = host
+        self._traits = traits
         self._path = route("threads", thread_id)
 
     def to(self, method: str, *path: str, **details: Any) -> Call:
@@ -57,30 +70,40 @@ class ThreadApi:
         """For an error that no response gave."""
         return self._host.request(self.to(method, *path))
 
-    def call(self, call: Call, *, is_final: _Verdict | None = None) -> Procedure[Any]:
-        """With retries, unless `is_final` finds that an error will not pass."""
-        backoff, began = None, self._host.now()
+    def call(self, call: Call, *, retries_500: bool = True) -> Procedure[Any]:
+        """With retries. A 500 can also be a server's answer to what it cannot do, and then a caller has another way."""
+        backoff = Backoff(self._host.retry, f"{call.method} {call.path}")
+        began = self._host.now()
         while True:
             try:
                 return (yield call)
             except APIError as error:
-                if not error.retryable or (is_final and (yield from is_final(error))):
-                    raise  # from here, since a frame that was given the error would make a cycle with it
-                backoff = backoff or Backoff(self._host.retry, f"{call.method} {call.path}")
+                if not error.retryable or (_is_500(error) and not retries_500):
+                    raise
                 delay = self._host.retry_delay(backoff, error, began)
             yield sleep(delay)
+
+    def get(self, call: Call, *, retries_500: bool = True) -> Procedure[Json | None]:
+        """`None` for a 404."""
+        try:
+            return as_dict((yield from self.call(call, retries_500=retries_500)))
+        except NotFoundError:
+            return None
 
     def runs(
         self, enough: Callable[[list[Json]], object], *, size: int = FIRST_PAGE, once: bool = False
     ) -> Procedure[list[Json]]:
-        """Summaries of the runs, newest first, until there are `enough` or no more. None if there is no such thread."""
+        """Summaries of the runs, newest first, until there are `enough` or no more. Empty if there is no thread."""
         records: list[Json] = []
         while True:
             page = yield from self._page(once, limit=size, offset=len(records), select=SUMMARY)
-            if is_oldest_first(page):
-                page = page if len(page) < size else (yield from self._page(once, limit=1_000_000))
-                return sorted(page, key=lambda record: time_of(record, "created_at"))[::-1]
-            records += page
+            ignores_offset = bool(page and records) and page[0]["run_id"] == records[0]["run_id"]
+            if ignores_offset or is_oldest_first(page):
+                page = page if len(page) < size else (yield from self._page(once, limit=_ALL))
+                return (
+                    sorted(page, key=lambda record: time_of(record, "created_at"))[::-1] if not ignores_offset else page
+                )
+            records += [record for record in page if not find(record["run_id"], records[-size:])]
             if len(page) < size or enough(records):
                 return records
             size = min(5 * size, LONGEST_PAGE)
@@ -97,7 +120,7 @@ class ThreadApi:
             if (records := (yield from self.runs(enough, size=size))) or leads is None:
                 return Listing(records)
         except PermissionDeniedError:
-            logger.info("thread %s: its runs may not be listed, so they are asked for by id", self._thread_id)
+            logger.info("thread %s: its runs may not be listed, so they are asked for by id", self.thread_id)
             is_refused = True
         thread = yield from self.thread()
         state = yield from self.state()  # second, so that it shows any run that had ended by the first
@@ -110,93 +133,123 @@ class ThreadApi:
         is_guessed = is_refused or is_busy or bool(records)
         return Listing(records, is_guessed, hides_a_run=is_busy and not any(map(is_unfinished, records)))
 
-    def newest_record(self) -> Procedure[list[Json]]:
-        """The whole record that heads the list, if there is one to be had at the first try."""
-        try:
-            return (yield from self._page(True, limit=1))
-        except APIError:
-            return []
-
     def record(self, run_id: str) -> Procedure[Json | None]:
-        return self._get(self.to("GET", "runs", run_id))
+        record = yield from self.get(self.to("GET", "runs", run_id))
+        return record and normalised(record)
 
     def whole(self, record: Json) -> Procedure[Json]:
         """A summary with the rest of its record, and still as of its own time."""
         return record if is_whole(record) else as_dict((yield from self.record(record["run_id"]))) | record
 
     def thread(self) -> Procedure[Json | None]:
-        return self._get(self.to("GET"))
+        return self.get(self.to("GET"))
 
     def create_thread(self) -> Procedure[Any]:
-        return self.call(Call("POST", "/threads", {"thread_id": self._thread_id, "if_exists": "do_nothing"}))
+        return self.call(Call("POST", "/threads", {"thread_id": self.thread_id, "if_exists": "do_nothing"}))
 
     def state(self) -> Procedure[Json | None]:
-        """`None` if there is no such thread. May be empty if its last step left writes that the graph cannot apply."""
-        latest: list[Json] = []
-
-        def cannot_apply_writes(error: APIError) -> Procedure[bool]:
-            """The JavaScript server says that with a bare 500. Its history leaves those writes out."""
-            if isinstance(error, InternalServerError) and error.status_code == 500:
-                with suppress(APIError):
-                    if as_dict((yield self.to("GET"))).get("status") == "error":
-                        latest.extend(dicts_in((yield self.to("POST", "history", json={"limit": 1}))))
-            return bool(latest)
-
+        """`None` if there is no such thread. Empty if its last step left writes that the server cannot apply."""
         try:
-            return (yield from self._get(self.to("GET", "state", params={"subgraphs": True}), cannot_apply_writes))
+            state = yield from self.get(self.to("GET", "state", params={"subgraphs": True}), retries_500=False)
         except (BadRequestError, UnprocessableEntityError):
             return {}
-        except InternalServerError:
-            if not latest:
+        except InternalServerError as error:
+            if not _is_500(error):
                 raise
-            return latest[0]
+        else:
+            return (yield from self._with_repeated_questions(state))
+        return (yield from self._state_despite_500())
 
-    def state_at(self, checkpoint_id: str) -> Procedure[Json | None]:
+    def checkpoint(self, namespace: Namespace, checkpoint_id: str) -> Procedure[Json | None]:
         """`None` if the thread has no such checkpoint, for which the server makes up an empty state."""
+        address = {"checkpoint": {"checkpoint_ns": "|".join(namespace), "checkpoint_id": checkpoint_id}}
+        call = (
+            self.to("POST", "state", "checkpoint", json=address)
+            if namespace
+            else self.to("GET", "state", checkpoint_id)
+        )
         try:
-            state = yield from self._get(self.to("GET", "state", checkpoint_id))
+            state = yield from self.get(call)
         except UnprocessableEntityError:
             return None
         return state if state and (state.get("metadata") or state.get("values") or state.get("next")) else None
 
-    def history(self, **query: Any) -> Procedure[list[Json]]:
+    def history(self, namespace: Namespace = (), *, before: str | None = None, **query: Any) -> Procedure[list[Json]]:
+        """A page of one graph's checkpoints, newest first."""
+        if namespace:
+            query["checkpoint"] = {"checkpoint_ns": "|".join(namespace)}
         try:
-            return dicts_in((yield from self.call(self.to("POST", "history", json=query))))
-        except BadRequestError:
-            if not isinstance(before := query.get("before"), dict):
+            return (yield from self._history(query | without_none(before=history_bound(before))))
+        except (BadRequestError, NotFoundError):
+            if before:  # the JavaScript server takes only the checkpoint's id
+                return (yield from self._history(query | {"before": before}))
+            if not namespace:
                 raise
-        # The JavaScript server takes only the checkpoint's id.
-        return (yield from self.history(**query | {"before": before.get("checkpoint_id")}))
+        return []  # there is no such subgraph
 
-    def states_of(self, run_id: str) -> Procedure[list[Any]]:
-        """The root states of a run so far, oldest first, from its checkpoints."""
-        states: list[Any] = []
-        query: Json = {"limit": HISTORY_PAGE}
-        while page := (yield from self.history(**query)):
-            for state in page:
-                is_own = author_of(state) == run_id
-                if is_own and as_dict(state.get("metadata")).get("source") == "input":
-                    return states[::-1]  # that one holds the state from before the input
-                if is_own or states:
-                    states.append(state.get("values"))
-                if states and not is_own:
-                    return states[::-1]  # that one is where the run resumed
-            if not states:
-                break
-            query["before"] = history_bound(page[-1]["checkpoint"])
-        return states[::-1]
+    def find_checkpoint(
+        self, namespace: Namespace, select: list[str] | None = None, **metadata: object
+    ) -> Procedure[Json | None]:
+        """The newest with this metadata. `None` also if the server fails on the filter, ignores it, or refuses."""
+        try:
+            page = yield from self.history(namespace, limit=1, metadata=metadata, **without_none(select=select))
+        except APIStatusError as error:
+            if error.retryable and not _is_500(error):
+                raise
+            return None
+        return next((found for found in page if metadata.items() <= as_dict(found.get("metadata")).items()), None)
+
+    def output_keys(self, run_id: str) -> Procedure[frozenset[str] | None]:
+        """Those of the output schema of a run's graph. `None` if the server does not say."""
+        with suppress(APIStatusError, ProtocolError):
+            assistant_id = str(as_dict((yield from self.record(run_id))).get("assistant_id"))
+            schemas = yield from self.get(Call("GET", route("assistants", assistant_id, "schemas")), retries_500=False)
+            return frozenset(as_dict(as_dict(as_dict(schemas).get("output_schema")).get("properties"))) or None
+        return None
+
+    def _history(self, query: Json) -> Procedure[list[Json]]:
+        call = self.to("POST", "history", json=query)
+        try:
+            return dicts_in((yield from self.call(call, retries_500=False)))
+        except InternalServerError as error:
+            if "metadata" in query or not _is_500(error):
+                raise
+        return dicts_in((yield from self.call(call, retries_500=False)))  # once more, in case it was a passing fault
+
+    def _state_despite_500(self) -> Procedure[Json | None]:
+        """A server fails on the state of a subgraph that is a `RemoteGraph`, and on some writes of a failed run."""
+        if as_dict((yield from self.thread())).get("status") != "error":
+            return (yield from self._with_repeated_questions((yield from self.get(self.to("GET", "state")))))
+        with suppress(InternalServerError):
+            return next(iter((yield from self.history(limit=1))), {})  # the history leaves those writes out
+        return {}
+
+    def _with_repeated_questions(self, state: Json | None) -> Procedure[Json | None]:
+        """Older LangGraph gives a task that asks again an empty result, as it does one that has finished.
+
+        The thread's own record lists only the interrupts that are pending. If it lists none, the question stands.
+        """
+        unclear = [task for task, _ in tasks_in(state) if task.get("interrupts") and task.get("result") in ({}, [])]
+        if unclear:
+            listed = as_dict(as_dict((yield from self.thread())).get("interrupts")).values()
+            pending = {interrupt.get("id") for interrupts in listed for interrupt in dicts_in(interrupts)}
+            for task in unclear:
+                if not pending or any(interrupt.get("id") in pending for interrupt in dicts_in(task["interrupts"])):
+                    task["result"] = None
+        return state
 
     def _page(self, once: bool, **query: Any) -> Procedure[list[Json]]:
         call = self.to("GET", "runs", params=query)
         try:
-            return dicts_in((yield call) if once else (yield from self.call(call)))
+            page = dicts_in((yield call) if once else (yield from self.call(call)))
         except NotFoundError as error:
             if route_is_missing(error):
                 raise
             return []
+        if page:
+            self._traits.keeps_run_options = "metadata" in page[0]
+        return list(map(normalised, page))
 
-    def _get(self, call: Call, is_final: _Verdict | None = None) -> Procedure[Json | None]:
-        try:
-            return as_dict((yield from self.call(call, is_final=is_final)))
-        except NotFoundError:
-            return None
+
+def _is_500(error: APIError) -> bool:
+    return isinstance(error, APIStatusError) and error.status_code == 500

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 
 from langgraph_client._core.codec import Json
+from langgraph_client._core.events import CHANNELS
 from langgraph_client._core.thread.api import ThreadApi
 from langgraph_client._core.thread.effects import Job, Procedure
 from langgraph_client._core.thread.request import RunRequest
@@ -37,11 +38,14 @@ class Command:
         discards: Pending interrupts are to be dropped.
         closes_tool_calls: Calls that never got a result are to get one before the input.
         overrides: Given if it goes on from the current run, whose settings it keeps but for these.
-        is_keyed: The request's token is an idempotency key, which an earlier process may have used.
         late_input: Until it has been worked out, the request has no input.
         for_tools: The run whose client-side tools this answers.
-        asked_by: The run that was current when its answers were chosen.
+        questions: The interrupts that it answers, by the ids that users see.
         attempts: Times that it has been sent.
+        channels: Those that its run was started with.
+        sent_input: The input as it was last sent, with the results for open tool calls.
+        has_lost_copy: An earlier attempt was given up, and may yet arrive.
+        is_duplicate: Its idempotency key gave an earlier run.
         started: The run as readers see it, and the id of the server run that this command began.
     """
 
@@ -49,11 +53,14 @@ class Command:
     discards: bool = False
     closes_tool_calls: bool = False
     overrides: Settings | None = None
-    is_keyed: bool = False
     late_input: LateInput | None = None
     for_tools: RunState | None = None
-    asked_by: RunState | None = None
+    questions: frozenset[str] = frozenset()
     attempts: int = field(default=0, init=False)
+    channels: frozenset[str] = field(default=CHANNELS, init=False)
+    sent_input: object = field(default=None, init=False)
+    has_lost_copy: bool = field(default=False, init=False)
+    is_duplicate: bool = field(default=False, init=False)
     job: Job[None] | None = field(default=None, init=False)
     started: tuple[RunState, str] | None = field(default=None, init=False)
     error: Exception | None = field(default=None, init=False)
@@ -84,7 +91,14 @@ class Command:
     def no_effect(self) -> None:
         self._on("no_effect", RunCancelledError("The command was cancelled before it took effect."))
 
-    def start(self, run: RunState, run_id: str) -> None:
+    def fork_at(self, fork: Fork) -> None:
+        other_keys = self.late_input.other_keys if self.late_input else {}
+        self.late_input = None
+        self.request.input = fork.input | other_keys
+        self.request.settings.configurable["checkpoint_id"] = fork.checkpoint_id
+
+    def start(self, run: RunState, run_id: str, *, is_duplicate: bool = False) -> None:
+        self.is_duplicate = is_duplicate
         self.started = run, run_id
         self._on("start", None)
 
@@ -99,7 +113,6 @@ class Command:
         self._machine.on(event)
         if self.phase == "failed":
             self.error = self.error or error_if_failed
-        if self.is_done:
-            job, self.job, self.asked_by = self.job, None, None
-            if job:
-                job.stop()
+        if self.is_done and self.job:
+            self.job.stop()
+            self.job = None

@@ -4,30 +4,76 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from contextlib import suppress
 
-from langgraph_client._core.rest.responses import connection_error
-from langgraph_client._core.thread.effects import Call, Deliver, Host, Listen, Procedure, Stream, Wait
-from langgraph_client._core.timings import HEARTBEAT, QUIET
+from langgraph_client._core.rest.responses import connection_error, route_is_missing
+from langgraph_client._core.thread.api import ThreadApi
+from langgraph_client._core.thread.effects import Call, Host, Listen, Procedure, Stream, Wait
+from langgraph_client._core.thread.options import StreamOptions
+from langgraph_client._core.thread.server_traits import ServerTraits
+from langgraph_client._core.timings import CONNECT_WAIT, QUIET, REPLAY_WAIT
 from langgraph_client._core.wire.protocol.demux import Demux
 from langgraph_client._core.wire.runs.silence import Silence
 from langgraph_client._core.wire.sse import Frame
-from langgraph_client.errors import LangGraphError
+from langgraph_client.errors import ConflictError, LangGraphError, NotFoundError, PermissionDeniedError
 
-_OnAnswer = Callable[[LangGraphError | None], None]
+
+class RunConnection:
+    """To one run's own stream. Its frames wait in `backlog` until a reader is attached.
+
+    Attributes:
+        reads: How often bytes have come, even if only a heartbeat or part of a frame.
+    """
+
+    def __init__(self, host: Host, call: Call) -> None:
+        self.headers: Mapping[str, str] | None = None
+        self.backlog: list[Frame] = []
+        self.reads = 0
+        self.ended_at = math.inf
+        self._take: Callable[[list[Frame]], None] = self.backlog.extend
+        self.job = host.spawn(self._stream(call, host.now))
+
+    def opened(self) -> Procedure[Mapping[str, str]]:
+        """The response's headers."""
+        yield Wait(lambda: self.headers is not None or self.job.is_done)
+        if self.headers is None:
+            raise self.job.error or AssertionError("The stream ended before it was opened.")
+        return self.headers
+
+    def attach(self, take: Callable[[list[Frame]], None]) -> None:
+        backlog = self.backlog
+        self.backlog = []
+        self._take = take
+        if backlog:
+            take(backlog)
+
+    def _stream(self, call: Call, clock: Callable[[], float]) -> Procedure[None]:
+        try:
+            yield Stream(call, self._on_open, self._deliver)
+        finally:
+            self.ended_at = clock()
+
+    def _on_open(self, headers: Mapping[str, str]) -> None:
+        self.headers = headers
+
+    def _deliver(self, frames: list[Frame]) -> None:
+        self.reads += 1
+        self._take(frames)
 
 
 class ThreadConnection:
-    """To a thread's events. `call` names it in errors, and `on_answer` hears once how the server took it."""
+    """To a thread's events, through the transport. `call` names it in errors."""
 
-    def __init__(self, host: Host, demux: Demux, call: Call, idle_timeout: float | None, on_answer: _OnAnswer) -> None:
+    def __init__(self, host: Host, demux: Demux, call: Call, idle_timeout: float | None) -> None:
         self.demux = demux
-        self.is_open = self.made_progress = False
+        self.is_open = False
         self.silence = Silence(host.now)
-        self.retry_at: float | None = None
-        self.heard_at = self._event_at = self._opened_at = host.now()
-        self._host, self._call, self._idle_timeout = host, call, idle_timeout or math.inf
-        self._job = host.spawn(self._listen(on_answer))  # kept here, its owner and this would be a cycle
+        self._host = host
+        self._call = call
+        self._heard_at = self._event_at = host.now()
+        self._job = host.spawn(self._listen())
+        if idle_timeout:
+            host.spawn(self._time_out(idle_timeout))
 
     @property
     def error(self) -> Exception | None:
@@ -42,47 +88,29 @@ class ThreadConnection:
         if not self.error:
             self._job.stop(self._failure(cause or ConnectionError("it was replaced")))
 
-    def wait(
-        self, condition: Callable[[], object], *, quiet: float = math.inf, timeout: float = math.inf
-    ) -> Procedure[bool]:
-        """Wait for `condition`, for `quiet` seconds with no event, or for `timeout`. Raises if the connection fails."""
-        began, job = self._host.now(), self._job
-        while not condition():
-            if job.error:
-                raise job.error
-            now, silent_at = self._host.now(), self.heard_at + self._idle_timeout
-            give_up_at = min(began + timeout, max(began, self._event_at) + quiet)
-            if now >= silent_at:
-                self.drop(TimeoutError(f"nothing came for idle_timeout={self._idle_timeout} s"))
-            elif now >= give_up_at:
-                return False
-            else:
-                yield Wait(lambda: job.is_done or condition(), min(silent_at, give_up_at, now + 3600) - now)
-        return True
-
-    def _listen(self, on_answer: _OnAnswer) -> Procedure[None]:
+    def _listen(self) -> Procedure[None]:
         try:
-            yield Listen(sorted(self.demux.channels), partial(self._deliver, on_answer))
-        except LangGraphError as error:
-            if not self.is_open:
-                on_answer(error)
-            raise
+            yield Listen(sorted(self.demux.channels), self._deliver)
         finally:
-            self.silence.lose(self._host.now())  # its reader may be waiting for an answer, and notice much later
+            self.silence.lose(self._host.now())
         raise self._failure(ConnectionError("the server ended the stream"))
 
-    def _deliver(self, on_answer: _OnAnswer, events: Sequence[bytes | str]) -> None:
-        self.heard_at = now = self._host.now()
+    def _time_out(self, idle_timeout: float) -> Procedure[None]:
+        while (left := self._heard_at + idle_timeout - self._host.now()) > 0 and not self.error:
+            yield Wait(lambda: self.error, min(left, 3600))
+        self.drop(TimeoutError(f"nothing came for idle_timeout={idle_timeout} s"))
+
+    def _deliver(self, events: Sequence[bytes | str]) -> None:
+        self._heard_at = now = self._host.now()
         if not self.is_open:
-            self.is_open, self._event_at, self._opened_at = True, now, now
-            on_answer(None)
+            self.is_open = True
+            self._event_at = now
         elif now - self._event_at > QUIET:
             self.demux.is_live = True
-            self.made_progress |= now - self._event_at > HEARTBEAT / 2  # a healthy connection to a quiet run
         if events:
             self._event_at = now
             self.silence.begin(now)
-            self.demux.feed(events, now - self._opened_at)
+            self.demux.feed(events)
         else:
             self.silence.hear(now)
 
@@ -90,36 +118,53 @@ class ThreadConnection:
         return connection_error(cause, self._host.request(self._call))
 
 
-class RunConnection:
-    """To one run's own stream. Its frames wait in `backlog` until a reader is attached."""
+class Subscription:
+    """A stream's one connection to its thread, if its transport is not run streams.
 
-    def __init__(self, host: Host, call: Call) -> None:
-        self.headers: Mapping[str, str] | None = None
-        self.backlog: list[Frame] = []
-        self.ended_at = math.inf
-        self._take: Deliver = self.backlog.extend
-        self.job = host.spawn(self._stream(call, host.now))
+    A connection that breaks is not retried: the run's own stream takes over, and the next command connects again.
+    """
 
-    def opened(self) -> Procedure[Mapping[str, str]]:
-        """The response's headers."""
-        yield Wait(lambda: self.headers is not None or self.job.is_done)
-        if self.headers is None:
-            raise self.job.error or AssertionError("The stream ended before it was opened.")
-        return self.headers
+    def __init__(self, host: Host, api: ThreadApi, options: StreamOptions, traits: ServerTraits) -> None:
+        self.connection: ThreadConnection | None = None
+        self._host = host
+        self._api = api
+        self._options = options
+        self._traits = traits
 
-    def attach(self, take: Deliver) -> None:
-        backlog, self.backlog, self._take = self.backlog, [], take
-        if backlog:
-            take(backlog)
+    @property
+    def is_wanted(self) -> bool:
+        return self._options.uses_protocol and self._traits.has_protocol_runs is not False
 
-    def _stream(self, call: Call, clock: Callable[[], float]) -> Procedure[None]:
+    def connect(self, channels: frozenset[str], latest_run: str | None) -> ThreadConnection | None:
+        """The connection, begun anew if it has failed or lacks a channel."""
+        old = self.connection
+        if old and (old.error or not channels <= old.demux.channels or not self.is_wanted):
+            old.drop()
+            self.connection = None
+        if self.is_wanted and self.connection is None:
+            call = self._api.to("POST", "stream", "events")
+            self.connection = ThreadConnection(
+                self._host, Demux(channels, latest_run), call, self._options.idle_timeout
+            )
+        return self.connection
+
+    def prepare(self, channels: frozenset[str], latest_run: str | None) -> Procedure[None]:
+        """Have the connection ready for a run that starts now, if that can be done soon."""
         try:
-            yield Stream(call, self._on_open, self._deliver)
-        finally:
-            self.ended_at = clock()
+            yield from self._open(channels, latest_run)
+        except NotFoundError as error:
+            if route_is_missing(error):
+                raise
+            # Under auth, a server refuses a subscription to a thread that does not exist yet.
+            with suppress(ConflictError, NotFoundError, PermissionDeniedError):
+                yield from self._api.create_thread()
+                yield from self._open(channels, latest_run)
 
-    def _on_open(self, headers: Mapping[str, str]) -> None:
-        self.headers = headers
-
-    def _deliver(self, frames: list[Frame]) -> bool | None:
-        return self._take(frames)
+    def _open(self, channels: frozenset[str], latest_run: str | None) -> Procedure[None]:
+        if connection := self.connect(channels, latest_run):
+            yield Wait(lambda: connection.is_open or connection.error, CONNECT_WAIT)
+            yield Wait(lambda: connection.is_live or connection.error, REPLAY_WAIT)
+            error = connection.error
+            is_refused = not connection.is_open or isinstance(error, NotFoundError)
+            if error and is_refused and not getattr(error, "retryable", False):
+                raise error

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from langgraph_client._core.thread.api import ThreadApi
+from langgraph_client._core.thread.claims import Claims
+from langgraph_client._core.thread.connections import Subscription
 from langgraph_client._core.thread.effects import Host
 from langgraph_client._core.thread.options import StreamOptions
-from langgraph_client._core.thread.server_traits import ProtocolSupport
+from langgraph_client._core.thread.server_traits import ServerTraits
 from langgraph_client._core.thread.state import ThreadState
-from langgraph_client._core.thread.subscription import Subscription
 from langgraph_client._core.thread.tools import ClientTools
 
 
 class Context:
-    def __init__(self, host: Host, options: StreamOptions, support: ProtocolSupport) -> None:
-        self.host, self.options, self.support = host, options, support
+    def __init__(self, host: Host, options: StreamOptions, traits: ServerTraits) -> None:
+        self.host = host
+        self.options = options
+        self.traits = traits
         self.thread = ThreadState(options)
-        self.api = ThreadApi(host, options.thread_id)
-        self.subscription = Subscription(host, self.api, self.thread, options, support)
-        self.tools = ClientTools(host, options)
+        self.api = ThreadApi(host, options.thread_id, traits)
+        self.claims = Claims(host, self.api)
+        self.subscription = Subscription(host, self.api, options, traits)
+        self.tools = ClientTools(host, options, self.claims)

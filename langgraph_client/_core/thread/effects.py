@@ -13,7 +13,6 @@ from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 import httpx
 from msgspec import Struct
 
-from langgraph_client._core.codec import Json
 from langgraph_client._core.options import RetryPolicy
 from langgraph_client._core.rest.retry import Backoff
 from langgraph_client._core.timings import CLEAN_UP
@@ -41,12 +40,6 @@ class Call(Struct):
     on_accepted: Callable[[], None] | None = None
 
 
-class Send(Struct):
-    """One command of the thread protocol, sent once by the transport. Gives its reply."""
-
-    command: Json
-
-
 class Listen(Struct):
     """The thread's events, from the transport, until the connection ends. An empty batch is a sign of life."""
 
@@ -54,16 +47,12 @@ class Listen(Struct):
     deliver: Callable[[Sequence[bytes | str]], None]
 
 
-Deliver: TypeAlias = Callable[[list[Frame]], bool | None]
-"""Says whether the frames only added to a reply that has text already. No `Wait` may depend on that."""
-
-
 class Stream(Struct):
     """A request that is answered with server-sent events, until the response ends. It uses `call` up."""
 
     call: Call
     on_open: Callable[[Mapping[str, str]], None]
-    deliver: Deliver
+    deliver: Callable[[list[Frame]], None]
 
 
 class Invoke(Struct):
@@ -74,7 +63,7 @@ class Invoke(Struct):
     on_start: Callable[[], None]
 
 
-Effect: TypeAlias = Wait | Call | Send | Listen | Stream | Invoke
+Effect: TypeAlias = Wait | Call | Listen | Stream | Invoke
 Procedure: TypeAlias = Generator[Effect, Any, T]
 
 
@@ -105,15 +94,18 @@ class Job(Generic[T]):
                     return effect
                 self._procedure.close()  # it has stopped itself
         except StopIteration as end:
-            self.value, self.is_done = end.value, True
+            self.value = end.value
+            self.is_done = True
         except Exception as error:  # whatever it is, someone may be waiting
-            self.error, self.is_done = self.error or error, True
+            self.error = self.error or error
+            self.is_done = True
         return None
 
     def stop(self, error: Exception | None = None) -> None:
         """It takes no further step. Its `finally` blocks run now."""
         if not self.is_done:
-            self.error, self.is_done = error or closed_error(), True
+            self.error = error or closed_error()
+            self.is_done = True
             if getgeneratorstate(self._procedure) != GEN_RUNNING:
                 self._procedure.close()
                 self.interrupt()
@@ -151,6 +143,12 @@ def sleep(seconds: float) -> Wait:
     return Wait(lambda: False, seconds)
 
 
+def changes(read: Callable[[], object]) -> Callable[[], bool]:
+    """A condition that holds once `read` gives something else than it does now."""
+    before = read()
+    return lambda: read() != before
+
+
 def at_once(procedure: Procedure[T]) -> Job[T]:
     """For one that will need no effect, and so no task or thread."""
     job = Job(procedure)
@@ -163,7 +161,8 @@ def alongside(host: Host, procedure: Procedure[T], *others: Procedure[Any] | Non
     """The results of independent procedures, in the time of the slowest. One that is `None` gives `None`."""
     jobs = [host.spawn(other) if other else None for other in others]
     try:
-        own, results = (yield from procedure), []
+        own = yield from procedure
+        results = []
         for job in jobs:
             results.append((yield from job.result()) if job else None)
         return own, results

@@ -6,27 +6,18 @@ from contextlib import suppress
 
 from langgraph_client._core.codec import Json
 from langgraph_client._core.outcome import Outcome, author_of, outcome_of
-from langgraph_client._core.rest.retry import growing
 from langgraph_client._core.thread.api import ThreadApi
-from langgraph_client._core.thread.effects import Procedure, Wait
+from langgraph_client._core.thread.effects import Procedure
 from langgraph_client._core.thread.records import find, is_unfinished
-from langgraph_client._core.thread.server_run import ServerRun
-from langgraph_client._core.timings import GAP_POLL
+from langgraph_client._core.thread.run import ServerRun
 from langgraph_client.errors import PermissionDeniedError, StreamGapError
 
 
-def ask_outcome(api: ThreadApi, server_run: ServerRun, *, was_away: bool, once: bool = False) -> Procedure[bool]:
-    """Says whether the run has ended, and tells it how. `was_away`: the connection has been down while it ran."""
+def ask_outcome(api: ThreadApi, server_run: ServerRun, *, once: bool = False) -> Procedure[bool]:
+    """Says whether the run has ended, and tells it how."""
     if server_run.outcome is None:
-        server_run.learn((yield from _outcome(api, server_run, was_away, once)))
+        server_run.learn((yield from _outcome(api, server_run, once)))
     return server_run.outcome is not None
-
-
-def await_outcome(api: ThreadApi, server_run: ServerRun) -> Procedure[None]:
-    """For a run whose events are not being read."""
-    delays = growing(*GAP_POLL)
-    while not (yield from ask_outcome(api, server_run, was_away=True)):
-        yield Wait(lambda: server_run.outcome, next(delays))
 
 
 def state_after(api: ThreadApi, run_id: str) -> Procedure[Json | None]:
@@ -41,8 +32,9 @@ def state_after(api: ThreadApi, run_id: str) -> Procedure[Json | None]:
     return None if author in later else state
 
 
-def _outcome(api: ThreadApi, server_run: ServerRun, was_away: bool, once: bool) -> Procedure[Outcome | None]:
-    run_id, intake = server_run.id, server_run.intake
+def _outcome(api: ThreadApi, server_run: ServerRun, once: bool) -> Procedure[Outcome | None]:
+    run_id = server_run.id
+    intake = server_run.intake
     record: Json | None = {"status": "success"}  # `completed` is sent after the record is stored
     if intake.hint != "completed":
         records: list[Json] = []
@@ -51,7 +43,7 @@ def _outcome(api: ThreadApi, server_run: ServerRun, was_away: bool, once: bool) 
         record = find(run_id, records) or (yield from api.record(run_id))
         if record is None:
             was_replaced = any(other.get("multitask_strategy") == "rollback" for other in records)
-            if not was_replaced and (was_away or (yield from api.state()) is None):
+            if not was_replaced and (server_run.was_away or (yield from api.state()) is None):
                 raise StreamGapError(f"The server has forgotten run {run_id}.")
             return Outcome("cancelled", is_erased=True)
     if record is None or is_unfinished(record):

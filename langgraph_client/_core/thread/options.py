@@ -18,7 +18,7 @@ class TransportContext:
     """What a transport's factory is told.
 
     Attributes:
-        url: The thread's URL. Its routes are `{url}/commands` and `{url}/stream/events`.
+        url: The thread's URL. Its events are at `{url}/stream/events`.
         headers: To send with each request. They include the API key.
         auth: The client's `auth`.
         limits: The stream's limits. Refusing an event over `max_event_bytes` is the transport's job.
@@ -47,6 +47,10 @@ class StreamOptions:
     after_tool: Callable[..., Any] | None
     messages_key: str = "messages"
     must_exist: bool = False
+
+    @property
+    def uses_protocol(self) -> bool:
+        return self.transport not in ("auto", "runs")
 
 
 def thread_id_from(given: object) -> str:

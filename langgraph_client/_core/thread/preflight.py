@@ -7,22 +7,20 @@ from contextlib import suppress
 from msgspec import Struct
 from msgspec.structs import replace
 
-from langgraph_client._core.codec import Json, as_dict
+from langgraph_client._core.codec import Json
 from langgraph_client._core.outcome import Outcome, PendingInterrupt, outcome_of
 from langgraph_client._core.repairs import has_open_calls, with_results
 from langgraph_client._core.rest.responses import refusal
-from langgraph_client._core.rest.retry import growing
 from langgraph_client._core.thread.api import Listing
 from langgraph_client._core.thread.cancel import ask_to_cancel, stop_run
 from langgraph_client._core.thread.command import Command
 from langgraph_client._core.thread.context import Context
-from langgraph_client._core.thread.effects import Procedure, Wait, alongside, sleep
+from langgraph_client._core.thread.effects import Procedure, Wait, alongside
 from langgraph_client._core.thread.follow import tool_calls_of
 from langgraph_client._core.thread.records import find, is_delayed, is_unfinished
-from langgraph_client._core.thread.refresh import look
+from langgraph_client._core.thread.refresh import refresh
 from langgraph_client._core.thread.request import RunRequest
 from langgraph_client._core.thread.run import RunState
-from langgraph_client._core.timings import BUSY_POLL
 from langgraph_client.errors import APIStatusError, InterruptError, InvalidInputError, ProtocolError
 
 
@@ -30,55 +28,69 @@ class Plan(Struct):
     """How to send a command, given the thread as it was last seen.
 
     Attributes:
-        by_run_routes: The thread protocol would take its input as an answer, refuse it, or drop some of it.
-        passes_delayed: A delayed run is pending, for which the server would reject it unless it may queue.
+        passes_delayed: A delayed run is pending, for which the server would reject the command unless it may queue.
+        lists_runs: The user may list the thread's runs, so a rival can be found after sending.
     """
 
     request: RunRequest
-    by_run_routes: bool = False
     passes_delayed: bool = False
+    lists_runs: bool = True
 
 
-def await_turn(ctx: Context, command: Command) -> Procedure[Plan | Json]:
-    """Gives the record of the command's own run instead, if that shows up."""
-    thread, request, delays = ctx.thread, command.request, growing(*BUSY_POLL)
-    is_untouched = ctx.options.is_new_thread and thread.command_count == 1 and not (thread.current or command.attempts)
-    if is_untouched and not (command.overrides or command.late_input or request.checkpoint_id):
-        return Plan(request, by_run_routes=bool(request.settings.run_options))
+def await_turn(ctx: Context, command: Command) -> Procedure[None]:
+    """Until no cancel is under way, since it may still write to the thread, and the current run is over."""
+    thread = ctx.thread
     while True:
-        yield Wait(lambda: all(job.is_done for job in thread.cancels))
+        yield Wait(lambda: not thread.is_cancelling)
         run = thread.current
-        if run and run.is_busy and run is not command.for_tools:
-            yield from _make_way(ctx, command, run)
-            continue
-        needs_state = run is not None and not command.late_input and _depends_on_state(ctx, command, run)
-        listing, (state, row, fork) = yield from alongside(
-            ctx.host,
-            look(ctx, request if command.attempts else None),
-            ctx.api.state() if needs_state else None,
-            ctx.api.thread() if needs_state and request.input is not None and ctx.subscription.has_protocol else None,
-            ctx.api.state_at(request.checkpoint_id) if request.forks_root and request.checkpoint_id else None,
-        )
-        if own := request.find_in(listing.records):
-            return own
-        if thread.current is not run:
-            continue
-        if request.forks_root and not fork:
-            raise InvalidInputError(f"The thread has no checkpoint {request.checkpoint_id!r}.")
-        if not (yield from _is_free(ctx, request, listing)):
-            yield sleep(next(delays))
-            continue
-        if late := command.late_input:
-            found, command.late_input = (yield from late.find(ctx.api)), None
-            request.input = found.input | late.other_keys
-            request.settings.configurable["checkpoint_id"] = found.checkpoint_id
-            continue
-        outcome = None
-        if run and needs_state:
-            record = find(run.latest.id, listing.records) or {"status": "success"}
-            outcome = outcome_of(record, state or None, () if state is None else run.pending)  # `None`: it is deleted
-            run.restate(outcome)
-        return _plan(ctx, command, listing, outcome, row, fork)
+        if not (run and run.is_busy and run is not command.for_tools):
+            return
+        yield from _make_way(ctx, command, run)
+
+
+def check(ctx: Context, command: Command, searched_to: str | None) -> Procedure[Plan | Json | None]:
+    """`None` if the thread is busy after all. If a run has the command's token, that run's record instead.
+
+    `searched_to`: the runs up to this one are known not to have the command's idempotency key.
+    """
+    thread = ctx.thread
+    request = command.request
+    run = thread.current
+    is_untouched = ctx.options.is_new_thread and thread.command_count == 1 and not (run or command.attempts)
+    if is_untouched and not (command.overrides or command.late_input or request.checkpoint_id or request.key):
+        return _plan(ctx, command, Listing([]), None, None)
+    needs_state = run is not None and not command.late_input and _depends_on_state(ctx, command, run)
+    listing, (state, fork) = yield from alongside(
+        ctx.host,
+        refresh(ctx, request, searched_to),
+        ctx.api.state() if needs_state else None,
+        ctx.api.checkpoint((), request.checkpoint_id) if request.forks_root and request.checkpoint_id else None,
+    )
+    if own := request.find_in(listing.records):
+        return own
+    if thread.current is not run or (run and run.is_busy and run is not command.for_tools):
+        is_busy = thread.current and thread.current.is_busy
+        return None if is_busy else (yield from check(ctx, command, searched_to))
+    if request.forks_root and not fork:
+        raise InvalidInputError(f"The thread has no checkpoint {request.checkpoint_id!r}.")
+    if not (yield from _is_free(ctx, request, listing)):
+        return None
+    if late := command.late_input:
+        command.fork_at((yield from late.find(ctx.api)))
+        return (yield from check(ctx, command, searched_to))
+    outcome = None
+    if run and needs_state:
+        record = find(run.latest.id, listing.records) or {"status": "success"}
+        outcome = outcome_of(record, state or None, () if state is None else run.pending)  # `None`: it is deleted
+        run.restate(outcome)
+    return _plan(ctx, command, listing, outcome, fork)
+
+
+def resume_hint(run: RunState | None) -> str:
+    """For an answer with no question. An edit of the state drops a pause's interrupts, and keeps its nodes."""
+    if run and run.status == "interrupted" and not run.interrupts:
+        return f" The thread is paused before {run.next}: `resume()` goes on, and a node that had asked asks again."
+    return ""
 
 
 def _depends_on_state(ctx: Context, command: Command, run: RunState) -> bool:
@@ -89,8 +101,8 @@ def _depends_on_state(ctx: Context, command: Command, run: RunState) -> bool:
 
 
 def _make_way(ctx: Context, command: Command, run: RunState) -> Procedure[None]:
-    request, latest = command.request, run.latest
-    is_ending = (latest.outcome or latest.intake.hint == "completed") and not tool_calls_of(ctx, run)
+    request = command.request
+    is_ending = (run.latest.outcome or run.latest.intake.hint == "completed") and not tool_calls_of(ctx, run)
     if request.answers:
         _require_pending(command, run, run.interrupts)
     elif request.strategy == "reject" and not is_ending:
@@ -109,60 +121,48 @@ def _is_free(ctx: Context, request: RunRequest, listing: Listing) -> Procedure[b
         return not (others or listing.hides_a_run)
     for run_id in others:
         with suppress(ProtocolError):  # only the status of its reply matters
-            yield from ask_to_cancel(ctx.api, run_id, request.strategy, lambda: None)
+            yield from ask_to_cancel(ctx.api, run_id, request.strategy)
     return not others
 
 
 def _busy(ctx: Context) -> APIStatusError:
-    return refusal(409, "The thread already has a run in progress.", ctx.api.request("POST", "commands"))
+    return refusal(409, "The thread already has a run in progress.", ctx.api.request("POST", "runs", "stream"))
 
 
-def _plan(
-    ctx: Context, command: Command, listing: Listing, outcome: Outcome | None, row: Json | None, fork: Json | None
-) -> Plan:
-    request, run = command.request, ctx.thread.current
+def _plan(ctx: Context, command: Command, listing: Listing, outcome: Outcome | None, fork: Json | None) -> Plan:
+    request = command.request
+    run = ctx.thread.current
     if command.overrides:
         if run is None:
             raise InterruptError("The thread has no run to resume.")
         request.settings = run.settings.carried().updated(command.overrides)
-    pending = outcome.interrupts if outcome else []
     if run and outcome:
         _check_pause(command, run, outcome)
-    request.namespaces = {interrupt["interrupt_id"]: interrupt["namespace"] for interrupt in pending}
+        if request.input is None:
+            request.question_tags = run.tags_of(outcome.interrupts)
     base = Outcome("cancelled", {"values": fork.get("values")}) if fork else outcome
     if base and command.closes_tool_calls:
         request = replace(request, input=with_results(request.input, ctx.options.messages_key, base))
+    command.sent_input = request.input
     passes_delayed = any(is_unfinished(record) and is_delayed(record) for record in listing.records)
-    if request.answers:  # only the list of runs tells which one the protocol's answer started
-        is_unfit = listing.is_guessed or bool(run and run.is_copy)
-    else:  # the thread's record, which the protocol goes by, can keep an interrupt whose answer was cancelled halfway
-        is_unfit = bool(pending) or listing.hides_a_run or any(as_dict(as_dict(row).get("interrupts")).values())
-    return Plan(request, is_unfit or passes_delayed or bool(request.settings.run_options), passes_delayed)
+    return Plan(request, passes_delayed, not listing.is_guessed)
 
 
 def _check_pause(command: Command, run: RunState, outcome: Outcome) -> None:
     if command.request.answers:
-        _require_pending(command, run, outcome.interrupts)
+        _require_pending(command, run, run.as_shown(outcome.interrupts))
     elif outcome.interrupts:
-        if run.status not in ("cancelled", "failed") and not (command.discards or command.request.checkpoint_id):
+        is_dropped = command.discards or command.request.checkpoint_id
+        if not is_dropped and (run.status not in ("cancelled", "failed") or (run.interrupts and not command.overrides)):
             raise InterruptError(
                 f"The thread is paused on {len(outcome.interrupts)} interrupt(s). Answer with `respond`, "
-                "or pass discard_interrupts=True to `start` to drop them."
+                "or pass discard_interrupts=True to `start` to drop them. Through RemoteGraph, answer with "
+                "Command(resume=...) in `invoke` or `stream`: its v3 stream sends an answer as new input."
             )
     elif command.overrides and run.status == "completed" and not outcome.next:
         raise InterruptError("The run has completed, so there is nothing to resume.")
 
 
 def _require_pending(command: Command, run: RunState, pending: list[PendingInterrupt]) -> None:
-    ids = {interrupt["interrupt_id"] for interrupt in pending}
-    if run is not command.asked_by:
-        ids -= set(run.answered)  # a node's next question has the id of its last
-    if gone := command.request.answers.keys() - ids:
-        raise InterruptError(f"Interrupt {gone.pop()!r} is no longer pending.{way_on(run)}")
-
-
-def way_on(run: RunState | None) -> str:
-    """For an answer with no question. An edit of the state drops a pause's interrupts, and keeps its nodes."""
-    if run and run.status == "interrupted" and not run.interrupts:
-        return f" The thread is paused before {run.next}: `resume()` goes on, and a node that had asked asks again."
-    return ""
+    if gone := command.questions - {interrupt["interrupt_id"] for interrupt in pending}:
+        raise InterruptError(f"Interrupt {min(gone)!r} is no longer pending.{resume_hint(run)}")

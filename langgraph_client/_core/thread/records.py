@@ -2,16 +2,34 @@
 
 from __future__ import annotations
 
+import re
 from datetime import datetime
 from itertools import pairwise
 
 from langgraph_client._core.codec import Json, as_dict
-from langgraph_client._core.thread.settings import CONTINUES_KEY
+from langgraph_client._core.outcome import author_of, pending_in
+from langgraph_client._core.thread.settings import ANSWERED_KEY, CONTINUES_KEY, TOKEN_KEY
 from langgraph_client._core.timings import DELAYED
 from langgraph_client.errors import CommandError
 
 SUMMARY = ["run_id", "status", "created_at", "updated_at", "metadata", "multitask_strategy"]
 """The fields that a list of runs needs. A whole record repeats its run's input."""
+
+PROTOCOL_KEY = "__event_streaming_v2"
+"""In a run's `configurable`: it emits the thread protocol's events. That is all that the protocol's own start adds."""
+
+_INTERRUPT_ID = re.compile(r"[0-9a-f]{32}").fullmatch
+
+
+def normalised(record: Json) -> Json:
+    """Aegra keeps a run's request at the top of its record, and of its metadata only that in the config."""
+    if "metadata" in record or "config" not in record:
+        return record
+    return record | {"kwargs": record, "metadata": as_dict(as_dict(record["config"]).get("metadata"))}
+
+
+def metadata_of(record: Json) -> Json:
+    return as_dict(record.get("metadata"))
 
 
 def is_unfinished(record: Json) -> bool:
@@ -65,20 +83,48 @@ def had_input(record: Json) -> bool:
     return as_dict(record.get("kwargs")).get("input") is not None
 
 
-def answers_of(record: Json) -> Json:
-    return as_dict(as_dict(as_dict(record.get("kwargs")).get("command")).get("resume"))
+def is_answer(record: Json) -> bool:
+    return _resume_of(record) is not None or ANSWERED_KEY in metadata_of(record)
+
+
+def answers_of(record: Json, state: Json | None = None) -> list[str]:
+    """The ids of the interrupts that a run answers. An answer with no id is to the question of the step in `state`."""
+    metadata = metadata_of(record)
+    if tags := as_dict(metadata.get(ANSWERED_KEY)):
+        return [interrupt_id for interrupt_id, tag in tags.items() if str(metadata.get(TOKEN_KEY)).startswith(str(tag))]
+    resume = _resume_of(record)
+    if isinstance(resume, dict) and resume and all(map(_INTERRUPT_ID, resume)):
+        return list(resume)
+    is_same_step = resume is not None and state and author_of(state) != record["run_id"]
+    return [interrupt["interrupt_id"] for interrupt in pending_in(state or {})] if is_same_step else []
+
+
+def question_tags_of(record: Json, state: Json | None) -> dict[str, str]:
+    """See `RunState.question_tags`."""
+    return as_dict(metadata_of(record).get(ANSWERED_KEY)) or dict.fromkeys(
+        answers_of(record, state), record["run_id"][-8:]
+    )
+
+
+def _resume_of(record: Json) -> object:
+    return as_dict(as_dict(record.get("kwargs")).get("command")).get("resume")
 
 
 def is_on_protocol(record: Json) -> bool:
     configurable = as_dict(as_dict(as_dict(record.get("kwargs")).get("config")).get("configurable"))
-    return bool(configurable.get("__event_streaming_v2"))
+    return bool(configurable.get(PROTOCOL_KEY))
+
+
+def head_of(record: Json) -> str:
+    """The id of the first server run of the run that this one is part of."""
+    return str(metadata_of(record).get(CONTINUES_KEY) or record["run_id"])
 
 
 def chains_in(newest_first: list[Json]) -> list[list[Json]]:
     """The server runs that read as one, because client-side tools carried them on. Oldest first, and so is each."""
     chains: dict[str, list[Json]] = {}
     for record in reversed(newest_first):
-        head = str(as_dict(record.get("metadata")).get(CONTINUES_KEY) or record["run_id"])
+        head = head_of(record)
         chains[head] = [*chains.pop(head, ()), record]
     return list(chains.values())
 

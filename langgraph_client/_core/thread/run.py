@@ -1,18 +1,22 @@
-"""A run as the user sees it."""
+"""A run as the user sees it, and the runs on the server that it is made of."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from langgraph_client._core.codec import Json, as_dict, copy_of
 from langgraph_client._core.events import Namespace
 from langgraph_client._core.folds.projections import Projections
 from langgraph_client._core.folds.scopes import SubgraphStatus
-from langgraph_client._core.outcome import Outcome, PendingInterrupt, RunStatus
+from langgraph_client._core.outcome import Outcome, PendingInterrupt, RunStatus, author_of
+from langgraph_client._core.states import with_stored_details
+from langgraph_client._core.thread.connections import RunConnection, ThreadConnection
 from langgraph_client._core.thread.effects import Job, closed_error
-from langgraph_client._core.thread.server_run import ServerRun
 from langgraph_client._core.thread.settings import Settings
-from langgraph_client._core.thread.tables import RUN, Machine, RunPhase
+from langgraph_client._core.thread.tables import RUN, SERVER_RUN, Machine, RunPhase, ServerRunPhase
+from langgraph_client._core.wire.intake import Intake
 from langgraph_client.errors import RunCancelledError, RunFailedError, StreamGapError
 
 _MASKED = "An internal error occurred"  # how the server streams most exceptions; the stored task has their text
@@ -32,17 +36,95 @@ class Stats:
     command_attempts: int = 0
 
 
+class ServerRun:
+    """One run on the server: what is known of it, and how much of it has been read.
+
+    Attributes:
+        intake: Takes its events, each once, into the projections.
+        is_own: This stream started it.
+        on_protocol: Its events are the thread protocol's, whose states have trimmed messages.
+        state_before: The thread's state when this stream started it, as far as the stream knew.
+        was_away: A connection has been down while it ran.
+    """
+
+    def __init__(self, run_id: str, projections: Projections, *, is_own: bool = False) -> None:
+        self.id = run_id
+        self.intake = Intake(run_id, projections)
+        self.is_own = is_own
+        self.on_protocol = False
+        self.state_before: Any = None
+        self.was_away = False
+        self._connections: tuple[RunConnection | None, ThreadConnection | None] = None, None
+        self._outcome: Outcome | None = None
+        self._machine = Machine(SERVER_RUN, f"server run {run_id}")
+
+    @property
+    def phase(self) -> ServerRunPhase:
+        return self._machine.phase
+
+    @property
+    def outcome(self) -> Outcome | None:
+        return self._outcome
+
+    @property
+    def stored(self) -> Json | None:
+        """The thread's state as this run left it. `None` if a later run or an edit has changed it."""
+        state = self._outcome.state if self._outcome else None
+        is_edited = as_dict(as_dict(state).get("metadata")).get("source") == "update" or author_of(state) is None
+        return state if state and not is_edited else None
+
+    @property
+    def state_view(self) -> Any:
+        """Its last state, to be read and not changed. Until it has been read, the thread's stored one."""
+        last = self.intake.last_states.get(())
+        if last and (self.phase == "read" or not (self._outcome and self._outcome.state)):
+            return last.view()
+        return as_dict(self._outcome and self._outcome.state).get("values")
+
+    @property
+    def state(self) -> Any:
+        last = self.intake.last_states.get(())
+        state = last.copy() if last and self.phase == "read" else copy_of(self.state_view)
+        stored = as_dict(self._outcome and self._outcome.state).get("values")
+        return with_stored_details(state, stored) if self.on_protocol else state
+
+    def learn(self, outcome: Outcome | None) -> None:
+        """Its reader and a cancel can both find out how it ended. The first to do so is believed."""
+        if outcome and self.phase == "unfinished":
+            self._machine.on("finish")
+            self._outcome = outcome
+
+    def read_all(self) -> None:
+        self._machine.on("read_all")
+        self._outcome = self._outcome and self._outcome.in_view_of(list(self.intake.asked.values()))
+
+    def give_connections(self, response: RunConnection | None, connection: ThreadConnection | None) -> None:
+        """The response that created it, and the thread's connection if that was live by then."""
+        self._connections = response, connection
+
+    def take_connections(self) -> tuple[RunConnection | None, ThreadConnection | None]:
+        connections = self._connections
+        self._connections = None, None
+        return connections
+
+
 class RunState:
     """Its `status`, and what its `output` raises, both come from one ending, so they cannot disagree.
 
     Attributes:
+        channels: Those that its stream had asked for when it began.
         answered: The ids of the interrupts that it answers.
         unanswered: The rest of the pause that it answers in part.
-        gap: Its events are gone, though the stored state still tells how it ended.
+        question_tags: On older LangGraph, a node's second question has the id of its first, so an old answer would fit
+            it. Users therefore see a question whose id has been answered before as `id:tag`. These are the tags by id.
         subagent_states: Stored states of the subagents that await approval, by their task, if no events show them.
-        follower: What is reading it.
+        follower: The job that is reading it.
         displaced: The run that is current again if this one is cancelled before it begins, or is rolled back.
         unread_before: Earlier answers to the same pause that nobody has read. The thread's readers get them first.
+        wanted: Which of `"values"`, `"tools"` and `"subgraphs"` readers have asked for. None of them is rebuilt
+            in full until then, since that may download many states.
+        skipped: Which of them are incomplete for that reason.
+        is_copy: It stands for the state of a copied thread, which has no runs.
     """
 
     def __init__(
@@ -51,17 +133,21 @@ class RunState:
         self.id = server_runs[0].id
         self.server_runs = server_runs
         self.projections: Projections = server_runs[0].intake.projections
-        self.settings, self.stats, self.channels = settings, stats, channels
-        self.projections.promised_channels = channels
+        self.settings = settings
+        self.stats = stats
+        self.channels = channels
         self.assistant_id: str | None = None
         self.answered: tuple[str, ...] = ()
         self.unanswered: dict[str, PendingInterrupt] = {}
-        self.gap: StreamGapError | None = None
+        self.question_tags: dict[str, str] = {}
         self.subagent_states: dict[Namespace, list[Any]] = {}
         self.follower: Job[None] | None = None
         self.displaced: RunState | None = None
         self.unread_before: list[RunState] = []
-        self.has_readers = self.is_copy = False
+        self.wanted: frozenset[str] = frozenset()
+        self.skipped: frozenset[str] = frozenset()
+        self.has_readers = False
+        self.is_copy = False
         self._ending: Outcome | None = None
         self._error: Exception | None = None  # why it has no ending
         self._machine = Machine(RUN, f"run {self.id}")
@@ -81,6 +167,11 @@ class RunState:
     @property
     def is_followed(self) -> bool:
         return self.follower is not None and not self.follower.is_done
+
+    @property
+    def is_unread(self) -> bool:
+        """It was over when the thread was opened, and no reader has got to its end."""
+        return self.phase == "replaying"
 
     @property
     def is_unresolved(self) -> bool:
@@ -108,9 +199,13 @@ class RunState:
     def interrupts(self) -> list[PendingInterrupt]:
         asked = self.latest.intake.asked
         if self.status == "running":
-            return list((self.unanswered | asked).values())
+            return self.as_shown((self.unanswered | asked).values())
+        # An answer that the server refused, as `strict_resume` does, fails its run and leaves the pause as it was.
+        is_refused = self._ending and self.status == "failed" and self.answered and not self._ending.error
+        if self.status != "interrupted" and not is_refused:
+            return []
         # Only the events know the namespace of a graph that a tool invoked.
-        return [asked.get(item["interrupt_id"], item) for item in self.pending] if self.status == "interrupted" else []
+        return self.as_shown(asked.get(item["interrupt_id"], item) for item in self.pending)
 
     @property
     def pending(self) -> list[PendingInterrupt]:
@@ -118,29 +213,54 @@ class RunState:
         outcome = self._ending if self.status == "interrupted" else self.latest.outcome
         return outcome.interrupts if outcome else []
 
+    @property
+    def is_overdue(self) -> bool:
+        """Whether a reader wants something that a catch-up has skipped."""
+        return not self.wanted.isdisjoint(self.skipped)
+
+    def as_shown(self, interrupts: Iterable[PendingInterrupt]) -> list[PendingInterrupt]:
+        """With the ids that users see."""
+        return [{**item, "interrupt_id": self.shown_id(item["interrupt_id"])} for item in interrupts]
+
+    def shown_id(self, interrupt_id: str) -> str:
+        tag = self.question_tags.get(interrupt_id)
+        return f"{interrupt_id}:{tag}" if tag else interrupt_id
+
+    def tags_of(self, interrupts: list[PendingInterrupt]) -> dict[str, str]:
+        ids = {item["interrupt_id"] for item in interrupts}
+        return {interrupt_id: tag for interrupt_id, tag in self.question_tags.items() if interrupt_id in ids}
+
     def last_states(self) -> dict[Namespace, Any]:
         scopes = self.projections.scopes.under(())
         children = {scope.namespace: scope.states[-1].view() for scope in scopes if scope.states}
-        return children | {(): self.latest.state}
+        return children | {(): self.latest.state_view}
 
     def last_state(self) -> Any:
         latest = self.latest
-        if not (latest.has_streamed_its_state or (latest.outcome and latest.outcome.state is not None)):
-            raise self.gap or StreamGapError("The run's last state was not streamed, and a later run has replaced it.")
+        if () not in latest.intake.last_states and not (latest.outcome and latest.outcome.state is not None):
+            raise self.projections.gap or StreamGapError("The server no longer has the run's last state.")
         return latest.state
 
-    def knows_about(self, channels: frozenset[str]) -> bool:
-        """Whether it is known if `channels` can be read from the run's start. They may have been asked for late."""
-        projections = self.projections
-        if channels <= projections.promised_channels or channels & projections.lost_channels:
-            return True
-        return projections.scopes.root.sealed or all(
-            channels <= part.intake.joined_channels for part in self.server_runs
-        )
+    def note_answers(self, answered: Iterable[str], paused_on: list[PendingInterrupt], tags: dict[str, str]) -> None:
+        self.answered = tuple(answered)
+        rest = {item["interrupt_id"]: item for item in paused_on if item["interrupt_id"] not in self.answered}
+        self.unanswered = rest if len(rest) < len(paused_on) else {}
+        self.question_tags = tags
 
-    def lose_events(self, gap: StreamGapError) -> None:
-        self.gap = gap
-        self.projections.seal("interrupted", gap)
+    def want(self, wanted: frozenset[str]) -> None:
+        self.wanted |= wanted
+
+    def skip(self, name: str) -> None:
+        self.skipped |= {name}
+
+    def take_overdue(self) -> frozenset[str]:
+        overdue = self.wanted & self.skipped
+        self.skipped -= overdue
+        return overdue
+
+    def note_reconnect(self) -> None:
+        self.stats.reconnects += 1
+        self.projections.messages.was_resumed = True
 
     def was_over(self) -> None:
         self._machine.on("was_over")
@@ -167,8 +287,6 @@ class RunState:
         # Without the stored state, only its events can show that a run which was over had paused.
         if self.phase != "ended" and not (self._ending and self._ending.state):
             self._ending = outcome
-        if outcome and outcome.state:
-            self.projections.messages.take_stored(outcome.state.get("values"))
         self._finish("end", None)
 
     def give_up(self, error: Exception) -> None:
@@ -191,8 +309,12 @@ class RunState:
         if self.follower:
             self.follower.stop()
         for server_run in self.server_runs:
-            server_run.drop_source()
-        for_readers = error or self.gap or (None if self.status == "cancelled" else self._error)
+            response, connection = server_run.take_connections()  # if it ends before it is read
+            if response:
+                response.job.stop()
+            if connection:
+                connection.demux.detach()
+        for_readers = error or (None if self.status == "cancelled" else self._error)
         self.projections.seal(_OPEN_CHILDREN_BECOME.get(self.status, "interrupted"), for_readers)
 
     def _failure_of(self, outcome: Outcome) -> Exception | None:

@@ -15,6 +15,12 @@ TOKEN_KEY = "langgraph_client_command"
 CONTINUES_KEY = "langgraph_client_continues"
 """In a run's metadata: the run that it carries on, by answering client-side tools."""
 
+SENDER_KEY = "langgraph_client_sender"
+"""In the metadata of a run with an idempotency key: which of the requests with that key started it."""
+
+ANSWERED_KEY = "langgraph_client_answered"
+"""In the metadata of a run that answers interrupts: its `RunState.question_tags`."""
+
 RUN_OPTIONS = {"durability": "async", "interrupt_before": None, "interrupt_after": None, "webhook": None}
 """With what the server records when they are not given."""
 
@@ -27,7 +33,7 @@ class Settings(Struct, frozen=True):
     configurable: Json = field(default_factory=dict)
     context: Json = field(default_factory=dict)
     metadata: Json = field(default_factory=dict)
-    run_options: Json = field(default_factory=dict)  # those of `RUN_OPTIONS`, which only the run routes take
+    run_options: Json = field(default_factory=dict)  # those of `RUN_OPTIONS`
 
     @classmethod
     def given(cls, config: object, context: object, metadata: object, **run_options: object) -> Settings:
@@ -40,7 +46,7 @@ class Settings(Struct, frozen=True):
     @classmethod
     def recorded(cls, record: Json) -> Settings:
         """Those of a run that someone else started."""
-        kwargs = as_dict(record.get("kwargs")) or record  # Aegra has them at the top
+        kwargs = as_dict(record.get("kwargs"))
         config = as_dict(kwargs.get("config"))
         context = _users_own(kwargs.get("context"), {"thread_id"})
         options = {key: value for key, value in config.items() if key not in ("configurable", "metadata", "run_id")}
@@ -63,14 +69,14 @@ class Settings(Struct, frozen=True):
             self.run_options | new.run_options,
         )
 
-    def fields(self, marks: Json, *, takes_context: bool) -> Json:
-        """For a request. The thread protocol ignores `context`, and the run routes refuse it beside `configurable`."""
-        fields: Json = {"metadata": self.metadata | marks}
+    def fields(self, flags: Json) -> Json:
+        """For a request. `flags` go to `configurable`, which the server refuses beside `context`, and copies it to."""
         config = dict(self.config)
-        if self.configurable or (self.context and not takes_context):
-            config["configurable"] = self.configurable | self.context
-        elif self.context:
-            fields["context"] = self.context
+        fields: Json = {}
+        if self.context and not self.configurable:
+            fields["context"] = self.context | flags
+        elif self.configurable or flags:
+            config["configurable"] = self.configurable | self.context | flags
         return fields | ({"config": config} if config else {})
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from itertools import takewhile
 from typing import Any
 
@@ -11,17 +10,16 @@ from msgspec import Struct
 from langgraph_client._core.codec import Json, as_dict
 from langgraph_client._core.events import Namespace
 from langgraph_client._core.folds.projections import Projections
-from langgraph_client._core.outcome import Outcome, PendingInterrupt, author_of, outcome_of, pending_in
+from langgraph_client._core.outcome import Outcome, author_of, outcome_of, pending_in
+from langgraph_client._core.states import conversation_in, kind_of
 from langgraph_client._core.thread.command import Command
 from langgraph_client._core.thread.effects import Job, closed_error
 from langgraph_client._core.thread.options import StreamOptions
-from langgraph_client._core.thread.records import answers_of, had_input, is_on_protocol
-from langgraph_client._core.thread.request import RunRequest
-from langgraph_client._core.thread.run import RunState, Stats
-from langgraph_client._core.thread.server_run import ServerRun
+from langgraph_client._core.thread.records import answers_of, had_input, is_on_protocol, question_tags_of
+from langgraph_client._core.thread.run import RunState, ServerRun, Stats
 from langgraph_client._core.thread.settings import Settings
 from langgraph_client._core.thread.tables import STREAM, Machine, StreamPhase
-from langgraph_client.errors import StreamClosedError, StreamGapError
+from langgraph_client.errors import StreamClosedError
 
 RUNS_REMEMBERED = 64
 
@@ -38,15 +36,14 @@ class Turn(Struct, eq=False):
 
 
 class ThreadState:
-    """The state that the procedures of one stream share.
+    """The state that the procedures of one stream share. Only its own methods change it.
 
     Attributes:
-        version: Grows whenever a look that is under way becomes out of date.
-        run_count: How many runs the thread has, at least.
+        channels: Those that the next run is started with: the stream's, and any that readers have subscribed to.
+        version: Grows whenever a refresh that is under way becomes out of date.
         last_command: The user's latest, which a reader of the thread waits for.
-        cancels: Those under way. The next command waits for them, since they may still write to the thread.
         failure: Why new runs are not being noticed.
-        owes_a_look: There may be news that no connection will show again.
+        needs_refresh: There may be news that no connection will show again.
     """
 
     def __init__(self, options: StreamOptions) -> None:
@@ -54,14 +51,15 @@ class ThreadState:
         self.last_turn = Turn(None)
         self.channels = options.channels
         self.stats = Stats()
-        self.version = self.run_count = self.command_count = 0
+        self.version = 0
+        self.command_count = 0
         self.last_command: Command | None = None
-        self.cancels: list[Job[None]] = []
         self.followed: list[RunState] = []
         self.failure: Exception | None = None
-        self.owes_a_look = False
+        self.needs_refresh = False
         self._options = options
         self._commands: list[Command] = []
+        self._cancels: list[Job[bool]] = []
         self._known_ids: list[str] = []
         self._machine = Machine(STREAM, f"thread {options.thread_id}")
 
@@ -84,12 +82,50 @@ class ThreadState:
         self._commands = [command for command in self._commands if not command.is_done]
         return self._commands
 
+    @property
+    def is_cancelling(self) -> bool:
+        return not all(job.is_done for job in self._cancels)
+
     def is_at_rest(self) -> bool:
         """Nothing is under way, and nothing has been given up on."""
-        run, failure = self.current, self.failure
-        if (run and run.is_busy) or (failure and (run or not getattr(failure, "retryable", False))):
+        run = self.current
+        if (run and run.is_busy) or (self.failure and (run or not getattr(self.failure, "retryable", False))):
             return False
-        return not self.commands and all(job.is_done for job in self.cancels)
+        return not (self.commands or self.is_cancelling)
+
+    def subscribe(self, channels: frozenset[str]) -> None:
+        if not channels <= self.channels:  # `|` always makes a new set, of 700 bytes
+            self.channels |= channels
+
+    def invalidate(self) -> None:
+        self.needs_refresh = True
+
+    def note_refreshed(self, newest_first: list[str], *, is_complete: bool, has_changed: bool) -> None:
+        self.needs_refresh = not is_complete
+        if newest_first or has_changed:
+            self._note_runs(newest_first)
+
+    def note_refresh_error(self, error: Exception | None) -> None:
+        """A passing failure matters only to readers that wait for the thread's first run."""
+        self.failure = None if getattr(error, "retryable", False) and self.current else error
+
+    def note_followed(self, run: RunState) -> None:
+        self.followed = [*(other for other in self.followed if other.is_followed), run]
+
+    def note_cancel(self, job: Job[bool]) -> None:
+        self._cancels = [*(other for other in self._cancels if not other.is_done), job]
+
+    def note_refused(self, command: Command) -> None:
+        """It failed before it was queued. Readers that were launched with it fail too, unless another is in flight."""
+        if not self.commands:
+            self.last_command = command
+
+    def note_sending(self, command: Command) -> None:
+        earlier = self.carried_on_by(command)
+        if not command.attempts and not (earlier and not earlier.has_ended):
+            self.stats = Stats()
+        self.stats.command_attempts += 1
+        self.version += 1
 
     def enqueue(self, command: Command) -> None:
         # A run's own answers cannot queue behind a command that is waiting for that run to end.
@@ -100,7 +136,8 @@ class ThreadState:
 
     def carried_on_by(self, command: Command) -> RunState | None:
         """The run that `command` is part of: it answers its tools, or more of the pause that it answers in part."""
-        run, answers = self.current, command.request.answers
+        run = self.current
+        answers = command.request.answers
         return command.for_tools or (run if run and answers and answers.keys() <= run.unanswered.keys() else None)
 
     @property
@@ -114,46 +151,41 @@ class ThreadState:
         """The runs after the last one that we know."""
         return list(takewhile(lambda record: not self.knows(record["run_id"]), newest_first))
 
-    def note_runs(self, newest_first: list[str]) -> None:
-        self.version += 1
-        for run_id in reversed(newest_first):
-            if not self.knows(run_id):
-                self._known_ids = [*self._known_ids, run_id][-RUNS_REMEMBERED:]
-                self.run_count += 1
-
-    def renew_stats(self) -> None:
-        """The first run also counts what it took to connect."""
-        if self.current or self.stats.command_attempts:
-            self.stats = Stats()
-
-    def add_own(self, run_id: str, command: Command, *, on_protocol: bool) -> RunState:
+    def add_own(self, run_id: str, command: Command) -> RunState:
         """The run that `command` started, which may carry on the current one."""
-        self.note_runs([run_id])
-        previous, earlier, request = self.current, self.carried_on_by(command), command.request
+        self._note_runs([run_id])
+        request = command.request
+        previous = self.current
+        earlier = self.carried_on_by(command)
         asked = previous.pending if previous else []
+        state_before = previous.latest.state_view if previous else None
         if earlier and earlier.phase in ("in_tools", "held", "stopping"):
             run = earlier
-            unanswered = _unanswered(run.pending, request.answers)
-            run.carry_on(ServerRun(run_id, run.projections, on_protocol=on_protocol))
+            run.carry_on(ServerRun(run_id, run.projections, is_own=True))
             run.id = run.id if command.for_tools else run_id
         else:
-            run, unanswered = self._begin(run_id, request, on_protocol), _unanswered(asked, request.answers)
+            projections = self._new_projections(previous.last_states() if previous and request.input is None else None)
+            run = RunState(
+                [ServerRun(run_id, projections, is_own=True)], request.settings, self.stats, command.channels
+            )
             if earlier and not (earlier.has_readers or earlier.failure):
                 run.unread_before = [*earlier.unread_before, earlier]
             self._show(run)
+        run.latest.state_before = None if request.checkpoint_id else state_before
+        run.latest.intake.expect(command.channels, follows_user=self._ends_with_user(request.input))
         for interrupt in asked:
             run.projections.tools.take_answer(interrupt["value"], request.answers.get(interrupt["interrupt_id"]))
-        run.settings, run.answered, run.unanswered = request.settings, tuple(request.answers), unanswered
+        run.settings = request.settings
+        run.note_answers(request.answers, asked, request.tags_after)
         return run
 
     def add_foreign(
         self, chain: list[Json], outcome: Outcome | None, state: Json | None, missed: list[list[Json]]
     ) -> RunState:
-        """A run that someone else started, after those `missed`. `state` is from while it runs."""
-        self.renew_stats()
-        run, previous = self.describe(chain, outcome, self.stats), self.current
-        run.latest.is_first = self.run_count == 1
-        run.unanswered = _unanswered(pending_in(state or {}), run.answered)
+        """A run that someone else started, after those `missed`. With no outcome, `state` is from while it runs."""
+        self.stats = Stats()
+        run = self.describe(chain, outcome, state, self.stats)
+        previous = self.current
         if previous and not outcome and (run.answered or (previous.status == "interrupted" and had_input(chain[-1]))):
             run.displaced = previous
         if previous and previous.latest.id == run.latest.id:
@@ -164,48 +196,57 @@ class ThreadState:
             self._show(run)
         return run
 
+    def carry_on_foreign(self, run: RunState, chain: list[Json], outcome: Outcome | None, state: Json | None) -> None:
+        """Another client has answered the tools of `run`."""
+        for server_run in _server_runs(chain, outcome, run.projections):
+            run.carry_on(server_run)
+        run.note_answers(answers_of(chain[-1]), pending_in(state or {}), question_tags_of(chain[-1], state))
+
     def add_copied(self, state: Json) -> RunState:
         """A copied thread has a state, but no runs and no events."""
         outcome = outcome_of({"status": "success"}, state)
-        run = self.describe([{"run_id": author_of(state) or ""}], outcome, self.stats)
-        run.gap, run.is_copy = StreamGapError("This thread is a copy, and the server has none of its events."), True
-        run.latest.lose_events()
+        run = self.describe([{"run_id": author_of(state) or ""}], outcome, state, self.stats)
+        run.is_copy = True
         self._show(run)
         return run
 
-    def describe(self, chain: list[Json], outcome: Outcome | None, stats: Stats) -> RunState:
+    def describe(self, chain: list[Json], outcome: Outcome | None, state: Json | None, stats: Stats) -> RunState:
         """A run from the records of its server runs. `outcome` is that of the last."""
-        projections, server_runs = self._new_projections(None), []
-        for record in chain:
-            resumable = as_dict(record.get("kwargs")).get("resumable") is not False
-            server_run = ServerRun(
-                record["run_id"], projections, on_protocol=is_on_protocol(record), resumable=resumable
-            )
-            server_run.learn(outcome if record is chain[-1] else outcome_of(record, None))
-            server_runs.append(server_run)
-        run = RunState(server_runs, Settings.recorded(chain[-1]), stats, self.channels)
-        run.assistant_id, run.answered = chain[-1].get("assistant_id"), tuple(answers_of(chain[-1]))
+        record = chain[-1]
+        server_runs = _server_runs(chain, outcome, self._new_projections(None))
+        run = RunState(server_runs, Settings.recorded(record), stats, self.channels)
+        run.assistant_id = record.get("assistant_id")
+        run.note_answers(answers_of(record, state), pending_in(state or {}), question_tags_of(record, state))
         return run
 
-    def settle(self, run: RunState) -> None:
+    def settle(self, run: RunState, error: Exception | None) -> None:
         """Once `run` has ended: if it never began, or was taken back, it has not replaced the run before it."""
-        earlier, run.displaced, outcome = run.displaced, None, run.latest.outcome
-        if not (earlier and outcome and run is self.current):
+        earlier = run.displaced
+        outcome = run.latest.outcome
+        run.displaced = None
+        if run is not self.current:
             return
-        if outcome.is_erased:  # a rollback can leave some of its writes, so the next look takes the thread anew
+        self.failure = error or self.failure
+        self.needs_refresh |= run.is_unresolved  # the server may yet refuse a cancel
+        if not (earlier and outcome):
+            return
+        if outcome.is_erased:  # a rollback can leave some of its writes, so the next refresh takes the thread anew
             while self.knows(earlier.latest.id):
                 self._known_ids.pop()
-            self.owes_a_look = True
+            self.needs_refresh = True
         if outcome.is_erased or (run.pending and not run.answered and author_of(outcome.state) != run.latest.id):
             self.current = earlier
             self.version += 1
 
-    def _begin(self, run_id: str, request: RunRequest, on_protocol: bool) -> RunState:
-        projections = self._new_projections(
-            self.current.last_states() if self.current and request.input is None else None
-        )
-        server_run = ServerRun(run_id, projections, on_protocol=on_protocol, is_first=self.run_count == 1)
-        return RunState([server_run], request.settings, self.stats, self.channels)
+    def _note_runs(self, newest_first: list[str]) -> None:
+        self.version += 1
+        for run_id in reversed(newest_first):
+            if not self.knows(run_id):
+                self._known_ids = [*self._known_ids, run_id][-RUNS_REMEMBERED:]
+
+    def _ends_with_user(self, given: object) -> bool:
+        items = conversation_in(as_dict(given), self._options.messages_key) or [None]
+        return isinstance(items[-1], str) or kind_of(items[-1]) == "human"
 
     def _new_projections(self, paused_at: dict[Namespace, Any] | None) -> Projections:
         return Projections(self._options.limits.max_buffer_bytes, paused_at, self._options.messages_key)
@@ -219,6 +260,11 @@ class ThreadState:
         self.last_turn = turn
 
 
-def _unanswered(paused_on: list[PendingInterrupt], answered: Collection[str]) -> dict[str, PendingInterrupt]:
-    rest = {item["interrupt_id"]: item for item in paused_on if item["interrupt_id"] not in answered}
-    return rest if len(rest) < len(paused_on) else {}
+def _server_runs(chain: list[Json], outcome: Outcome | None, projections: Projections) -> list[ServerRun]:
+    server_runs = []
+    for record in chain:
+        server_run = ServerRun(record["run_id"], projections)
+        server_run.on_protocol = is_on_protocol(record)
+        server_run.learn(outcome if record is chain[-1] else outcome_of(record, None))
+        server_runs.append(server_run)
+    return server_runs

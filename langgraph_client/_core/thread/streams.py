@@ -1,300 +1,389 @@
-"""Reads one server run from its own stream, joining it again as often as it takes to get each frame once."""
+"""Reads one server run into its projections, until the run has ended.
+
+A run is read from its own stream, which is joined again as often as it takes. With SSE, a WebSocket or a user's
+transport, a run that this stream starts is read from the thread's connection instead, for as long as that is sound. If
+it breaks, the run is handed over to its own stream, once.
+
+Neither has to prove that it is whole. Where events are known to be missing, a catch-up fills them in at once, and at
+the end `reconcile` finds the rest.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Literal, TypeAlias
 
-from langgraph_client._core.codec import as_dict
+from langgraph_client._core.codec import as_dict, loads
+from langgraph_client._core.events import Lifecycle, State
 from langgraph_client._core.outcome import Outcome, author_of
 from langgraph_client._core.rest.retry import Backoff, growing, logger
 from langgraph_client._core.states import same_state
-from langgraph_client._core.thread.connections import RunConnection
+from langgraph_client._core.thread.catch_up import catch_up, has_last_state, matches_stored
+from langgraph_client._core.thread.connections import RunConnection, ThreadConnection
 from langgraph_client._core.thread.context import Context
-from langgraph_client._core.thread.effects import Procedure, Wait, sleep
+from langgraph_client._core.thread.effects import Procedure, Wait, changes, sleep
 from langgraph_client._core.thread.endings import ask_outcome
 from langgraph_client._core.thread.records import time_of
-from langgraph_client._core.thread.run import RunState
-from langgraph_client._core.thread.server_run import ServerRun
-from langgraph_client._core.thread.without_states import narrows_soundly
+from langgraph_client._core.thread.run import RunState, ServerRun
 from langgraph_client._core.times import creation_ms
-from langgraph_client._core.timings import DOUBT_DELAYS, HEARTBEAT, LEAST_EVENTS_KEPT, QUIET
-from langgraph_client._core.wire.js.frames import opens_numbered_stream
-from langgraph_client._core.wire.narrowing import NARROW_CHANNELS, NARROW_MODES, Narrowing
-from langgraph_client._core.wire.protocol.handover import GONE
+from langgraph_client._core.timings import (
+    DOUBT_DELAYS,
+    END_POLL,
+    HEARTBEAT,
+    LEAST_EVENTS_KEPT,
+    LEFT_OUT_POLL,
+    QUIET,
+    QUIET_POLL,
+)
+from langgraph_client._core.wire.protocol.handover import Handover
 from langgraph_client._core.wire.runs.feed import FrameFeed
 from langgraph_client._core.wire.runs.silence import Silence
-from langgraph_client._core.wire.seam import Seam
 from langgraph_client._core.wire.sse import Frame
-from langgraph_client.errors import (
-    APIConnectionError,
-    APIError,
-    APITimeoutError,
-    NotFoundError,
-    PermissionDeniedError,
-    StreamGapError,
-)
+from langgraph_client.errors import APIConnectionError, APIError, APITimeoutError, NotFoundError, StreamGapError
 
-EMPTY_REPLAYS = 2  # in a row, before a finished run's events count as gone
-STALE_REPLAYS = 3  # in a row, before a run that its stored state does not vouch for counts as read
-_NOT_RESUMABLE = "The connection broke, and the run was not started with stream_resumable."
-
-_Ending: TypeAlias = Literal["whole", "cut", "unclear"]
-"""How a connection ended: with the run, before it, or so that only another join can tell."""
+FRUITLESS_JOINS = 3  # after a run's end, before what is still missing is taken from the stored state
 
 
-class OwnStreamReader:
-    """`silence` and `was_away` are what became of reading the run from the thread's connection."""
+def read(ctx: Context, run: RunState, server_run: ServerRun) -> Procedure[None]:
+    """By its end, `server_run` has its outcome."""
+    response, connection = server_run.take_connections()
+    poller = None if server_run.intake.channels >= {"values", "tools"} else ctx.host.spawn(_poll(run, server_run))
+    try:
+        silence = None
+        if response and connection and (yield from _can_carry(ctx, server_run, response, connection)):
+            response.job.stop()
+            response = None
+            if (yield from _ThreadReader(ctx, run, server_run).read(connection)):
+                return
+            silence = connection.silence
+        yield from _OwnStreamReader(ctx, run, server_run, silence).read(response)
+    finally:
+        if connection:
+            connection.demux.detach()
+        if response:
+            response.job.stop()
+        if poller:
+            poller.stop()
 
-    def __init__(
-        self, ctx: Context, run: RunState, server_run: ServerRun, silence: Silence | None, was_away: bool
-    ) -> None:
-        self._host, self._api, self._run, self._was_away = ctx.host, ctx.api, run, was_away
-        self._server_run, self._intake = server_run, server_run.intake
-        self._may_have_expired = server_run.phase == "rereading" or (server_run.outcome and not self._intake.has_begun)
-        self._feed = (
-            server_run.narrowing.feed
-            if server_run.narrowing
-            else FrameFeed(
-                self._intake,
-                ctx.options.assistant_id,
-                ctx.options.limits,
-                ctx.host.now,
-                ctx.host.date,
-                resumable=server_run.resumable,
-                silence=silence,
-            )
-        )
-        self._cursor, self._decoder = self._feed.cursor, self._feed.decoder
-        self._empty_replays = self._stale_replays = 0
-        self._counts = self._cursor.taken, self._cursor.seen  # the cursor's, when the connection began
-        self._heard_at, self._progressed = ctx.host.now(), False
 
-    def read(self, connection: RunConnection | None) -> Procedure[None]:
-        """`connection` is the response that created the run, if there is one to read first."""
+def _poll(run: RunState, server_run: ServerRun) -> Procedure[None]:
+    """While a reader wants a channel that was left out, ask for a catch-up soon after each step."""
+    intake = server_run.intake
+    yield Wait(lambda: (run.wanted & {"values", "tools"}) - intake.channels)
+    while True:
+        has_stepped = changes(lambda: intake.step_count)
+        for delay in growing(*LEFT_OUT_POLL, factor=5):
+            if (yield Wait(has_stepped, delay)):
+                break
+            intake.hold()
+
+
+def _can_carry(
+    ctx: Context, server_run: ServerRun, response: RunConnection, connection: ThreadConnection
+) -> Procedure[bool]:
+    """Whether the thread's connection has a new run from its start. `response` is the one that created the run.
+
+    A server may ignore the request for the protocol's events, and one with several workers may drop a run's first
+    events. So the connection's first state must be the response's.
+    """
+    demux = connection.demux
+    has_states = "values" in demux.channels
+    if has_states or not ctx.traits.has_protocol_runs:
+        yield Wait(lambda: _first_event_in(response.backlog) or response.job.is_done)
+        first = _first_event_in(response.backlog)
+        if first is None:
+            return False
+        envelope = as_dict(loads(first[1])) if first[1].startswith(b"{") else {}
+        ctx.traits.has_protocol_runs = envelope.get("type") == "event" and "params" in envelope
+        if not ctx.traits.has_protocol_runs:
+            connection.drop()
+            return False
+
+    def arrived() -> list[object] | None:
+        events = demux.buffered(server_run.id)
+        return None if events is None else [event for event in events[:2] if not isinstance(event, Lifecycle)]
+
+    if has_states:
+        yield Wait(lambda: arrived() != [] or connection.error, QUIET)
+        own = (arrived() or [None])[0]
+        if not (isinstance(own, State) and same_state(own.data.view(), as_dict(envelope["params"]).get("data"))):
+            return False
+    return arrived() is not None and not connection.error
+
+
+def _first_event_in(frames: list[Frame]) -> Frame | None:
+    return next(
+        (frame for frame in frames if frame[0] not in (b"metadata", b"error", b"end", b"control", b"gap")), None
+    )
+
+
+class _Reader:
+    def __init__(self, ctx: Context, run: RunState, server_run: ServerRun) -> None:
+        self._ctx = ctx
+        self._run = run
+        self._server_run = server_run
+        self._intake = server_run.intake
+
+    def _wait(self, is_over: Callable[[], object], timeout: float | None) -> Procedure[bool]:
+        """Wait for `is_over`, and meanwhile catch up whenever that is due."""
+        run = self._run
+        intake = self._intake
+        while (yield Wait(lambda: intake.is_holding or run.is_overdue or is_over(), timeout)):
+            if not (intake.is_holding or run.is_overdue):
+                return True
+            yield from catch_up(self._ctx, run, self._server_run)
+        return False
+
+    def _ask_if_ended(self) -> Procedure[None]:
+        """Some endings send no event: a rollback, a cancel before the run was picked up, a server's restart."""
+        with suppress(APIError):  # that says nothing about the connection, which may be healthy
+            yield from ask_outcome(self._ctx.api, self._server_run, once=True)
+
+    def _has_all_of_pause(self, outcome: Outcome) -> bool:
+        """Nothing marks the end of a pause's events, and a node beside the paused one may leave no trace."""
+        is_asked = all(pending["interrupt_id"] in self._intake.asked for pending in outcome.interrupts)
+        return is_asked and not (self._intake.is_mid_pause or (outcome.interrupts and outcome.has_silent_task))
+
+
+class _ThreadReader(_Reader):
+    def read(self, connection: ThreadConnection) -> Procedure[bool]:
+        """Says whether the run was read to its end."""
+        intake = self._intake
+        events = self._run.projections.events
+        start = len(events)
+        intake.channels = connection.demux.channels
+        self._server_run.on_protocol = True
+        connection.demux.attach(intake.id, intake.take)
+        is_whole = yield from self._follow(connection)
+        connection.demux.detach()
+        if is_whole:
+            return True
+        error = connection.error
+        if error and not (getattr(error, "retryable", False) or isinstance(error, StreamGapError)):
+            raise error
+        logger.info("run %s: the thread's connection cannot give all of it, so its own stream is read", intake.id)
+        yield from self._wait(lambda: True, None)
+        connection.silence.lose(self._ctx.host.now())
+        intake.handover = Handover(events[start:], intake.channels)
+        self._run.note_reconnect()
+        self._server_run.was_away |= error is not None
+        return False
+
+    def _follow(self, connection: ThreadConnection) -> Procedure[bool]:
+        intake = self._intake
         server_run = self._server_run
-        if server_run.outcome and not (server_run.resumable or connection):
-            raise StreamGapError("The run has ended, and was not started with stream_resumable.")
-        if connection and self._run.channels <= NARROW_CHANNELS:
-            server_run.narrowing = Narrowing(self._feed, self._intake)
+        demux = connection.demux
+        events = self._run.projections.events
+
+        def is_passed() -> bool:
+            return demux.latest_run != intake.id and demux.buffered(intake.id) is None
+
+        def may_be_over() -> object:
+            return intake.hint or server_run.outcome or connection.error or is_passed()
+
+        delays = growing(QUIET, HEARTBEAT)
+        count = len(events)
+        while not (yield from self._wait(may_be_over, next(delays))):
+            if count == (count := len(events)):
+                yield from self._ask_if_ended()
+        # `interrupted` can come long before the end. The last state comes just before it.
+        delays = growing(*END_POLL)
+        while not (connection.error or (yield from ask_outcome(self._ctx.api, server_run))):
+            if (yield from self._wait(changes(lambda: len(self._run.projections.scopes.root.states)), next(delays))):
+                delays = growing(*END_POLL)
+        outcome = server_run.outcome
+        if outcome is None:
+            return False
+
+        def has_ended() -> object:
+            if intake.hint != "interrupted" or outcome.status == "cancelled":
+                return intake.hint or outcome.is_erased or is_passed()
+            is_last = "values" not in intake.channels or has_last_state(self._ctx, self._run, server_run)
+            return is_passed() or (is_last and self._has_all_of_pause(outcome))
+
+        count = -1
+        while count != (count := len(events)) and not (connection.error or has_ended()):
+            yield from self._wait(lambda: connection.error or has_ended(), QUIET)
+        return bool(has_ended())
+
+
+class _OwnStreamReader(_Reader):
+    """`silence` is that of the thread's connection, if the run has been read from there so far."""
+
+    def __init__(self, ctx: Context, run: RunState, server_run: ServerRun, silence: Silence | None) -> None:
+        super().__init__(ctx, run, server_run)
+        self._feed = FrameFeed(self._intake, ctx.options.assistant_id, ctx.host.now, ctx.host.date)
+        self._cursor = self._feed.cursor
+        self._backoff = Backoff(ctx.host.retry, f"the stream of run {server_run.id}")
+        self._began = self._heard_at = ctx.host.now()
+        self._progressed = False
+        self._fruitless_joins = 0
+        if self._intake.handover and silence and (read_to := self._intake.handover.read_to) is not None:
+            self._cursor.take_over(read_to, silence)
+
+    def read(self, response: RunConnection | None) -> Procedure[None]:
+        """`response` is the one that created the run, if there is one to read first."""
+        self._cursor.expect_start()
         try:
-            yield from self._read_to_end(connection or self._join())
+            yield from self._read_to_end(response or self._join())
         except NotFoundError as error:
-            raise StreamGapError(f"The server has forgotten run {server_run.id}.") from error
-        if not self._intake.is_joined:  # nothing was replayed
-            self._intake.join(None, is_start=False)
-        elif server_run.narrowing and server_run.narrowing.phase == "catching_up":
-            self._intake.rejoin_wide(NARROW_CHANNELS, is_whole=False)
-        if server_run.outcome:
-            yield from self._finish(server_run.outcome)
-        if not self._is_narrow:
-            server_run.narrowing = None  # it holds the decoder, with the text of the last states
+            if not self._server_run.outcome:
+                raise StreamGapError(f"The server has forgotten run {self._server_run.id}.") from error
+        outcome = self._server_run.outcome
+        assert outcome
+        if self._cursor.is_adrift and (yield from self._had_more_events(outcome)):
+            self._intake.lose_events()
+        if self._feed.failure and outcome.status == "failed":
+            self._feed.decode(self._feed.failure)
+        status = "interrupted" if outcome.status == "cancelled" else outcome.status
+        self._intake.take(self._feed.decoder.root(status, outcome.error if status == "failed" else None))
 
     def _read_to_end(self, connection: RunConnection) -> Procedure[None]:
-        backoff, began = Backoff(self._host.retry, f"the stream of run {self._server_run.id}"), self._host.now()
         doubt_delays = growing(*DOUBT_DELAYS)
         while True:
+            taken = self._cursor.taken
+            had_ended = self._server_run.outcome is not None
             try:
-                yield from self._read_connection(connection)
+                is_silent = yield from self._read_connection(connection)
             except APIError as error:
-                self._was_away = True  # unlike a stream that ends: a rollback ends it before it erases the run
-                if self._cursor.is_only_silent(error) or (yield from self._is_only_queued(connection, error)):
-                    backoff.reset()
-                    delay, self._progressed = 0.0, False
-                else:
-                    delay = self._retry_delay(backoff, error, began)
+                self._server_run.was_away = True  # unlike a stream that ends: a rollback ends it, then erases the run
+                delay = yield from self._delay_after(connection, error)
             else:
-                ending = None if self._cursor.in_doubt else (yield from self._judge_end())
-                if ending == "whole":
+                if self._cursor.in_doubt:
+                    delay = next(doubt_delays)
+                elif is_silent or (yield from self._has_read_all(has_news=self._cursor.taken > taken or not had_ended)):
                     return
-                delay = self._retry_delay(backoff, self._early_end(), began) if ending == "cut" else 0
-                delay = delay if ending else next(doubt_delays)
+                else:
+                    is_cut = self._feed.failure or not self._server_run.outcome
+                    delay = self._retry_delay(self._early_end()) if is_cut else 0
             yield sleep(delay)
-            self._run.stats.reconnects += 1
-            self._counts = self._cursor.taken, self._cursor.seen
+            self._run.note_reconnect()
             connection = self._join()
 
     def _join(self) -> RunConnection:
-        server_run, self._feed.failure = self._server_run, None
-        if server_run.narrowing and self._lacks_channels():
-            server_run.narrowing.widen()
+        self._feed.failure = None
         headers = {"last-event-id": self._cursor.rejoin()}
-        # After the end, the last state shows that nothing is missing.
-        params = {"stream_mode": NARROW_MODES} if self._is_narrow and not server_run.outcome else None
-        call = self._api.to("GET", "runs", server_run.id, "stream", headers=headers, params=params)
-        return RunConnection(self._host, call)
+        return RunConnection(
+            self._ctx.host, self._ctx.api.to("GET", "runs", self._intake.id, "stream", headers=headers)
+        )
 
-    @property
-    def _is_narrow(self) -> bool:
-        return self._server_run.narrowing is not None and self._server_run.narrowing.phase == "narrow"
+    def _read_connection(self, connection: RunConnection) -> Procedure[bool]:
+        """Says whether it was left because the run is over and it stayed open with nothing to send."""
+        job = connection.job
+        cursor = self._cursor
+        feed = self._feed
 
-    def _lacks_channels(self) -> bool:
-        return self._is_narrow and not self._run.channels <= NARROW_CHANNELS
-
-    def _read_connection(self, connection: RunConnection) -> Procedure[None]:
-        job, cursor, feed, narrowing = connection.job, self._cursor, self._feed, self._server_run.narrowing
-
-        def needs_attention() -> object:  # asked after most reads
-            is_over = job.is_done or cursor.in_doubt or cursor.is_broken
-            is_to_change = narrowing and (narrowing.phase == "long" or self._lacks_channels())
-            return is_over or is_to_change or feed.started_at or (feed.seam and feed.seam.is_ripe)
+        def is_over() -> object:  # asked after each read
+            return job.is_done or cursor.in_doubt or cursor.is_broken or feed.started_at
 
         try:
             cursor.note_open((yield from connection.opened()).get("date"))
-            self._heard_at = self._host.now()
-            if not (self._server_run.resumable or self._decoder.has_started):
-                yield Wait(lambda: connection.backlog or job.is_done)
-                if connection.backlog and opens_numbered_stream(connection.backlog[0]):
-                    self._server_run.resumable = feed.is_resumable = True  # that server replays every run
-                elif connection.backlog and connection.backlog[0][0] != b"metadata":
-                    yield from self._take_stored_states()
+            self._heard_at = self._ctx.host.now()
             connection.attach(self._take_frames)
-            while True:
-                yield Wait(needs_attention)
-                if feed.started_at:
-                    yield from self._require_first_attempt(feed.started_at)
-                    feed.started_at = None
-                elif feed.seam and feed.seam.is_ripe:
-                    yield from self._examine(feed.seam)
-                elif job.is_done or cursor.in_doubt or cursor.is_broken:
-                    break
-                elif narrowing and narrowing.phase == "long" and (yield from narrows_soundly()):
-                    narrowing.allow()
-                elif narrowing:
-                    narrowing.widen()
+            if not self._server_run.is_own and not (yield from self._wait(lambda: cursor.seen or is_over(), QUIET)):
+                yield from self._check_for_expiry()
+            while not (is_silent := (yield from self._wait_unless_silent(connection, is_over))) and feed.started_at:
+                yield from self._check_first_attempt()
             if job.error and not (cursor.in_doubt or cursor.is_broken):
                 raise job.error
+            return is_silent
         finally:
             cursor.leave(connection.ended_at, cleanly=job.is_done and not (job.error or cursor.is_broken))
             job.stop()
 
-    def _take_frames(self, frames: list[Frame]) -> bool:
-        narrowing = self._server_run.narrowing
-        # From a model at work, each read is one token.
-        if len(frames) == 1 and not narrowing and self._feed.take_token(frames[0]):
-            self._progressed = True
-            return True
-        has_news = (narrowing or self._feed).take(frames)
+    def _wait_unless_silent(self, connection: RunConnection, is_over: Callable[[], object]) -> Procedure[bool]:
+        delays = growing(*QUIET_POLL)
+        while True:
+            seen = self._cursor.seen
+            reads = connection.reads
+            had_ended = self._server_run.outcome is not None
+            if (yield from self._wait(is_over, HEARTBEAT if had_ended else next(delays))):
+                return False
+            if self._cursor.seen > seen:
+                delays = growing(*QUIET_POLL)
+            elif not had_ended:
+                yield from self._ask_if_ended()
+            elif connection.reads - reads <= 1:  # a heartbeat. More are the parts of a large frame.
+                return True
+
+    def _take_frames(self, frames: list[Frame]) -> None:
+        has_news = self._feed.take(frames)
+        self._server_run.on_protocol |= self._feed.decoder.is_on_protocol
         if not self._progressed:  # a heartbeat, after a silence, shows a healthy connection to a quiet run
-            heard_before, self._heard_at = self._heard_at, self._host.now()
-            self._progressed = has_news or self._heard_at - heard_before > HEARTBEAT / 2
-        return False
+            now = self._ctx.host.now()
+            self._progressed = has_news or now - self._heard_at > HEARTBEAT / 2
+            self._heard_at = now
 
-    def _require_first_attempt(self, started_at: int) -> Procedure[None]:
-        """A server that has lost its events has lost its count of attempts too. The run's first checkpoint is kept."""
-        run_id = self._server_run.id
-        if started_at - (creation_ms(run_id) or started_at) < 1000 * LEAST_EVENTS_KEPT:
-            return
-        with suppress(PermissionDeniedError):
-            for state in (yield from self._api.history(limit=1, metadata={"run_id": run_id, "source": "input"})):
-                if author_of(state) == run_id and 0 < time_of(state, "created_at") < started_at / 1000 - QUIET:
-                    raise StreamGapError("The server has begun the run again, and no longer has its first events.")
+    def _check_for_expiry(self) -> Procedure[None]:
+        """A join has replayed nothing. If the run is under way, as in a long tool, its events have expired."""
+        if self._cursor.is_adrift and not (self._server_run.outcome or self._run.projections.gap):
+            record = as_dict((yield from self._ctx.api.record(self._intake.id)))
+            age = self._ctx.host.date() - time_of(record, "updated_at")
+            if record.get("status") == "running" and self._cursor.is_adrift and abs(age) > QUIET:
+                self._intake.lose_events()
 
-    def _examine(self, seam: Seam) -> Procedure[None]:
-        if not seam.events_add_up():
-            raise StreamGapError(GONE)
-        try:
-            if seam.skips_a_state((yield from self._api.states_of(self._server_run.id))):
-                raise StreamGapError(GONE)
-        except PermissionDeniedError as error:
-            raise StreamGapError("Events may have expired, and the thread's history may not be read.") from error
-        logger.info("run %s: its replay did not reach back, but its checkpoints show no gap", self._server_run.id)
-        self._feed.close_seam()
+    def _check_first_attempt(self) -> Procedure[None]:
+        """A server that restarts counts attempts from 1 again. The run's first checkpoint shows that it is older."""
+        run_id = self._intake.id
+        started_at = self._feed.started_at or 0
+        self._feed.started_at = None
+        if not self._server_run.is_own and started_at - (creation_ms(run_id) or started_at) > 1000 * LEAST_EVENTS_KEPT:
+            first = yield from self._ctx.api.find_checkpoint((), run_id=run_id, source="input")
+            if first and 0 < time_of(first, "created_at") < started_at / 1000 - QUIET:
+                self._intake.lose_events()
+
+    def _has_read_all(self, *, has_news: bool) -> Procedure[bool]:
+        """When a connection has ended cleanly, which a proxy can make it do at any time."""
+        server_run = self._server_run
+        yield from ask_outcome(self._ctx.api, server_run)
+        outcome = server_run.outcome
+        if outcome is None or outcome.is_erased:
+            return outcome is not None
+        if self._feed.failure:  # it is the run's own if the run failed, and nothing more is to be had
+            return outcome.status in ("failed", "cancelled") and not (has_news and self._cursor.seen)
+        if not self._cursor.is_adrift and (self._feed.decoder.has_ended or (yield from self._looks_whole(outcome))):
+            return True
+        self._fruitless_joins = 0 if has_news else self._fruitless_joins + 1
+        return self._fruitless_joins >= FRUITLESS_JOINS
+
+    def _looks_whole(self, outcome: Outcome) -> Procedure[bool]:
+        if outcome.status in ("failed", "cancelled"):
+            return self._intake.hint == "failed"  # older servers say this of a cancel too
+        is_idle = not self._run.projections.messages.is_busy(())
+        matches = yield from matches_stored(self._ctx, self._run, self._server_run)
+        return matches and is_idle and self._has_all_of_pause(outcome)
+
+    def _had_more_events(self, outcome: Outcome) -> Procedure[bool]:
+        """For a run that has ended, and of which the server sends nothing."""
+        if outcome.is_erased:
+            return False
+        if not self._intake.has_begun:
+            never_ran = outcome.status in ("failed", "cancelled") and author_of(outcome.state) != self._intake.id
+            return not never_ran
+        return not (yield from self._looks_whole(outcome))
+
+    def _delay_after(self, connection: RunConnection, error: APIError) -> Procedure[float]:
+        if self._cursor.is_only_silent(error) or (yield from self._is_only_queued(connection, error)):
+            self._backoff.reset()
+            self._progressed = False
+            return 0.0
+        return self._retry_delay(error)
 
     def _is_only_queued(self, connection: RunConnection, error: APIError) -> Procedure[bool]:
         """With no heartbeat, a run that no worker has picked up has nothing to show that its stream is sound."""
-        if not isinstance(error, APITimeoutError) or connection.headers is None or self._decoder.has_started:
+        if not isinstance(error, APITimeoutError) or connection.headers is None or self._cursor.seen:
             return False
         try:
-            return as_dict((yield self._api.to("GET", "runs", self._server_run.id))).get("status") == "pending"
+            return as_dict((yield self._ctx.api.to("GET", "runs", self._intake.id))).get("status") == "pending"
         except APIError:
             return False
 
     def _early_end(self) -> APIConnectionError:
         message = "The server failed to read the run." if self._feed.failure else "The run's stream ended early."
-        return APIConnectionError(message=message, request=self._api.request("GET", "runs", self._intake.id, "stream"))
+        request = self._ctx.api.request("GET", "runs", self._intake.id, "stream")
+        return APIConnectionError(message=message, request=request)
 
-    def _retry_delay(self, backoff: Backoff, error: APIError, began: float) -> float:
-        if not self._server_run.resumable and self._progressed and error.retryable:
-            raise StreamGapError(_NOT_RESUMABLE) from error
-        progressed, self._progressed = self._progressed, False
-        return self._host.retry_delay(backoff, error, began, progressed=progressed)
-
-    def _take_stored_states(self) -> Procedure[None]:
-        if not self._feed.has_stored_states:
-            self._feed.take_stored((yield from self._api.states_of(self._server_run.id)))
-
-    def _finish(self, outcome: Outcome) -> Procedure[None]:
-        server_run, intake, feed = self._server_run, self._intake, self._feed
-        if not server_run.on_protocol and outcome.status in ("completed", "interrupted"):
-            if "values" in intake.joined_channels and not intake.has_state:  # its creator did not ask for `values`
-                yield from self._take_stored_states()
-            stored = outcome.state and outcome.state.get("values")
-            if outcome.state and not server_run.resumable and not same_state(intake.streamed_state, stored):
-                feed.pass_on([self._decoder.state(stored)])
-        if feed.failure and outcome.status == "failed":
-            feed.pass_on(self._decoder.decode(feed.failure))
-        status = "interrupted" if outcome.status == "cancelled" else outcome.status
-        feed.pass_on([self._decoder.root(status, outcome.error if status == "failed" else None)])
-
-    def _judge_end(self) -> Procedure[_Ending]:
-        """A proxy can end a stream as cleanly as the server does."""
-        server_run, cursor = self._server_run, self._cursor
-        had_ended, has_news = server_run.outcome is not None, cursor.taken > self._counts[0]
-        yield from ask_outcome(self._api, server_run, was_away=self._was_away)
-        if (outcome := server_run.outcome) is None:
-            if cursor.gap and cursor.is_adrift:
-                raise StreamGapError(GONE)
-            return "cut"
-        if outcome.is_erased:
-            return "whole"
-        if server_run.narrowing and self._is_narrow and outcome.status != "completed":
-            server_run.narrowing.widen()  # only the states and the tasks tell what became of its last step
-            return "unclear"
-        if self._feed.failure:  # it is the run's own if the run failed, and nothing more is to be had
-            is_own = outcome.status in ("failed", "cancelled") and not (has_news and server_run.resumable)
-            return "whole" if is_own else "cut"
-        if not server_run.resumable:
-            return "whole"
-        if self._feed.seam:
-            if not (had_ended and not has_news):
-                return "unclear"
-            yield from self._examine(self._feed.seam)
-        if not (self._intake.has_begun or self._decoder.has_started):
-            if outcome.status in ("failed", "cancelled") and author_of(outcome.state) != server_run.id:
-                return "whole"  # it never ran
-            return self._judge_empty_replay(outcome) if had_ended else "unclear"
-        looks_whole = cursor.seen and not cursor.expects_end and self._accounts_for(outcome)
-        if not cursor.is_adrift and (self._decoder.has_ended or looks_whole):
-            return "whole"
-        if not had_ended or has_news:
-            self._stale_replays = 0
-            return "unclear"
-        if cursor.is_adrift:
-            return self._judge_empty_replay(outcome)
-        # A replay, after the end, had nothing new.
-        if self._intake.lacks_messages_of(outcome) or (
-            outcome.status == "completed" and self._decoder.steps.is_mid_step
-        ):
-            return "cut"
-        self._stale_replays += 1
-        return "whole" if self._stale_replays >= STALE_REPLAYS or cursor.seen == self._counts[1] else "unclear"
-
-    def _judge_empty_replay(self, outcome: Outcome) -> _Ending:
-        """The run has ended, and the server sends none of it."""
-        is_explained = self._cursor.gap or self._decoder.has_ended
-        if not (is_explained or self._may_have_expired or self._cursor.silence.age > LEAST_EVENTS_KEPT):
-            return "cut"
-        self._empty_replays += 1
-        if not is_explained and self._empty_replays < EMPTY_REPLAYS:
-            return "unclear"
-        if self._server_run.phase == "rereading" or (self._intake.has_begun and self._accounts_for(outcome)):
-            return "whole"
-        raise StreamGapError("The server no longer has this run's events.")
-
-    def _accounts_for(self, outcome: Outcome) -> bool:
-        steps, intake, narrowing = self._decoder.steps, self._intake, self._server_run.narrowing
-        if narrowing and narrowing.phase in ("narrow", "catching_up"):
-            stored = as_dict(outcome.state).get("values")
-            return self._is_narrow and intake.has_state and same_state(intake.streamed_state, stored)
-        return intake.matches(outcome, steps.private_keys) and not steps.is_mid_step
+    def _retry_delay(self, error: APIError) -> float:
+        progressed = self._progressed
+        self._progressed = False
+        return self._ctx.host.retry_delay(self._backoff, error, self._began, progressed=progressed)

@@ -35,24 +35,20 @@ RUN: dict[RunPhase, dict[str, RunPhase]] = {
     "stopping": {"carry_on": "stopping", "stop": "stopping", "stop_failed": "live", **_ENDINGS},
     # It was over before we looked. Its ending is known and stands, whatever becomes of reading its events.
     "replaying": {"end": "ended", "give_up": "ended", "close": "ended"},
-    # In the last three, `status` and `output` are final. Only a reader that needs more channels reads on.
+    # In the last three, `status` and `output` are final. Only a reader that needs more rebuilt reads on.
     "ended": {"end": "ended", "give_up": "ended", "close": "ended"},
     "lost": {},
     "detached": {},
 }
 
 # One run on the server, owned by `ServerRun`.
-ServerRunPhase: TypeAlias = Literal["unfinished", "finished", "read", "rereading", "gone"]
+ServerRunPhase: TypeAlias = Literal["unfinished", "finished", "read"]
 SERVER_RUN: dict[ServerRunPhase, dict[str, ServerRunPhase]] = {
     # Only its record and the stored state can finish it. Its events merely hint.
     "unfinished": {"finish": "finished"},
-    # Its outcome is known, and some events are still to be read.
-    "finished": {"read_all": "read", "lose_events": "gone"},
-    "read": {"widen": "rereading"},
-    # A reader needs channels that were left out.
-    "rereading": {"read_all": "read", "lose_events": "read"},
-    # The server no longer has its events. Its outcome stands.
-    "gone": {},
+    # Its outcome is known. Some of its events may still be on their way, or have to be rebuilt.
+    "finished": {"read_all": "read"},
+    "read": {},
 }
 
 # A `start`, `respond` or `resume`, owned by `Command`.
@@ -78,7 +74,8 @@ class Machine(Generic[Phase]):
     __slots__ = ("_name", "_table", "phase")
 
     def __init__(self, table: Mapping[Phase, Mapping[str, Phase]], name: str) -> None:
-        self._table, self._name = table, name
+        self._table = table
+        self._name = name
         self.phase = next(iter(table))
 
     def on(self, event: str) -> None:

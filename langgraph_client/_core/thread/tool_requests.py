@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Container
 from typing import Any
 
@@ -35,7 +36,7 @@ def calls_of_pause(run: RunState, registered: Container[str]) -> dict[str, Json]
         return calls
     written: list[Any] = [
         call.get("id")
-        for _, _, message in messages_in(run.latest.state)
+        for _, _, message in messages_in(run.latest.state_view)
         for call in dicts_in(message.get("tool_calls"))
     ]
     written += [
@@ -47,14 +48,29 @@ def calls_of_pause(run: RunState, registered: Container[str]) -> dict[str, Json]
     return dict(sorted(calls.items(), key=lambda item: rank.get(item[1]["id"], len(written))))
 
 
-def calls_so_far(message: MessageRecord) -> list[Json]:
+class CallsSoFar:
     """The calls that a message has begun. `args` is `None` until they are complete."""
-    pieces: dict[int, list[str]] = {}
-    calls: dict[int, Json] = {}
-    for chunk in message.call_chunks:
-        pieces.setdefault(chunk["index"], []).append(chunk["args"])
-        calls[chunk["index"]] = {"id": chunk["id"], "name": chunk["name"]}
-    for index, call in calls.items():
-        text = "".join(pieces[index])
-        call["args"] = parse_arguments(text) if text.rstrip().endswith("}") else None
-    return [call for _, call in sorted(calls.items())]
+
+    def __init__(self, message: MessageRecord) -> None:
+        self._chunks = message.call_chunks
+        self._position = 0
+        self._calls: dict[int, Json] = {}
+        self._pieces: dict[int, list[str]] = {}
+        self._depths: Counter[int] = Counter()
+
+    @property
+    def is_behind(self) -> bool:
+        return self._position < len(self._chunks)
+
+    def advance(self) -> list[Json]:
+        for chunk in self._chunks[self._position :]:
+            index = chunk["index"]
+            self._pieces.setdefault(index, []).append(chunk["args"])
+            self._depths[index] += chunk["args"].count("{") - chunk["args"].count("}")
+            # Parsing after every chunk would cost the square of a long argument. Braces in strings only delay a call.
+            may_be_whole = self._depths[index] <= 0 and chunk["args"].rstrip().endswith("}")
+            known = None if chunk["args"].strip() else self._calls.get(index, {}).get("args")
+            arguments = parse_arguments("".join(self._pieces[index])) if may_be_whole else known
+            self._calls[index] = {"id": chunk["id"], "name": chunk["name"], "args": arguments}
+        self._position = len(self._chunks)
+        return [call for _, call in sorted(self._calls.items())]

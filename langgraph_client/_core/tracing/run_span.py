@@ -76,7 +76,7 @@ class _RunSpan:
             return True
         run, run_id = command.started
         # A repeated idempotency key, or a further answer to one pause, joins a run that another span accounts for.
-        is_own = command.attempts > 0 and run_id == run.id
+        is_own = not command.is_duplicate and run_id == run.id
         if is_own and not self._has_token and _has_token(run):
             self._has_token = True
             self.otel.set_attribute("gen_ai.response.time_to_first_chunk", monotonic() - self._began)

@@ -1,222 +1,229 @@
-"""Takes the events of one run on the server into the projections, each once, whichever connection brings them."""
+"""Takes the events of one server run into the projections, each once, from the stream or from its checkpoints."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Container
 from typing import Any
 
 from langgraph_client._core.codec import as_dict, copy_of
 from langgraph_client._core.events import (
     CHANNELS,
-    NO_CHANNELS,
+    UNSTAMPED,
     BlockDelta,
     Event,
     InterruptRaised,
     Lifecycle,
+    MessageEvent,
+    MessageFinished,
+    MessageStarted,
     Namespace,
     State,
-    time_of,
+    Task,
+    ToolStarted,
+    Update,
 )
 from langgraph_client._core.folds.projections import Projections
-from langgraph_client._core.outcome import Outcome, PendingInterrupt, author_of
+from langgraph_client._core.outcome import PendingInterrupt
 from langgraph_client._core.snapshots import Snapshot
-from langgraph_client._core.states import same_state
-from langgraph_client._core.wire.protocol.handover import Replay, counted, logged_at
+from langgraph_client._core.states import by_node, conversation_in, is_prefix, is_same, kind_of, messages_in
+from langgraph_client._core.wire.protocol.handover import Handover
 
 
 class Intake:
+    """After a gap it holds events back, until a catch-up has filled the gap and calls `resume`.
+
+    Attributes:
+        channels: Those that the stream carries.
+        asked: The interrupts that the stream has shown, by id.
+        hint: The root graph's last lifecycle event, once that is not `running`.
+        error: The reason that came with that event.
+        private_keys: Keys that nodes have read or written, and that the graph's output schema keeps out of `values`.
+        last_states: By namespace, whether streamed or rebuilt.
+        follows_user: The run's input ends with a user's message, so its first state must too.
+        handover: Drops what a run's own stream repeats of the thread's connection.
+        step_count: Grows whenever a step may have ended.
+    """
+
     def __init__(self, run_id: str, projections: Projections) -> None:
         self.id = run_id
         self.projections = projections
-        self.channels = NO_CHANNELS
-        """What is being read, or has been."""
-        self.joined_channels = NO_CHANNELS
-        """Those of them that are known to be read from the run's start."""
+        self.channels = CHANNELS
         self.asked: dict[str, PendingInterrupt] = {}
-        self.error: str | None = None
         self.hint: str | None = None
-        """The root's last lifecycle event, once that is not `running`."""
-        self.is_shown = False
-        self.is_passed = False
-        """The connection has gone on to a later run."""
-        self.is_joined = False
-        """It is known where the connection's events begin."""
-        self.is_adrift = False
-        """They begin too late, and are not taken."""
-        self.is_behind = False
-        """The states that come are from before messages that have been taken."""
-        self.has_state = False
-        self._streamed_state = Snapshot(None)
-        self._replay: Replay | None = None
-        self._wanted = NO_CHANNELS
-        self._caught_up = NO_CHANNELS  # the channels that had been read in full before that replay
-        self._once: set[tuple[Namespace, str]] = set()
-        self._open_children: set[Namespace] = set()
-        self._state_is_due = False
+        self.error: str | None = None
+        self.private_keys: set[str] = set()
+        self.last_states: dict[Namespace, Snapshot] = {}
+        self.follows_user = False
+        self.handover: Handover | None = None
+        self.step_count = 0
         self.has_begun = False
-        self._states_seen = 0
-        self._states_harvested: Counter[str] = Counter()
-
-    def rewind(self, channels: frozenset[str]) -> None:
-        """Prepare for another connection. `join` is to say where its events begin."""
-        self.projections.turn_to(self.id)
-        if self.channels and not channels <= self.channels:
-            self.projections.unseal()
-        self.channels, self._wanted = (
-            channels,
-            channels - lost if (lost := self.projections.lost_channels) else channels,
-        )
-        self.hint, self._states_seen = None, 0
-        self.is_shown = self.is_passed = self.is_joined = self.is_adrift = False
-
-    def taken(self) -> list[Event]:
-        self.projections.turn_to(self.id)
-        return self.projections.events_of(self.id)
-
-    def read_to(self) -> int | None:
-        """When the server logged the latest event that a thread's connection has brought, if its ids tell."""
-        last_of_each_channel = {event.channel: event for event in counted(self.taken())}
-        return max(filter(None, map(logged_at, last_of_each_channel.values())), default=None)
-
-    def reaches_back(self, at: int | None, *, is_start: bool) -> bool:
-        """Whether a replay has all that is still wanted, if it begins as `join` describes."""
-        read_to = self.read_to()
-        if at is None or read_to is None:
-            return is_start
-        return at <= read_to and (is_start or self._wanted <= self._caught_up_channels())
-
-    def join(self, at: int | None, *, is_start: bool) -> None:
-        """The next event was logged `at` this time, if ids tell. `is_start`: it is the first of an attempt."""
-        taken = counted(self.taken())
-        times = [logged_at(event) or 0 for event in taken]
-        is_whole = is_start and (at is None or not any(times) or at <= min(filter(None, times)))
-        self._caught_up = self._caught_up_channels()
-        if not is_whole:  # a channel that was added late cannot be filled in
-            self.projections.lose_channels(self._wanted - self._caught_up)
-            self._wanted -= self.projections.lost_channels
-            taken = [event for event, time in zip(taken, times, strict=True) if at is not None and time >= at]
-        self._replay = Replay(taken) if taken else None
-        self.joined_channels, self.is_joined = self._wanted, True
-
-    def narrow(self, channels: frozenset[str]) -> None:
-        """From here on, the other channels are left out."""
-        self.channels = self._wanted = self.joined_channels = channels
-        self.has_state = self._state_is_due = False
-
-    def rejoin_wide(self, kept: frozenset[str], *, is_whole: bool) -> None:
-        """As `join`, where the events are those that `narrow` left out. `is_whole`: none of them has expired."""
-        if not is_whole:
-            self.projections.lose_channels(self._wanted - kept)  # to readers. The folds can do with the rest.
-        self.joined_channels, self.is_joined = self._wanted, True
-
-    def take_last_state(self, state: Snapshot) -> None:
-        """Of a run whose states are not wanted."""
-        self._streamed_state, self.has_state = state, True
-
-    def take(self, event: Event) -> bool:
-        """Says whether it was a token that needed no check, as will be true of the next on this connection."""
-        if type(event) is BlockDelta and self._replay is None and self.has_begun and "messages" in self._wanted:
-            self.projections.take(event)  # keep this path short
-            return True
-        if event.channel in self._wanted or event.channel not in CHANNELS:
-            self._take(event)
-        return False
+        self.has_streamed_state = False
+        self._held: list[Event | None] | None = None  # `None` in it is a further gap
+        self._audible: set[Namespace] | None = None  # after a gap, the graphs that have begun a step since
+        self._rebuilt: dict[Namespace, list[Snapshot]] = {}  # until the stream has got past them
+        self._lifecycles: set[tuple[Namespace, str]] = set()
+        self._touched_keys: set[str] = set()
+        self._open_children: set[Namespace] = set()
+        self._last_was_interrupt = False
 
     @property
-    def streamed_state(self) -> Any:
-        """To be compared, and not handed on."""
-        return self._streamed_state.view()
+    def is_holding(self) -> bool:
+        return self._held is not None
 
-    def copy_of_state(self) -> Any:
-        return self._streamed_state.copy()
+    @property
+    def is_mid_pause(self) -> bool:
+        """Whether more events of a pause are due. Nothing marks its end, but a state follows each interrupt."""
+        return bool(self._open_children) or (self._last_was_interrupt and "values" in self.channels)
 
-    def has_ended_on_thread(self, outcome: Outcome) -> bool:
-        """Whether the thread's connection has sent the run's last event. After a pause nothing marks that."""
-        if self.hint == "interrupted" and outcome.status != "cancelled":
-            return self.is_passed or self.matches(outcome)
-        return self.is_passed or self.hint is not None
+    def expect(self, channels: frozenset[str], *, follows_user: bool) -> None:
+        """For a run that this stream started. Run streams always carry `updates`."""
+        self.channels = channels if "updates" in channels else channels | {"updates"}
+        self.follows_user = follows_user
 
-    def matches(self, outcome: Outcome, private_keys: Container[str] = ()) -> bool:
-        """Whether the events so far account for all that the server has stored."""
-        if outcome.status in ("failed", "cancelled"):
-            return self.hint == "failed"  # older servers say this of a cancel too
-        if self._state_is_due or self._open_children:
-            return False
-        if outcome.state is None or any(pending["interrupt_id"] not in self.asked for pending in outcome.interrupts):
-            return False
-        if outcome.interrupts and outcome.has_silent_task:
-            return False
-        stored = outcome.state.get("values")
-        if isinstance(stored, dict):
-            stored = {key: value for key, value in stored.items() if key not in private_keys}
-        return "values" not in self._wanted or (self.has_state and same_state(self.streamed_state, stored))
+    def take(self, event: Event) -> None:
+        if self.handover and not self.handover.is_new(event):
+            return
+        if self._held is not None:
+            self.projections.count(event.size)
+            self._held.append(event)
+        elif type(event) is BlockDelta and self._audible is None:
+            self.projections.take(event)
+        else:
+            self._take(event)
 
-    def lacks_messages_of(self, outcome: Outcome) -> bool:
-        """Proof that events are missing, where an unequal state is only a sign."""
-        # A step that was cut short stores writes that it never streamed, and anyone can edit a state afterwards.
-        if outcome.status in ("failed", "cancelled") or author_of(outcome.state) != self.id:
-            return False
-        stored = as_dict(as_dict(outcome.state).get("values")).get("messages")
-        streamed = as_dict(self.streamed_state).get("messages") if self.has_state else None
-        return isinstance(stored, list) and isinstance(streamed, list) and len(stored) > len(streamed)
+    def lose_events(self, *, cuts_messages: bool = True) -> None:
+        """Events are missing here. Tokens are ignored until the next step begins, since their start may be missing."""
+        if self._held is not None:
+            self._held.append(None)
+            return
+        self.projections.mark_gap()
+        self._audible = set() if cuts_messages else self._audible
+        self._open_children.clear()
+        self.hold()
 
-    def _caught_up_channels(self) -> frozenset[str]:
-        return self.joined_channels if self._replay is None or self._replay.has_caught_up else self._caught_up
+    def hold(self) -> None:
+        self._held = self._held or []
+
+    def resume(self) -> None:
+        held = self._held or []
+        self._held = None
+        self.projections.count(-sum(event.size for event in held if event))
+        for event in held:
+            if event is None:
+                self.lose_events()
+            elif self._held is None:
+                self._take(event)
+            else:
+                self.projections.count(event.size)
+                self._held.append(event)
+
+    def take_rebuilt(self, namespace: Namespace, state: Snapshot, *, may_list: bool) -> None:
+        """A state from a checkpoint, which is newer than any that was taken."""
+        self._rebuilt.setdefault(namespace, []).append(state)
+        self.last_states[namespace] = state
+        self.projections.take_state(State(UNSTAMPED, 0, namespace, state), may_list=may_list, is_live=False)
 
     def _take(self, event: Event) -> None:
         if isinstance(event, Lifecycle):
-            is_new = self._take_lifecycle(event)
+            self._take_lifecycle(event)
         elif isinstance(event, InterruptRaised):
-            is_new = self._take_interrupt(event)
+            self._take_interrupt(event)
+        elif isinstance(event, State):
+            self._take_state(event)
+        elif self._is_outdated(event):
+            self.projections.keep(event)
         else:
-            is_new = self._replay is None or self._replay.is_new(event)
             self.has_begun = True
-        if is_new:
             self.projections.take(event)
-        if isinstance(event, State):
-            self._take_state(event, is_new)
+            self._note_step(event)
 
-    def _take_lifecycle(self, event: Lifecycle) -> bool:
-        namespace, status = event.namespace, event.status
-        if not namespace:
-            self.is_shown = True
-            if status in ("completed", "failed", "interrupted"):
-                self.hint, self.error = status, self.error or event.error
-                status = "ended"  # a replay may name another ending, going by today's state
-        elif (namespace, "interrupted") in self._once:
-            return False  # Aegra goes on to call a paused child completed
-        elif status == "started":
+    def _take_lifecycle(self, event: Lifecycle) -> None:
+        namespace = event.namespace
+        status = event.status
+        if not namespace and status != "running":
+            self.hint = status
+            self.error = self.error or event.error
+            status = "ended"  # a second connection may name another ending, going by today's state
+        elif status == "started" and (namespace, status) not in self._lifecycles:
             self._open_children.add(namespace)
-        elif status != "running":
+        elif status not in ("started", "running"):
             self._open_children.discard(namespace)
-        is_new = (namespace, status) not in self._once
-        self._once.add((namespace, status))
-        # A failure that is replayed may have been retried since.
-        if not is_new and not (status == "failed" and self._replay and not self._replay.has_caught_up):
-            self.projections.take_lifecycle(event)
-        return is_new
+        if (namespace, status) not in self._lifecycles:
+            self._lifecycles.add((namespace, status))
+            self.projections.take(event)
+        elif not (self.handover and self.handover.is_repeating):
+            self.projections.subgraphs.take(event)  # a subgraph that is retried fails or ends again
 
-    def _take_interrupt(self, event: InterruptRaised) -> bool:
-        is_new = event.interrupt_id not in self.asked
-        if is_new:  # a subgraph's interrupt comes again from each of its parents
+    def _take_interrupt(self, event: InterruptRaised) -> None:
+        self._last_was_interrupt = True
+        if event.interrupt_id not in self.asked:  # a subgraph's interrupt comes again from each of its parents
             self.asked[event.interrupt_id] = PendingInterrupt(
                 interrupt_id=event.interrupt_id, value=copy_of(event.value), namespace=list(event.namespace)
             )
-        else:  # a fold whose channel was added late needs it from the replay
-            self.projections.take_interrupt()
-        self._state_is_due = "values" in self._wanted
-        return is_new
+            self.projections.take(event)
 
-    def _take_state(self, event: State, is_new: bool) -> None:
-        if not event.namespace:
-            self._state_is_due = False
-            if is_new and not self.is_behind:
-                self._streamed_state, self.has_state = event.data, True
-        # A fold whose channel was added late sees the old states as they are replayed.
-        self._states_seen += 1
-        for channel in ("messages", "tools"):
-            if channel in self._wanted and (is_new or self._states_harvested[channel] < self._states_seen):
-                self._states_harvested[channel] += 1
-                late_at = time_of(event) if self.is_behind else None
-                self.projections.harvest(channel, event.namespace, event.data.view(), late_at)
+    def _take_state(self, event: State) -> None:
+        namespace = event.namespace
+        state = event.data.view()
+        if not namespace and self._lacks_first_state(state):
+            self.follows_user = False
+            self._held = [event]
+            self.projections.count(event.size)
+            return
+        self.has_begun = True
+        self._hear(namespace)
+        self.projections.keep(event)
+        if not namespace:
+            self.has_streamed_state = True
+            self._last_was_interrupt = False
+            self.private_keys = self._touched_keys - as_dict(state).keys()
+        rebuilt = [earlier.view() for earlier in self._rebuilt.get(namespace, ())]
+        if rebuilt and is_same(state, rebuilt[-1]):
+            self.projections.harvest(namespace, state, is_live=True)  # it may open a worker's second attempt
+        elif not any(
+            is_same(state, other) or is_prefix(state, other, self.projections.messages_key) for other in rebuilt
+        ):
+            self._rebuilt.pop(namespace, None)
+            self.last_states[namespace] = event.data
+            self.projections.take_state(event, may_list=True)
+
+    def _lacks_first_state(self, state: Any) -> bool:
+        """Whether this state, the first to come, has replies that may be the run's own. Only checkpoints can tell."""
+        if () in self.last_states or self._rebuilt.get(()) is not None:
+            return False
+        conversation = conversation_in(state, self.projections.messages_key) or [None]
+        is_doubtful = (self.follows_user or self.step_count > 0) and kind_of(conversation[-1]) in ("ai", "tool")
+        if is_doubtful:
+            self._rebuilt[()] = []  # so that it is asked only once
+        return is_doubtful
+
+    def _is_outdated(self, event: Event) -> bool:
+        """Whether it is the tail of a message that a gap has cut, or the start of a call that a catch-up has ended."""
+        if isinstance(event, ToolStarted):
+            rebuilt = self._rebuilt.get(event.namespace) or [Snapshot(None)]
+            return any(item.get("tool_call_id") == event.call_id for _, _, item in messages_in(rebuilt[-1].view()))
+        if self._audible is None or not isinstance(event, MessageEvent):
+            return False
+        if isinstance(event, MessageStarted) and not event.is_inferred:
+            self._audible.add(event.namespace)
+        return not any(event.namespace[:depth] in self._audible for depth in range(len(event.namespace) + 1))
+
+    def _note_step(self, event: Event) -> None:
+        if isinstance(event, Task):
+            task = as_dict(event.data.view())
+            if "input" in task:
+                self._hear(event.namespace)
+            if not event.namespace:
+                self._touched_keys.update(as_dict(task.get("input")), as_dict(task.get("result")))
+        elif isinstance(event, Update):
+            self.step_count += not event.namespace or "values" not in self.channels
+            if "values" not in self.channels:
+                self._hear(event.namespace)
+                for writes in as_dict(by_node(event.data.view())).values():
+                    self.projections.tools.take_writes(event.namespace, writes)
+        elif isinstance(event, MessageFinished) and "updates" not in self.channels and "values" not in self.channels:
+            self.step_count += 1
+
+    def _hear(self, namespace: Namespace) -> None:
+        """A step of this graph begins, so its messages come whole from here on."""
+        if self._audible is not None:
+            self._audible = self._audible | {namespace} if namespace else None

@@ -8,11 +8,13 @@ import os
 import threading
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from langgraph_client.errors import StreamClosedError
 
-__all__ = ["Monitor", "Task", "call_user_function", "let_others_start", "on_cancel", "run_to_end", "sleep"]
+__all__ = ["Monitor", "Task", "announced", "call_user_function", "on_cancel", "run_to_end", "sleep"]
+
+F = TypeVar("F")
 
 _current = threading.local()
 
@@ -82,7 +84,10 @@ class Monitor:
         finally:
             self._lock.release()
 
-    __enter__, __exit__, release_to_readers = acquire, release, release
+    __enter__, __exit__ = acquire, release
+
+    def wait_for_announced(self) -> None:
+        """A blocking command begins when it is called."""
 
     def wait(self, condition: Callable[[], object], timeout: float | None = None) -> bool:
         """Wait until `condition` has held, or for `timeout` seconds. Says whether it holds now."""
@@ -150,8 +155,8 @@ def run_to_end(work: Callable[[], None]) -> None:
     work()
 
 
-def let_others_start() -> None:
-    """Threads have no turns to wait for."""
+def announced(command: F) -> F:
+    return command
 
 
 def call_user_function(function: Callable[[], Any], is_async: bool, on_start: Callable[[], None]) -> Any:

@@ -120,7 +120,7 @@ class Parts:
             if event in (b"end", b"error") and not (self._endless and (frame_id or event == b"end")):
                 self._ended = True
             yield StreamPart(event.decode(errors="replace"), loads(data) if data.strip() else None, self._last_id)
-            if event == b"gap":
+            if event == b"gap" and b"too_large" not in data:
                 raise StreamGapError(_FORGOTTEN)
 
     def _next_frames(self, source: RunStream) -> list[Frame] | None:

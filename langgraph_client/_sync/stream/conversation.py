@@ -16,6 +16,7 @@ from langgraph_client._core.thread.api import ThreadApi
 from langgraph_client._core.thread.command import Fork, LateInput
 from langgraph_client._core.thread.effects import Procedure
 from langgraph_client._core.thread.settings import Settings
+from langgraph_client._sync.native.concurrency import announced
 from langgraph_client._sync.stream.run import SyncRun, SyncRunCommands
 
 
@@ -41,6 +42,7 @@ class StartOptions(TypedDict, total=False):
 class SyncChatCommands(SyncRunCommands):
     """`thread.run`. Commands take turns under one lock, except for `cancel`."""
 
+    @announced
     def send(self, content: Content, *, message_id: str | None = None, **options: Unpack[StartOptions]) -> SyncRun:
         """Start a run with one user message.
 
@@ -54,6 +56,7 @@ class SyncChatCommands(SyncRunCommands):
             options["input"] = other_keys(options.get("input"), key) | {key: [user_message(content, message_id)]}
         return self.start(**options)
 
+    @announced
     def edit(self, message_id: str, content: Content, **options: Unpack[StartOptions]) -> SyncRun:
         """Fork from just before a user's message, and send it with new content. The options are those of `send`."""
         with self._checking():
@@ -61,6 +64,7 @@ class SyncChatCommands(SyncRunCommands):
             new = checked_content(content)
         return self._fork(lambda api, key: forks.to_edit(api, key, message_id, new), options)
 
+    @announced
     def regenerate(self, message_id: str | None = None, **options: Unpack[StartOptions]) -> SyncRun:
         """Answer again the user's turn that this message, or the last one, belongs to.
 
@@ -70,6 +74,7 @@ class SyncChatCommands(SyncRunCommands):
             checked_id(message_id)
         return self._fork(lambda api, key: forks.to_regenerate(api, key, message_id), options)
 
+    @announced
     def decide(
         self,
         decisions: Iterable[Decision],
@@ -91,7 +96,7 @@ class SyncChatCommands(SyncRunCommands):
         others = {} if responses is None else responses
         require_type("responses", others, Mapping)
         given, overrides = by_approval(decisions), Settings.given(config, context, metadata)
-        return SyncRun(self._session, *self._session.carry_out(lambda ctl: decide(ctl, given, others, overrides)))
+        return self._carry_out(lambda control: decide(control, given, others, overrides))
 
     def _fork(self, find: Callable[[ThreadApi, str], Procedure[Fork]], options: StartOptions) -> SyncRun:
         key = self._session.options.messages_key

@@ -7,7 +7,9 @@ timeout on each step would then end as if the run had.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Sequence
+from time import monotonic
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from langgraph_client._sync.native.concurrency import Monitor
@@ -31,8 +33,11 @@ def raise_if(error: Exception | None) -> None:
 
 
 def wait_or_time_out(monitor: Monitor, condition: Callable[[], object], timeout: float | None) -> None:
-    if not monitor.wait(condition, timeout):
-        raise TimeoutError("There was no result in time.")
+    """A run's lists can be unsealed for a late reader, so `condition` may hold and then not hold again."""
+    deadline = math.inf if timeout is None else monotonic() + timeout
+    while not monitor.wait(condition, None if timeout is None else max(0.0, deadline - monotonic())):
+        if monotonic() >= deadline:
+            raise TimeoutError("There was no result in time.")
 
 
 class Reader(Generic[T]):

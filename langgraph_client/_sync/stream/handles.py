@@ -15,12 +15,19 @@ from langgraph_client._core.folds.message import (
     ToolCallChunk,
     Withdrawal,
 )
-from langgraph_client._core.folds.tokens import Unpacker
 from langgraph_client._core.folds.tool_fold import ToolRecord, ToolStatus
 from langgraph_client._core.rendering import rendered
 from langgraph_client._sync.native.concurrency import Monitor
 from langgraph_client._sync.native.results import Eventual, Whole, WholeText, eventual
-from langgraph_client._sync.stream.cursor import Cursor, Reader, Selection, Selector, raise_if, wait_or_time_out
+from langgraph_client._sync.stream.cursor import (
+    Cursor,
+    Growing,
+    Reader,
+    Selection,
+    Selector,
+    raise_if,
+    wait_or_time_out,
+)
 from langgraph_client._sync.stream.reading import PartialCallsCursor
 from langgraph_client.errors import LangGraphError, ToolCallError
 
@@ -44,7 +51,7 @@ def handle_for(record: _HasHandle, make: Callable[[], T], monitor: Monitor) -> T
 class Deltas(Generic[T]):
     """The pieces of something, as they arrive."""
 
-    def __init__(self, monitor: Monitor, record: MessageRecord | ToolRecord, items: Sequence[T]) -> None:
+    def __init__(self, monitor: Monitor, record: Growing, items: Sequence[T]) -> None:
         self._monitor, self._record, self._items = monitor, record, items
 
     def __iter__(self) -> Reader[T]:
@@ -143,11 +150,26 @@ class SyncMessageStream(Whole[Message]):
         return Selector(self._select_events)
 
     def _select_events(self) -> Selection[dict[str, Any]]:
-        events, unpack = Cursor(self._monitor, self._record, self._record.events), Unpacker()
-        return events, lambda event: [rendered(unpack(event))["params"]["data"]]
+        events = Cursor(self._monitor, self._record, self._record.events)
+        return events, lambda event: [rendered(event)["params"]["data"]]
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.message_id!r} {self.status}, {len(self._record.text)} text deltas>"
+
+
+class _UpToGap:
+    """A call as the readers of its deltas see it. Nothing stores those, so they end where events were lost."""
+
+    def __init__(self, call: ToolRecord) -> None:
+        self._call = call
+
+    @property
+    def sealed(self) -> bool:
+        return self._call.sealed or self._call.gap is not None
+
+    @property
+    def error(self) -> Exception | None:
+        return self._call.gap or self._call.error
 
 
 class SyncToolCallHandle:
@@ -190,7 +212,7 @@ class SyncToolCallHandle:
     @property
     def deltas(self) -> Deltas[str]:
         """The output that the tool streams while it runs."""
-        return Deltas(self._monitor, self._record, self._record.deltas)
+        return Deltas(self._monitor, _UpToGap(self._record), self._record.deltas)
 
     @property
     def output(self) -> Eventual[dict[str, Any]]:

@@ -53,8 +53,8 @@ class StreamOpener:
             assistant_id: An assistant's id, or a graph's name.
             headers: Sent with each of the stream's requests.
             run_start_timeout: Seconds that a reader waits on a thread with no run. `None` is forever.
-            transport: `"auto"` is SSE where the server has the thread protocol, and else run streams.
-            channels: Subscribe to these alone, until a reader needs more.
+            transport: `"auto"` is run streams. `"sse"` and `"websocket"` read the thread protocol.
+            channels: Runs stream only these. What a reader needs beyond them is rebuilt from the stored state.
             idle_timeout: Seconds of silence after which a connection is replaced. Servers beat every 5.
             on_close: `"cancel"` cancels an unfinished run when the stream is closed.
             limits: How much the server may make the client hold.

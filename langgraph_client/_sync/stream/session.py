@@ -26,7 +26,7 @@ class Session:
     def __init__(self, http: Http, options: StreamOptions) -> None:
         self.options, self.monitor, self._url = options, Monitor(), http.server.url
         self._driver = Driver(Endpoint(http, options), self.monitor)
-        self.control = Control(self._driver, options, http.protocol_support)
+        self.control = Control(self._driver, options, http.traits)
         self.thread = self.control.thread
 
     def perform(self, procedure: Procedure[T]) -> T:
@@ -41,7 +41,7 @@ class Session:
             raise job.error
         return job.value
 
-    def carry_out(self, submit: Callable[[Control], Command]) -> tuple[RunState, str]:
+    def carry_out(self, submit: Callable[[Control], Command]) -> Command:
         with self.monitor:
             command = traced(submit, self.control, self._url)
         try:
@@ -50,16 +50,17 @@ class Session:
             with self.monitor:
                 command.withdraw("The command's caller gave up before it was sent.")
             raise
-        return command.result()
+        command.result()
+        return command
 
-    def cancel(self, only: RunState | None, keep_partial: bool) -> None:
+    def cancel(self, only: RunState | None, keep_partial: bool) -> bool:
         with self.monitor:
             job = self.control.cancel(only, keep_partial=keep_partial)
-        self.result(job)
+        return self.result(job)
 
-    def widen(self, run: RunState, channels: frozenset[str]) -> None:
+    def read(self, run: RunState, wanted: frozenset[str] = frozenset()) -> None:
         with self.monitor:
-            self.control.read(run, channels)
+            self.control.read(run, wanted)
 
     def close(self) -> None:
         with self.monitor:

@@ -19,7 +19,7 @@ from langgraph_client._core.thread.effects import Call
 from langgraph_client._core.thread.options import StreamOptions
 from langgraph_client._core.thread.run import RunState, Stats
 from langgraph_client._sync.http import Http
-from langgraph_client._sync.native.concurrency import let_others_start, run_to_end
+from langgraph_client._sync.native.concurrency import run_to_end
 from langgraph_client._sync.stream.conversation import SyncChatCommands
 from langgraph_client._sync.stream.cursor import Chain, Reader, Selection, all_of, wait_or_time_out
 from langgraph_client._sync.stream.run import RunView, SyncRun
@@ -116,9 +116,11 @@ class ThreadStream(RunView):
         return self._session.thread.current
 
     def _bind(self, timeout: float | None = None) -> tuple[RunState, Scope]:
-        session, thread, began = self._session, self._session.thread, monotonic()
+        session = self._session
+        thread = session.thread
+        began = monotonic()
         passed = thread.last_command if thread.last_command and thread.last_command.is_done else None
-        let_others_start()
+        session.monitor.wait_for_announced()
         if thread.last_command is passed and thread.current is None:
             self._await_first_run(passed, timeout)
         run, command = thread.current, thread.last_command
@@ -129,7 +131,7 @@ class ThreadStream(RunView):
         if run is None:
             thread.require_open()
             raise thread.failure or NoRunError("The thread has no run.")
-        session.widen(run, frozenset())
+        session.read(run)
         return run, run.projections.scopes.root
 
     def _await_first_run(self, passed: object, timeout: float | None) -> None:

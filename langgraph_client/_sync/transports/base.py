@@ -1,11 +1,11 @@
 # Generated from langgraph_client/_async/transports/base.py by scripts/generate-sync. Do not edit.
-"""What a transport does: move commands and events. Retries, reconnects and repeats are handled above it."""
+"""What a transport does: bring a thread's events. Commands, broken connections and repeats are handled above it."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from typing import Protocol
 
 
 class EventSink(Protocol):
@@ -23,13 +23,10 @@ class EventSink(Protocol):
 
 
 class Transport(Protocol):
-    """The thread protocol, for one thread. Pass a factory that takes a `TransportContext` as `transport=`.
+    """The thread protocol's events, for one thread. Pass a factory that takes a `TransportContext` as `transport=`.
 
     Raise the errors of `langgraph_client.errors`, httpx's, or `OSError`.
     """
-
-    def send(self, command: dict[str, Any]) -> dict[str, Any]:
-        """Send one command, once, and give the server's reply."""
 
     def listen(self, channels: Sequence[str], sink: EventSink) -> None:
         """Subscribe from the start of the thread, and deliver events until the connection ends."""

@@ -23,6 +23,6 @@ def transport_for(endpoint: Endpoint) -> Transport:
     headers = {name: value for name, value in request.headers.items() if name != "host"}
     context = TransportContext(str(request.url), headers, sender_of(request).auth, endpoint.options.limits)
     custom: Transport = choice(context)
-    if not all(hasattr(custom, method) for method in ("send", "listen")):
+    if not hasattr(custom, "listen"):
         raise InvalidInputError(f"The transport's factory gave a {type(custom).__name__}, which is no transport.")
     return custom

@@ -8,7 +8,7 @@ import httpx
 from langgraph_client._core.rest.requests import route
 from langgraph_client._core.thread.effects import Call
 from langgraph_client._core.thread.options import StreamOptions
-from langgraph_client._core.timings import COMMAND_PATIENCE, LEAST_PATIENCE
+from langgraph_client._core.timings import LEAST_PATIENCE
 from langgraph_client._sync.http import Http
 
 
@@ -21,8 +21,7 @@ class Endpoint:
         return self.build(Call(method, route("threads", self.options.thread_id, *path), json))
 
     def build(self, call: Call) -> httpx.Request:
-        least = COMMAND_PATIENCE if call.path.endswith("/commands") else LEAST_PATIENCE
-        patience = self.options.idle_timeout and max(self.options.idle_timeout, least)
+        patience = self.options.idle_timeout and max(self.options.idle_timeout, LEAST_PATIENCE)
         headers = {**self.options.headers, **(call.headers or {})}
         return self.http.build(
             call.method, call.path, json=call.json, params=call.params, headers=headers, patience=patience

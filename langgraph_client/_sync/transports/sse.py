@@ -1,13 +1,12 @@
 # Generated from langgraph_client/_async/transports/sse.py by scripts/generate-sync. Do not edit.
-"""Commands by POST, and events by server-sent events."""
+"""A thread's events, as server-sent events."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from langgraph_client._core.codec import loads
-from langgraph_client._core.thread.request import stream_error
+from langgraph_client._core.rest.run_replies import stream_error
 from langgraph_client._core.wire.sse import Frame
 from langgraph_client._sync.transports.base import EventSink
 from langgraph_client._sync.transports.endpoint import Endpoint
@@ -16,9 +15,6 @@ from langgraph_client._sync.transports.endpoint import Endpoint
 class SseTransport:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-
-    def send(self, command: dict[str, Any]) -> Any:
-        return self._endpoint.http.call_once(self._endpoint.request("POST", "commands", json=command))
 
     def listen(self, channels: Sequence[str], sink: EventSink) -> None:
         request = self._endpoint.request("POST", "stream", "events", json={"channels": channels})
@@ -29,7 +25,7 @@ class SseTransport:
                 if name in (b"error", b"gap"):
                     sink.deliver(events)
                     raise stream_error(name.decode(), loads(data or b"{}"), request)
-                if data:
+                if data and name != b"control":
                     events.append(data)
             sink.deliver(events)
 

@@ -1,5 +1,5 @@
 # Generated from langgraph_client/_async/transports/websocket.py by scripts/generate-sync. Do not edit.
-"""Events over a WebSocket. Commands stay on HTTP: on the socket, a start that follows a cancel is taken as a resume."""
+"""A thread's events, over a WebSocket."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from websockets.exceptions import ConnectionClosed
 from langgraph_client._core.codec import as_dict, dumps, loads
 from langgraph_client._core.options import exceeded
 from langgraph_client._core.rest.responses import connection_error, refusal
-from langgraph_client._core.thread.request import stream_error
+from langgraph_client._core.rest.run_replies import stream_error
 from langgraph_client._core.timings import HEARTBEAT
 from langgraph_client._sync.handshake import shake_hands
 from langgraph_client._sync.transports.base import EventSink

@@ -9,13 +9,8 @@ from __future__ import annotations
 import re
 
 from langgraph_client._core.wire.sse import Frame
-from langgraph_client.errors import StreamGapError
 
 _IDENTITIES = re.compile(rb'"(?:id|run_id|run_attempt)":(?:"[^"]*"|\d+)').findall
-
-
-def opens_numbered_stream(frame: Frame) -> bool:
-    return frame[0] == b"metadata" and frame[2] == b"0"
 
 
 class NumberedFrames:
@@ -28,14 +23,24 @@ class NumberedFrames:
         self.is_heard = False
         return str(int(self._last[2]) - 1)
 
-    def is_new(self, frame: Frame) -> bool:
-        step = int(frame[2]) - int(self._last[2]) if frame[2].isdigit() and len(frame[2]) < 20 else None
-        if not self.is_heard and not (step == 1 or (step == 0 and _is_repeat(frame, self._last))):
-            raise StreamGapError("The server no longer has the events that came while the connection was down.")
+    def goes_on_with(self, first: Frame) -> bool:
+        """Whether a join's first frame is the last one that was read, or the next."""
         self.is_heard = True
+        step = self._step_to(first)
+        if step == 1 or (step == 0 and _is_repeat(first, self._last)):
+            return True
+        if step is not None:
+            self._last = (b"", b"", b"%d" % (int(first[2]) - 1))
+        return False
+
+    def is_new(self, frame: Frame) -> bool:
+        step = self._step_to(frame)
         if step is not None and step > 0:
             self._last = frame
         return step is None or step > 0
+
+    def _step_to(self, frame: Frame) -> int | None:
+        return int(frame[2]) - int(self._last[2]) if frame[2].isdigit() and len(frame[2]) < 20 else None
 
 
 def _is_repeat(frame: Frame, earlier: Frame) -> bool:

@@ -1,65 +1,54 @@
-"""Tells a replay's old events from its new ones.
+"""Carries a run over from the thread's connection to the run's own stream, without repeating an event.
 
-Neither `seq` nor `event_id` can: both shift between connections on a thread that has had a rollback or a transformer
-channel, and a run's own stream has others again. What stays is the order of each channel in each namespace, and the
-millisecond at which the server logged an event. So once it is known where a replay begins, the rest is counting.
+The two give an event different ids. What they share is the order of each channel in each namespace, and the millisecond
+at which the server logged the event. So once it is known where the own stream's replay begins, the rest is counting.
 """
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from langgraph_client._core.codec import Json, as_dict
-from langgraph_client._core.events import Custom, Event, InterruptRaised, Lifecycle, MessageStarted, Stamp
+from langgraph_client._core.codec import as_dict
+from langgraph_client._core.events import CHANNELS, Custom, Event, InterruptRaised, Lifecycle, Lost, Stamp
 from langgraph_client._core.rendering import rendered
 from langgraph_client._core.snapshots import Snapshot
-from langgraph_client._core.states import same_state
-from langgraph_client._core.wire.runs.cursor import position_of
-from langgraph_client.errors import StreamGapError
-
-GONE = "The server no longer has the events that came while the connection was down."
+from langgraph_client._core.times import position_of
 
 
-class Replay:
-    """`repeated` is the events that were taken, from the one with which the replay begins."""
+class Handover:
+    """`taken` is what the thread's connection brought of the run, on `channels`."""
 
-    def __init__(self, repeated: Sequence[Event]) -> None:
+    def __init__(self, taken: Sequence[Event], channels: frozenset[str]) -> None:
+        self._taken = [event for event in taken if _is_counted(event)]
+        self._left_out = CHANNELS - channels
         self._expected: Counter[object] = Counter()
-        self._first_of: dict[str, Json] = {}  # by channel, until the replay's start has been checked
-        self._message_ids = {event.message_id for event in repeated if isinstance(event, MessageStarted)}
-        self._keeps_times = True
-        self._left = sum(not isinstance(event, Custom) for event in repeated)
-        for event in repeated:
-            self._expected.update({_key(event, timed=True), _key(event, timed=False)})
-            if event.channel in ("values", "updates", "messages", "tools") and event.channel not in self._first_of:
-                self._first_of[event.channel] = rendered(event)["params"]
+        self._repeats_left = 0
 
     @property
-    def has_caught_up(self) -> bool:
-        return self._left <= 0
+    def is_repeating(self) -> bool:
+        return self._repeats_left > 0
+
+    @property
+    def read_to(self) -> int | None:
+        """When the server logged the latest event that was taken, in milliseconds."""
+        last_of_each_channel = {event.channel: event for event in self._taken}
+        return max(filter(None, map(logged_at, last_of_each_channel.values())), default=None)
+
+    def begin(self, at: int | None) -> None:
+        """The replay begins with a frame that was logged at this time."""
+        repeated = [event for event in self._taken if at is None or (logged_at(event) or at) >= at]
+        self._expected = Counter(map(_key, repeated))
+        self._repeats_left = sum(not isinstance(event, Custom) for event in repeated)
 
     def is_new(self, event: Event) -> bool:
-        if first := self._first_of.get(event.channel):
-            params = rendered(event)["params"]
-            self._keeps_times = params.get("timestamp") == first.get("timestamp")
-            if not (self._keeps_times or same_state(params.get("data"), first.get("data"))):
-                raise StreamGapError(GONE)
-            self._first_of.clear()
-        key = _key(event, timed=self._keeps_times)
-        if self._expected[key] <= 0:
+        if event.channel in self._left_out:
+            return False
+        if not _is_counted(event) or self._expected[key := _key(event)] <= 0:
             return True
-        # Where ids tell no time, this is what gives away another attempt at the same run.
-        if isinstance(event, MessageStarted) and event.role != "tool" and event.message_id not in self._message_ids:
-            raise StreamGapError("The server has run the run again, and no longer has the attempt that was being read.")
         self._expected[key] -= 1
-        self._left -= not isinstance(event, Custom)
+        self._repeats_left -= not isinstance(event, Custom)
         return False
-
-
-def counted(events: Iterable[Event]) -> list[Event]:
-    """Those that only their place in a replay tells from a repeat. The others say what they are about."""
-    return [event for event in events if not isinstance(event, Lifecycle | InterruptRaised)]
 
 
 def logged_at(event: Event) -> int | None:
@@ -72,9 +61,14 @@ def logged_at(event: Event) -> int | None:
     return position[0] if position else None
 
 
-def _key(event: Event, *, timed: bool) -> object:
+def _is_counted(event: Event) -> bool:
+    """The others say what they are about, so the intake knows them again."""
+    return not isinstance(event, Lifecycle | InterruptRaised | Lost)
+
+
+def _key(event: Event) -> object:
     if not isinstance(event, Custom):
         return event.channel, event.namespace
     # A replay leaves the transformer channels out, so counting would drop their later events. Time tells them apart.
     name = str(as_dict(event.data.view()).get("name"))
-    return event.channel, event.namespace, name, str(rendered(event)["params"].get("timestamp")) if timed else None
+    return event.channel, event.namespace, name, str(rendered(event)["params"].get("timestamp"))

@@ -72,7 +72,7 @@ class _ChunkedMessage:
         self._additional_kwargs: Json = {}
 
     def start(self, task: str) -> MessageStarted:
-        return MessageStarted(*self._head(), "ai", {}, task)
+        return MessageStarted(*self._head(), "ai", {}, task, is_inferred=True)
 
     def add(self, chunk: Json) -> _Events:
         for block in content_blocks(chunk):
@@ -141,8 +141,6 @@ class _ChunkedMessage:
 
 class ChunkDecoder:
     def __init__(self, stamps: Stamps) -> None:
-        self.fitted: Stencil | None = None
-        """The one that gave `token_in` its last result."""
         self._stamps = stamps
         self._open: dict[tuple[str, str], _ChunkedMessage] = {}  # by their task and their id
 
@@ -151,12 +149,12 @@ class ChunkDecoder:
         for message in self._open.values():
             if (stencil := message.stencil) and (piece := stencil.piece_in(payload)):
                 stencil.pieces.append(piece)
-                self.fitted = stencil
-                last, stamp, size = stencil.delta, self._stamps.next(), OVERHEAD + len(piece)
+                last = stencil.delta
+                stamp = self._stamps.next()
+                size = OVERHEAD + len(piece)
                 return BlockDelta(
                     stamp, size, last.namespace, last.message_id, last.node, last.index, last.field, piece
                 )
-        self.fitted = None
         return None
 
     def decode(self, namespace: Namespace, chunk: Json, metadata: Json, payload: bytes) -> list[MessageEvent]:

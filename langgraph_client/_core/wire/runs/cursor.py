@@ -19,14 +19,15 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import NamedTuple
 
-from langgraph_client._core.wire.js.frames import NumberedFrames, opens_numbered_stream
+from langgraph_client._core.times import Position, position_of
+from langgraph_client._core.wire.js.frames import NumberedFrames
 from langgraph_client._core.wire.runs.silence import Silence
 from langgraph_client._core.wire.sse import Frame
 from langgraph_client.errors import APITimeoutError
 
-_Position = tuple[int, int]
-_START: _Position = (-1, 0)
-_PLACE = re.compile(rb"(\d{1,20})-(\d{1,20})(?:\.\d+)?").fullmatch
+_START: Position = (-1, 0)
+_IS_REFUSAL = re.compile(rb'HTTPException(?!.*"(5\d\d|429|408): )', re.DOTALL).search
+_NOT_THE_RUNS = (b"end", b"error", b"gap")  # with no id, these are the server's remarks about the stream
 _ZEROED = bytes.maketrans(b"123456789", b"000000000")
 
 
@@ -44,13 +45,6 @@ class Landing(NamedTuple):
     is_proven: bool
 
 
-class Mark(NamedTuple):
-    """A place in the stream, and the frames that had been taken at it."""
-
-    position: _Position
-    frames: list[Frame]
-
-
 class FrameCursor:
     """Call `rejoin` before each connection, `note_open` on its response, `admit` on each read, and then `leave`.
 
@@ -62,7 +56,7 @@ class FrameCursor:
         wants_start: A join that has taken nothing must be given the run's first frame.
 
     Attributes:
-        in_doubt: A frame could be a repeat, or it was halted. Nothing more is admitted until the next `rejoin`.
+        in_doubt: A frame could be a repeat. Nothing more is admitted until the next `rejoin`.
         is_broken: The server has failed to read the run's events, and the run goes on. Likewise.
         landing: Where the frames that were admitted last begin, if they begin a join with no overlap.
         gap: What the server said of the latest join, if it warned that something may be missing.
@@ -87,7 +81,6 @@ class FrameCursor:
         self._doubts, self.is_replayed, self._wants_start = doubts, is_replayed, wants_start
         self._id = b""
         self._shape = b""  # `_id` with zeros for its digits, if the ids of that shape sort as their places do
-        self._unplaced: tuple[Frame, float] | None = None  # a token beyond `_position`, and when it came
         self._position = _START
         self._here: list[Frame] = []  # the frames taken at `_position`
         self._anchor = _START  # the position of the last frame that a replay will have
@@ -105,17 +98,6 @@ class FrameCursor:
         """Whether nothing shows yet that the latest connection takes up where the reading left off."""
         return self._needs_proof and not (self.silence.is_certain and self._reach != _START)
 
-    @property
-    def expects_end(self) -> bool:
-        """Whether the server is one that marks the end of every stream."""
-        return self._numbered is not None
-
-    @property
-    def lag(self) -> float:
-        """Seconds by which the last frame is older than the newest could be, at the least."""
-        self._place_token()
-        return self._clock() + (self._clock_offset - self._position[0]) / 1000
-
     def is_only_silent(self, error: Exception) -> bool:
         """Whether `error` may be just a quiet run's, on a server with no heartbeat. The next join will show."""
         return isinstance(error, APITimeoutError) and self._numbered is not None and self._numbered.is_heard
@@ -124,22 +106,12 @@ class FrameCursor:
         """Another wire has read the run up to this time, so the replay need reach back no further."""
         self._read_elsewhere, self.silence = (milliseconds, 1 << 62), silence
 
-    def mark(self) -> Mark:
-        self._place_token()
-        return Mark(self._position, list(self._here))
-
-    def halt(self) -> None:
-        self.in_doubt = True
-
-    def go_back(self, mark: Mark) -> None:
-        """Admit the frames after `mark` again. As with `take_over`, a replay need not reach back that far."""
-        self._read_elsewhere, self._id, self._shape = self.mark().position, b"", b""
-        self._position, self._anchor, self._here = mark.position, mark.position, list(mark.frames)
-        self.halt()
+    def expect_start(self) -> None:
+        """The first connection is the one that created the run, so it must begin with the run's first frame."""
+        self._needs_proof = True
 
     def rejoin(self) -> str:
         """Prepare for a new connection, and give its `Last-Event-ID`."""
-        self._place_token()
         self.in_doubt, self.is_broken, self.gap = False, False, None
         self._may_repeat = self._doubts
         self._settled_ms = 1000 * self._clock() + self._clock_offset - 2
@@ -164,7 +136,6 @@ class FrameCursor:
 
     def admit(self, frames: list[Frame]) -> list[Frame]:
         """Those of `frames` that are new. No frames are a sign of life."""
-        self._place_token()
         self.landing = None
         new, unsure, taken = [], frames, self.taken
         if len(frames) > 1 and (count := self._count_in_order(frames)):
@@ -182,18 +153,6 @@ class FrameCursor:
             self.silence.hear(self._clock())
         return new
 
-    def admit_token(self, frame: Frame) -> bool:
-        """The short way, for a `messages` frame with a later id than the last. Any other is left to `admit`."""
-        if self._needs_proof or self._to_skip or self.in_doubt or self.is_broken or frame[0] != b"messages":
-            return False
-        if frame[2] <= self._id or frame[2].translate(_ZEROED) != self._shape:
-            return False
-        self.silence.begin(now := self._clock())
-        self._id, self._unplaced = frame[2], (frame, now)
-        self.taken += 1
-        self.seen += 1
-        return True
-
     def leave(self, ended_at: float = math.inf, *, cleanly: bool = False) -> None:
         """`ended_at`: when the connection ended, if it has. The time since then was not watched."""
         at = min(ended_at, self._clock())
@@ -202,16 +161,8 @@ class FrameCursor:
         self.silence.lose(at)
 
     @property
-    def _reach(self) -> _Position:
+    def _reach(self) -> Position:
         return max(self._position, self._read_elsewhere)
-
-    def _place_token(self) -> None:
-        """Reading an id is much of what a token costs, so only the last that `admit_token` took is read."""
-        if self._unplaced:
-            (frame, came_at), self._unplaced = self._unplaced, None
-            self._position = self._anchor = position_of(frame[2]) or _START
-            self._here = [frame]
-            self._compare_clocks(came_at)
 
     def _compare_clocks(self, came_at: float) -> None:
         if self._position is not _START and (offset := self._position[0] - 1000 * came_at) > self._clock_offset:
@@ -229,17 +180,19 @@ class FrameCursor:
 
     def _is_new(self, frame: Frame) -> bool:
         name, data, frame_id = frame
+        if name == b"control":  # a server's note to its own workers, which is no JSON
+            return False
         if self._needs_proof and name == b"gap" and b"too_large" not in data:
             self.gap = frame  # it may mean only what was read, since a join asks for some of that again
             return False
         if not frame_id:
-            if name == b"end" and self._numbered:
-                return self._numbered.is_new(frame)
-            if name == b"metadata" and self._needs_proof and self._reach == _START:
+            if name == b"end" and self._numbered and self._needs_proof:
                 self._weigh_first(frame, None)
-            # A run's own failure has an id, and a refusal, such as of an unknown run, is an `HTTPException`.
+            if self._needs_proof and self._reach == _START and not self.seen and name not in _NOT_THE_RUNS:
+                self._weigh_first(frame, None)
+            # A run's own failure has an id. A refusal, such as of an unknown run, is an `HTTPException` that will last.
             is_replayed = self.is_replayed or self.seen > 0
-            self.is_broken = name == b"error" and is_replayed and b"HTTPException" not in data
+            self.is_broken = name == b"error" and is_replayed and not _IS_REFUSAL(data)
             return not self.is_broken
         self.seen += 1
         position = self._position if frame_id == self._id and not self._opaque_ids else position_of(frame_id)
@@ -267,10 +220,13 @@ class FrameCursor:
             self._anchor = position
         return True
 
-    def _weigh_first(self, frame: Frame, position: _Position | None) -> None:
+    def _weigh_first(self, frame: Frame, position: Position | None) -> None:
         self._needs_proof = False
-        if position is None:
-            self.landing = Landing(frame, None, self._reach == _START, True)
+        if self._numbered:
+            self.landing = None if self._numbered.goes_on_with(frame) else Landing(frame, None, False, False)
+        elif position is None:
+            is_start = frame[0] in (b"metadata", b"error") or self._opens_numbered_stream(frame)
+            self.landing = Landing(frame, None, True, is_start)
         elif self._reach == _START:  # a run that fails as its graph is built has nothing but its error
             self.landing = Landing(frame, position[0], True, frame[0] in (b"metadata", b"error"))
         else:
@@ -279,8 +235,12 @@ class FrameCursor:
             if position > self._position:
                 self.landing = Landing(frame, position[0], False, self.silence.is_certain)
 
+    def _opens_numbered_stream(self, frame: Frame) -> bool:
+        """The JavaScript server's frame 0 is the run's `metadata`, which a join after "0" does without."""
+        return (frame[0], frame[2]) == (b"metadata", b"0") or (self._after, frame[2], self.seen) == ("0", b"1", 1)
+
     def _is_new_opaque(self, frame: Frame) -> bool:
-        if opens_numbered_stream(frame):
+        if self._opens_numbered_stream(frame):
             self._numbered = NumberedFrames(frame)
             return True
         if (frame_id := frame[2]) in self._opaque_ids:
@@ -288,9 +248,3 @@ class FrameCursor:
         self._opaque_ids.add(frame_id)
         self._id, self._shape = frame_id, b""
         return True
-
-
-def position_of(event_id: bytes | str) -> _Position | None:
-    """The place in the server's log that an id names, on either wire, if it names one."""
-    found = _PLACE(event_id if isinstance(event_id, bytes) else event_id.encode())
-    return (int(found[1]), int(found[2])) if found else None

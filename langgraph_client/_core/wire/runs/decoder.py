@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
-from langgraph_client._core.codec import as_dict, loads, text_of
+from langgraph_client._core.codec import as_dict, loads
 from langgraph_client._core.events import BlockDelta, Event, Lifecycle, Namespace, State, Update
 from langgraph_client._core.folds.message import steps_of
-from langgraph_client._core.folds.projections import Projections
 from langgraph_client._core.snapshots import Snapshot, SnapshotParser
 from langgraph_client._core.states import kind_of
 from langgraph_client._core.wire.checks import MalformedError, optional, required
@@ -20,20 +18,16 @@ from langgraph_client._core.wire.runs.chunks import ChunkDecoder
 from langgraph_client._core.wire.runs.tasks import TaskDecoder
 from langgraph_client._core.wire.sse import Frame
 from langgraph_client._core.wire.stamps import Stamps
-from langgraph_client._core.wire.steps import Steps
-from langgraph_client._core.wire.token_lane import TokenLane
-from langgraph_client.errors import StreamGapError
 
 _Events = Iterator[Event]
 
 
 class RunDecoder:
     def __init__(self, run_id: str, graph_name: str, date: Callable[[], float], last_seq: int = 0) -> None:
-        self.has_started = False
-        """The run's first frame has been seen."""
         self.has_ended = False
         """The server has marked the end of the stream, which only newer ones do."""
-        self.steps = Steps()
+        self.is_on_protocol = False
+        """The frames are the thread protocol's envelopes."""
         self._graph_name = graph_name
         self._stamps, self._parser = Stamps(run_id, last_seq, date), SnapshotParser()
         self._chunks, self._tasks = ChunkDecoder(self._stamps), TaskDecoder(self._stamps)
@@ -44,31 +38,17 @@ class RunDecoder:
         """The root graph's start or end, for which the stream has no frame."""
         return Lifecycle(*self._stamps.head(()), status, error, self._graph_name)
 
-    def state(self, values: Any) -> State:
-        """A stored state, in place of one that was not streamed."""
-        snapshot, self._stamps.unclaimed = self._parser.parse(text_of(values))
-        return State(*self._stamps.head(()), snapshot)
-
-    def token_in(self, frame: Frame) -> BlockDelta | None:
+    def _token_in(self, frame: Frame) -> BlockDelta | None:
         """The short way, for a frame that is nothing but a token."""
         _, payload, frame_id = frame
         self._stamps.turn_to(frame_id)
-        if (
-            (token := self._chunks.token_in(payload)) is None
-            and payload.startswith(b"{")
-            and (token := token_in(payload))
-        ):
+        token = self._chunks.token_in(payload)
+        if token is None and payload.startswith(b"{") and (token := token_in(payload)):
             token.origin = self._stamps.next()
         return token
 
-    def lane_to(self, projections: Projections) -> TokenLane | None:
-        """For more frames like that of the last token, which `projections` has just taken."""
-        if (stencil := self._chunks.fitted) and (growing := projections.growing_row()):
-            return TokenLane(stencil, self._stamps, projections, *growing)
-        return None
-
     def decode(self, frame: Frame) -> list[Event]:
-        if token := self.token_in(frame):
+        if token := self._token_in(frame):
             return [token]
         name, payload, _ = frame
         mode, *segments = name.decode(errors="replace").split("|")
@@ -79,12 +59,12 @@ class RunDecoder:
 
     def _decode(self, mode: str, namespace: Namespace, payload: bytes) -> _Events:
         if mode == "messages" and not payload.startswith(b"{"):
-            yield from self._tasks.notice(namespace, mode, None)
             yield from self._message(namespace, payload)
             return
         data, self._stamps.unclaimed = self._parser.parse(payload or b"null")
         fields = as_dict(data.view())
         if fields.get("type") == "event" and "params" in fields:
+            self.is_on_protocol = True
             yield from decode_envelope(self._stamps, str(fields.get("method")), data.field("params"))
             return
         if is_js_step(mode, fields):
@@ -107,18 +87,14 @@ class RunDecoder:
                 yield payload_from(self._stamps.head(namespace), mode, data)
             case "error":
                 yield self.root("failed", str(fields.get("message") or fields.get("error") or data.view()))
-            case "gap":
-                raise StreamGapError(f"The server no longer has some of the run's events: {fields.get('reason')!r}.")
             case "end":
                 self.has_ended = True
             case "metadata":
-                self.has_started = True
+                pass
             case "messages":
                 raise MalformedError("it is not a message and its metadata")
             case _ if not mode.startswith("messages/"):
                 yield payload_from(self._stamps.head(namespace), mode, data)
-        if not namespace:
-            self.steps.take(mode, fields)
 
     def _state_or_update(self, mode: str, namespace: Namespace, data: Snapshot) -> _Events:
         rest = without_interrupts(data)
@@ -136,7 +112,9 @@ class RunDecoder:
         if len(pair) != 2:
             raise MalformedError("it is not a message and its metadata")
         message, metadata = required(pair[0], dict, "message"), required(pair[1], dict, "metadata")
-        kind, is_python_chunk = kind_of(message), message.get("type") == "AIMessageChunk"
+        yield from self._tasks.notice(namespace, "messages", {"metadata": metadata})
+        kind = kind_of(message)
+        is_python_chunk = message.get("type") == "AIMessageChunk"
         if kind == "ai" and (is_python_chunk or is_js_chunk(message, metadata)):
             self._stamps.unclaimed = len(str(message["content"]))
             chunks = self._chunks if is_python_chunk else self._js.chunks

@@ -16,8 +16,9 @@ _Events = Iterator[Event]
 
 # A hand-built `ToolNode` is given the whole state, so only its name sets it apart from a step that reviews or routes
 # calls. Under any other name, its calls are known once their results are.
-_RUNS_TOOLS = re.compile(r"((run|call|execute|invoke|use|safe|sensitive)[ _-]?)?tools?([ _-]?(node|executor))?", re.I)
-_EDITS_KEY = "hitl_edited_tool_calls"  # where `HumanInTheLoopMiddleware` notes an edit, leaving the call as it was
+RUNS_TOOLS = re.compile(r"((run|call|execute|invoke|use|safe|sensitive)[ _-]?)?tools?([ _-]?(node|executor))?", re.I)
+EDITS_KEY = "hitl_edited_tool_calls"  # where `HumanInTheLoopMiddleware` notes an edit, leaving the call as it was
+_NAMING = ("tasks", "messages")  # the stream modes whose metadata names a subagent
 
 
 class TaskDecoder:
@@ -38,8 +39,7 @@ class TaskDecoder:
         if mode == "values" and namespace not in self._children:
             self._children[namespace] = "seen"  # its name comes with its first task
         else:
-            agent = as_dict(as_dict(data).get("metadata")).get("lc_agent_name") if mode == "tasks" else None
-            yield self._start_child(namespace, optional(agent, str, "agent's name"))
+            yield self._start_child(namespace, as_dict(as_dict(data).get("metadata")) if mode in _NAMING else {})
 
     def decode(self, namespace: Namespace, task: Json) -> _Events:
         task_id = required(task.get("id"), str, "id")
@@ -69,11 +69,14 @@ class TaskDecoder:
             self._calls.remove((namespace, call_id))
             yield ToolFailed(*self._stamps.head(namespace), call_id, reason)
 
-    def _start_child(self, namespace: Namespace, agent: str | None) -> Lifecycle:
+    def _start_child(self, namespace: Namespace, metadata: Json) -> Lifecycle:
+        agent = optional(metadata.get("lc_agent_name"), str, "agent's name")
         self._children[namespace] = "started"
         node, _, task_id = namespace[-1].partition(":")
         calls = self._tasks.get(task_id, [])
         cause = calls[0] if len(calls) == 1 else None
+        if len(namespace) == 1 and task_id not in self._tasks:  # deeper down, the id may be that of an outer call
+            cause = optional(metadata.get("lc_tool_call_id"), str, "tool call's id")
         return Lifecycle(*self._stamps.head(namespace), "started", None, agent or node, task_id or None, cause)
 
     def _start(self, namespace: Namespace, task_id: str, task: Json) -> _Events:
@@ -85,15 +88,15 @@ class TaskDecoder:
     def _end(self, namespace: Namespace, task_id: str, task: Json) -> _Events:
         error = str(as_dict(task["error"]).get("message") or task["error"]) if task.get("error") else None
         status = "interrupted" if task.get("interrupts") else "failed" if error else "completed"
-        if _EDITS_KEY in (writes := as_dict(task.get("result"))):
-            self._edits[namespace] = as_dict(writes[_EDITS_KEY])
+        if EDITS_KEY in (writes := as_dict(task.get("result"))):
+            self._edits[namespace] = as_dict(writes[EDITS_KEY])
         own = (*namespace, f"{task.get('name')}:{task_id}")
         # A subgraph with its own checkpointer goes by its node's name alone, which says only where a failure was.
         remembered = (*namespace, str(task.get("name"))) if error else own
         for child, stage in reversed(list(self._children.items())):
             if stage in ("seen", "started") and (is_within(child, own) or is_within(child, remembered)):
                 if stage == "seen":
-                    yield self._start_child(child, None)
+                    yield self._start_child(child, {})
                 self._children[child] = "failed" if error else "ended"
                 yield Lifecycle(*self._stamps.head(child), status, error)
         self._places.pop(task_id, None)
@@ -112,7 +115,7 @@ def _calls_of(task: Json) -> list[Json]:
     given = task["input"]
     sent = as_dict(given).get("tool_call") or as_dict(given).get("lg_tool_call")  # the second is JavaScript's
     calls = [call for call in dicts_in(given) or [as_dict(sent)] if call.get("type") == "tool_call"]
-    if not calls and _RUNS_TOOLS.fullmatch(str(task.get("name"))):
+    if not calls and RUNS_TOOLS.fullmatch(str(task.get("name"))):
         messages = [message for _, _, message in messages_in(given)]
         calls = dicts_in(messages[-1].get("tool_calls")) if messages else []
     return calls

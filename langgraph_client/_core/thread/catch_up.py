@@ -1,0 +1,340 @@
+"""Compares what was read of a run with what the server stored, and mends the difference.
+
+The stored state is the truth, and the stream is a preview of it. This one procedure serves events that have expired, a
+hole in the stream, a late join, a worker's retry, and a channel that was left out. It feeds the run's checkpoints to
+the same folds as streamed states, and the folds add whatever they have not seen. So it is safe to repeat.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count, pairwise
+from typing import Any
+
+from langgraph_client._core.codec import Json, as_dict, dicts_in
+from langgraph_client._core.events import UNSTAMPED, Lifecycle, Namespace, ToolStarted
+from langgraph_client._core.rest.retry import logger
+from langgraph_client._core.snapshots import Snapshot, SnapshotParser
+from langgraph_client._core.states import (
+    as_on_thread_protocol,
+    conversation_in,
+    is_prefix,
+    is_same,
+    keyed_messages,
+    kind_of,
+    messages_in,
+)
+from langgraph_client._core.thread.context import Context
+from langgraph_client._core.thread.effects import Procedure
+from langgraph_client._core.thread.history import RunHistory, Step, Walk
+from langgraph_client._core.thread.run import RunState, ServerRun
+from langgraph_client._core.wire.runs.tasks import EDITS_KEY, RUNS_TOOLS
+from langgraph_client.errors import APIError, APIStatusError, ProtocolError
+
+
+def catch_up(ctx: Context, run: RunState, server_run: ServerRun) -> Procedure[None]:
+    """Rebuild what the stream has not brought, and whatever an earlier catch-up skipped that a reader now wants."""
+    overdue = run.take_overdue()
+    earlier = run.server_runs[: run.server_runs.index(server_run)] if overdue else []
+    for each in (*earlier, server_run):
+        each.intake.hold()
+        yield from _CatchUp(ctx, run, each, redoes_subgraphs="subgraphs" in overdue).rebuild()
+        each.intake.resume()
+
+
+def reconcile(ctx: Context, run: RunState, server_run: ServerRun) -> Procedure[None]:
+    """At a server run's end. The state has been fetched by then, so a healthy run costs no further request."""
+    intake = server_run.intake
+    if intake.is_holding or not (yield from matches_stored(ctx, run, server_run)):
+        intake.hold()
+    elif not intake.has_streamed_state and server_run.stored:
+        _CatchUp(ctx, run, server_run).take_ends()
+    if not intake.has_streamed_state and intake.channels.isdisjoint({"values", "updates"}):
+        run.skip("subgraphs")  # their messages that no model streamed
+    while intake.is_holding:
+        yield from catch_up(ctx, run, server_run)
+    if server_run.stored:
+        run.projections.messages.take_stored(server_run.stored.get("values"))
+
+
+def matches_stored(ctx: Context, run: RunState, server_run: ServerRun) -> Procedure[bool]:
+    """For a server run that has ended: whether the events so far account for the state that it stored."""
+    intake = server_run.intake
+    fold = run.projections.messages
+    if server_run.outcome and server_run.outcome.status in ("failed", "cancelled"):
+        return True  # a step that was cut short stores writes that it never streamed
+    if server_run.stored is None:
+        return False
+    stored = server_run.stored.get("values")
+    if not intake.has_streamed_state:
+        yield from _learn_output_keys(ctx, run, server_run, stored)
+        return fold.accounts_for(stored, server_run.state_before)
+    if not is_same(intake.last_states[()].view(), _visible(ctx, run, server_run, stored)):
+        yield from _learn_output_keys(ctx, run, server_run, stored)
+    return has_last_state(ctx, run, server_run)
+
+
+def has_last_state(ctx: Context, run: RunState, server_run: ServerRun) -> bool:
+    last = server_run.intake.last_states.get(())
+    stored = as_dict(server_run.stored).get("values")
+    is_last = last is not None and is_same(last.view(), _visible(ctx, run, server_run, stored))
+    return is_last and not run.projections.messages.disagrees_with(stored)
+
+
+def _visible(ctx: Context, run: RunState, server_run: ServerRun, values: Any) -> Any:
+    """A stored state as the root graph streams it: without the keys that its output schema hides."""
+    if not isinstance(values, dict):
+        return values
+    intake = server_run.intake
+    streamed = as_dict(intake.last_states[()].view()) if intake.has_streamed_state else {}
+    shown = ctx.traits.output_keys.get(run.assistant_id or ctx.options.assistant_id) or values.keys()
+    return {key: values[key] for key in values if key in streamed or (key in shown and key not in intake.private_keys)}
+
+
+def _learn_output_keys(ctx: Context, run: RunState, server_run: ServerRun, values: Any) -> Procedure[None]:
+    """Only if a stored state has a key that may be private."""
+    intake = server_run.intake
+    assistant = run.assistant_id or ctx.options.assistant_id
+    streamed = as_dict(intake.last_states[()].view()) if intake.has_streamed_state else {}
+    unexplained = as_dict(values).keys() - {ctx.options.messages_key, *streamed, *intake.private_keys}
+    if unexplained and assistant not in ctx.traits.output_keys:
+        ctx.traits.output_keys[assistant] = yield from ctx.api.output_keys(server_run.id)
+
+
+class _CatchUp:
+    def __init__(self, ctx: Context, run: RunState, server_run: ServerRun, *, redoes_subgraphs: bool = False) -> None:
+        self._ctx = ctx
+        self._run = run
+        self._server_run = server_run
+        self._intake = server_run.intake
+        self._projections = run.projections
+        self._key = ctx.options.messages_key
+        self._wants_values = "values" in run.wanted
+        self._wants_all = bool(run.wanted & {"values", "subgraphs"})
+        self._redoes_subgraphs = redoes_subgraphs
+        self._is_final = server_run.outcome is not None
+        self._parser = SnapshotParser()
+
+    def rebuild(self) -> Procedure[None]:
+        try:
+            yield from self._rebuild_graph((), None)
+        except (APIStatusError, ProtocolError) as error:
+            if error.retryable and getattr(error, "status_code", None) != 500:
+                raise
+            logger.info("run %s: its checkpoints cannot be read (%s)", self._server_run.id, type(error).__name__)
+            state = self._server_run.stored if self._is_final else (yield from self._ctx.api.state())
+            if state:
+                self._take_steps_of_root(Walk([self._step_of(state)], has_start=False))
+        self._projections.tools.gap = None
+        if not self._wants_values:
+            self._run.skip("values")
+
+    def take_ends(self) -> None:
+        """For a run that streamed no states, and all of whose replies were read. It needs no request."""
+        self._wants_values = False
+        steps = [self._step_of(as_dict(self._server_run.stored))]
+        if () not in self._intake.last_states:
+            self._projections.harvest((), self._server_run.state_before or {}, is_live=False)
+        self._advance((), steps[0], self._server_run.state_before)
+        self._run.skip("values")
+
+    def _rebuild_graph(self, namespace: Namespace, task: Json | None) -> Procedure[bool]:
+        """Says whether the run has checkpoints in `namespace`. `task` is the parent's task that runs this graph."""
+        history = RunHistory(
+            self._ctx.api, self._server_run.id, namespace, lambda values: self._keep(namespace, values)
+        )
+        stored = None if namespace else self._server_run.stored
+        if stored and history.is_own(stored) and not stored.get("tasks"):
+            last: Json | None = stored
+        else:
+            last = yield from history.last_checkpoint(is_replaced=self._is_final and not self._server_run.stored)
+        if last is None or (namespace and not history.is_own(last)):
+            return False
+        if not namespace:
+            yield from _learn_output_keys(self._ctx, self._run, self._server_run, last.get("values"))
+        walk = yield from self._walk(history, namespace, last)
+        if stored and stored is not last:
+            walk.steps.append(self._step_of(stored))  # a pause or a failure shows the writes of the tasks that finished
+        if task is not None:
+            self._start_subgraph(namespace, task, walk.steps[-1].metadata)
+        for step in self._take_steps(namespace, walk):
+            for child in step.tasks:
+                yield from self._rebuild_subgraphs(namespace, child, is_over=step is not walk.steps[-1])
+        return True
+
+    def _walk(self, history: RunHistory, namespace: Namespace, last: Json) -> Procedure[Walk]:
+        read = self._intake.last_states.get(namespace)
+        if read and self._is_unlisted(namespace):
+            read = self._projections.scopes[namespace].last_listed
+        stop = None if self._redoes_subgraphs else read
+
+        def is_read(step: Step) -> bool:
+            return bool(stop and step.values and is_same(stop.view(), step.values.view()))
+
+        with_values = self._wants_values or stop is not None
+        walk = yield from history.walk(last, is_read, with_values=with_values, is_bounded=not self._wants_all)
+        if walk.has_skipped:
+            self._run.skip("subgraphs")
+        if not walk.has_start and namespace not in self._intake.last_states:
+            with suppress(APIError):
+                if first := (yield from history.first_step()):
+                    return Walk([first, *walk.steps], has_skipped=walk.has_skipped)
+        return walk
+
+    def _take_steps_of_root(self, walk: Walk) -> None:
+        for _ in self._take_steps((), walk):
+            pass
+
+    def _take_steps(self, namespace: Namespace, walk: Walk) -> Iterator[Step]:
+        """Feed each unread step to the folds. Gives every step in turn, so that its subgraphs come in their place."""
+        read = self._intake.last_states.get(namespace)
+        before = read.view() if read else None
+        views = self._views_of(walk.steps, before)
+        known = self._count_read(views, before, walk) if read else 0
+        if read and self._is_unlisted(namespace):
+            self._list_earlier(namespace, walk.steps[:known], read)
+        if not (read or walk.has_start):
+            before = self._guess_first_state(views[-1])
+            self._projections.harvest(namespace, before, is_live=False)
+        is_unnoticed = self._intake.has_streamed_state and self._is_final and not self._projections.gap
+        if known < len(views) and is_unnoticed and not namespace:
+            self._projections.mark_gap()
+        self._projections.tools.gap = self._projections.gap
+        for index, (step, view) in enumerate(zip(walk.steps, views, strict=True)):
+            if index >= known and (step.values is None or view != before):
+                self._advance(namespace, step, before, view)
+                before = view
+            if index >= known or is_same(before, view):
+                self._start_calls(namespace, step, view, is_last=step is walk.steps[-1])
+            yield step
+
+    def _count_read(self, views: list[Any], read: Any, walk: Walk) -> int:
+        """How many steps come before the first that is newer than `read`."""
+        are_read = (is_same(read, view) or is_prefix(view, read, self._key) for view in views)
+        known = max((number for number, is_read in enumerate(are_read, 1) if is_read), default=0)
+        if not known and walk.has_start and walk.steps[0].values:
+            known = len(views)  # the stream is ahead of the checkpoints, or the two spell a value differently
+        if self._is_final and not is_same(conversation_in(read, self._key), conversation_in(views[-1], self._key)):
+            known = min(known, len(views) - 1)
+        if self._is_final and self._projections.messages.disagrees_with(views[-1]):
+            known = min(known, len(views) - 1)
+        return known
+
+    def _advance(self, namespace: Namespace, step: Step, before: Any, view: Any = None) -> None:
+        """If steps were skipped, go a reply at a time, so that calls and replies keep their order."""
+        view = step.values.view() if step.values else view
+        items = conversation_in(view, self._key) or []
+        if isinstance(view, dict) and before is not None and is_prefix(before, view, self._key):
+            start = len(conversation_in(before, self._key) or [])
+            replies = [place for place in range(start, len(items)) if kind_of(items[place]) == "ai"]
+            for _, end in pairwise(replies):
+                self._projections.harvest(namespace, {self._key: items[:end]}, is_live=False)
+        if step.values:
+            self._intake.take_rebuilt(namespace, step.values, may_list=self._wants_values)
+        else:
+            self._projections.harvest(namespace, view, is_live=False)
+
+    def _views_of(self, steps: list[Step], before: Any) -> list[Any]:
+        """Each step's state. One that was not downloaded is the last conversation, as far as tasks had written it."""
+        last = steps[-1].values
+        items = conversation_in(last and last.view(), self._key) or []
+        ends = {key: end for end, item in enumerate(items, 1) for key, _, _ in keyed_messages([item])}
+        views: list[Any] = []
+        written = [before]
+        end = 0
+        for step in steps:
+            if step.values:
+                views.append(step.values.view())
+                written = [views[-1]]
+            else:
+                end = max([end, *(ends.get(key, 0) for state in written for key, _, _ in messages_in(state))])
+                views.append({self._key: items[:end]})
+                written = []
+            written += [task.get("result") for task in step.tasks]
+        return views
+
+    def _guess_first_state(self, last: Any) -> Any:
+        """With no checkpoint to go by, a run's own messages are those after the user's last."""
+        if self._server_run.state_before is not None:
+            return self._server_run.state_before
+        items = conversation_in(last, self._key) or []
+        end = max((end for end, item in enumerate(items, 1) if kind_of(item) == "human"), default=0)
+        return {self._key: items[:end]}
+
+    def _is_unlisted(self, namespace: Namespace) -> bool:
+        """Whether readers of `values` are owed states that the other folds have had."""
+        read = self._intake.last_states.get(namespace)
+        return self._wants_values and any(state is read for state in self._projections.scopes[namespace].unlisted())
+
+    def _list_earlier(self, namespace: Namespace, steps: list[Step], read: Snapshot) -> None:
+        scope = self._projections.scopes[namespace]
+        for state in (*(step.values for step in steps if step.values), read):
+            if scope.last_listed is None or not is_same(scope.last_listed.view(), state.view()):
+                self._projections.list_state(namespace, state)
+        scope.last_listed = read
+
+    def _start_calls(self, namespace: Namespace, step: Step, view: Any, *, is_last: bool) -> None:
+        """A task that runs tools has begun the open calls of the last reply, unless a breakpoint came before it."""
+        tasks = [task for task in step.tasks if RUNS_TOOLS.fullmatch(str(task.get("name")))]
+        outcome = self._server_run.outcome
+        if is_last and outcome and outcome.status == "interrupted":
+            tasks = [task for task in tasks if task.get("interrupts") or task.get("result")]
+        calls: dict[object, Json] = {}
+        for _, kind, message in messages_in(view) if tasks else ():
+            if kind == "ai":
+                calls = {call.get("id"): call for call in dicts_in(message.get("tool_calls"))}
+            calls.pop(message.get("tool_call_id"), None)
+        for call_id, call in calls.items():
+            run = as_dict(as_dict(as_dict(view).get(EDITS_KEY)).get(str(call_id))) or call
+            start = ToolStarted(UNSTAMPED, 0, namespace, str(call_id), str(run.get("name") or ""), run.get("args"))
+            self._projections.tools.take(start)
+
+    def _rebuild_subgraphs(self, parent: Namespace, task: Json, *, is_over: bool) -> Procedure[None]:
+        """A checkpoint names the subgraph that a node is, but not those that a tool invokes, so these are tried."""
+        named = as_dict(task.get("checkpoint")).get("checkpoint_ns")
+        path = tuple(named.split("|")) if named else (*parent, f"{task.get('name')}:{task.get('id')}")
+        may_have_one = named or task.get("state") or RUNS_TOOLS.fullmatch(str(task.get("name")))
+        if not (may_have_one and (self._projections.gap or self._wants_all) and self._needs_rebuilding(path)):
+            return
+        for number in count():  # a task's further subgraphs have a counter in their namespace
+            if not (yield from self._rebuild_graph((*path, str(number)) if number else path, task)):
+                break
+        if number and task.get("error") and not task.get("interrupts") and "CancelledError" not in str(task["error"]):
+            self._projections.subgraphs.take(Lifecycle(UNSTAMPED, 0, path, "failed", str(task["error"])))
+        elif number and (is_over or task.get("result")):
+            self._projections.subgraphs.take(Lifecycle(UNSTAMPED, 0, path, "completed"))
+
+    def _needs_rebuilding(self, path: Namespace) -> bool:
+        """Not if it was read to its end, with its states."""
+        scopes = self._projections.scopes.under(path)
+        if not scopes or scopes[0].status == "started" or not scopes[0].states:
+            return True
+        return self._redoes_subgraphs or (self._wants_values and any(scope.unlisted() for scope in scopes))
+
+    def _start_subgraph(self, namespace: Namespace, task: Json, metadata: Json) -> None:
+        scope = self._projections.scopes[namespace]
+        if scope.is_announced:
+            return
+        name = metadata.get("lc_agent_name") or task.get("name")
+        is_tools = RUNS_TOOLS.fullmatch(str(task.get("name")))
+        results = [message.get("tool_call_id") for _, _, message in messages_in(task.get("result"))]
+        call_id = (metadata.get("lc_tool_call_id") or (len(results) == 1 and results[0]) or None) if is_tools else None
+        self._projections.subgraphs.take(
+            Lifecycle(UNSTAMPED, 0, namespace, "started", None, name, task.get("id"), call_id)
+        )
+        if self._projections.gap:
+            scope.timeline.append(("gap", scope.namespace, self._projections.gap))
+
+    def _step_of(self, state: Json) -> Step:
+        return Step(self._keep((), state.get("values")), dicts_in(state.get("tasks")), as_dict(state.get("metadata")))
+
+    def _keep(self, namespace: Namespace, values: Any) -> Snapshot:
+        if not namespace:
+            values = _visible(self._ctx, self._run, self._server_run, values)
+        snapshot, size = self._parser.parse(
+            json.dumps(as_on_thread_protocol(values) if self._server_run.on_protocol else values)
+        )
+        self._projections.count(size)
+        return snapshot
