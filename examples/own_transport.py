@@ -1,11 +1,10 @@
 """A transport of your own: `python examples/own_transport.py`, with the server in LANGGRAPH_API_URL.
 
-A transport only moves commands and events. The client reconnects, retries and removes repeats above it.
+A transport only brings a thread's events. The client sends the commands, and takes over when the connection breaks.
 """
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from typing import Any
 
 import httpx
 
@@ -19,11 +18,6 @@ class OwnTransport:
     def __init__(self, context: TransportContext) -> None:
         self._http = httpx.AsyncClient(base_url=context.url, headers=context.headers, auth=context.auth, timeout=30)
         self._max_event_bytes = context.limits.max_event_bytes
-
-    async def send(self, command: dict[str, Any]) -> dict[str, Any]:
-        response = await self._http.post("commands", json=command)
-        reply: dict[str, Any] = response.raise_for_status().json()
-        return reply
 
     async def listen(self, channels: Sequence[str], sink: EventSink) -> None:
         async with self._http.stream("POST", "stream/events", json={"channels": channels}) as response:

@@ -16,7 +16,7 @@ from benchmarks.tape import Json
 K = TypeVar("K")
 Rows = Iterator[Sequence[object]]
 
-WIRES: dict[Transport, str] = {"runs": "Run streams", "auto": "SSE"}
+WIRES: dict[Transport, str] = {"runs": "Run streams", "sse": "SSE"}
 
 
 @dataclass(frozen=True)

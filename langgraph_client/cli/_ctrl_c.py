@@ -25,7 +25,7 @@ class CtrlC:
     @contextmanager
     def cancels(self) -> Iterator[None]:
         """A second press is a `KeyboardInterrupt` again, so there is a way out when the server does not answer."""
-        cancels: list[Future[None]] = []
+        cancels: list[Future[object]] = []
         earlier_press = self._pressed_at
 
         def on_press(*_: object) -> None:

@@ -38,7 +38,7 @@ class Checkpoints:
     def state(self):
         return self._give(self.states[-1])
 
-    def state_at(self, checkpoint_id):
+    def checkpoint(self, namespace, checkpoint_id):
         return self._give(self.states[int(checkpoint_id)])
 
     def history(self, *, limit, metadata):

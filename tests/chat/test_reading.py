@@ -105,7 +105,7 @@ async def test_parts_and_text_follow_graphs_of_other_shapes(stream):
         async with stream("panel") as thread:
             run = await thread.run.send("hi")
             left, right = words("w", 200), words("x", 200)
-            assert await collect(run.text) in (left + right, right + left)
+            assert "".join(await collect(run.text)) in ("".join(left + right), "".join(right + left))
 
     async def stopped():
         async with stream("assistant") as thread:

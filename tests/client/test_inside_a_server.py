@@ -14,7 +14,7 @@ from servers import real_server
 from tests.support.programs import ROOT
 from tests.support.reading import words
 
-STREAMED = {transport: words("w") for transport in ("auto", "websocket", "runs")}
+STREAMED = {transport: words("w") for transport in ("sse", "websocket", "runs")}
 CLIENT_PATH = os.pathsep.join([str(ROOT), sysconfig.get_path("platlib")])
 AS_ANA = {"owner": "ana", "sees": ["ana"]}
 AS_BOB = {"owner": "bob", "sees": ["bob"]}

@@ -1,15 +1,10 @@
 """Whether a join takes up where the reading left off, decided with no socket and no real time."""
 
-import json
 from email.utils import formatdate
 
 import pytest
 
-from langgraph_client import Limits
-from langgraph_client._core.folds.projections import Projections
-from langgraph_client._core.wire.intake import Intake
 from langgraph_client._core.wire.runs.cursor import FrameCursor
-from langgraph_client._core.wire.runs.feed import FrameFeed
 
 EPOCH = 1_800_000_000
 GAP = (b"gap", b'{"reason": "expired"}', b"")
@@ -106,69 +101,3 @@ def test_a_first_join_must_begin_with_the_runs_first_frame(name, is_whole):
     cursor.rejoin()
     cursor.admit([frame(0, name)])
     assert cursor.landing.is_proven is is_whole
-
-
-def said(text, message_id="m", **more):
-    return {"type": "ai", "id": message_id, "content": text, **more}
-
-
-def chunk(text, **more):
-    return b"messages", [{**said(text), "type": "AIMessageChunk", **more}, {"langgraph_node": "talk"}]
-
-
-def task(name, **fields):
-    return b"tasks", {"id": name, "name": name, **fields}
-
-
-def state(*messages, log=()):
-    return b"values", {"messages": list(messages), "log": list(log)}
-
-
-START = (b"metadata", {"attempt": 1})
-REPLY = [
-    *(START, state(), task("talk", input={})),
-    *(chunk("a"), chunk("b"), chunk("c"), chunk("", chunk_position="last")),
-    *(task("talk", result={}), state(said("abc"))),
-    *(task("note", input={}), task("note", result={}), state(said("abc"), log=["noted"])),
-]
-
-
-def across_an_outage(before, after):
-    """The feed of a run whose frames are 10 s apart, and whose second join has no overlap."""
-    frames = [
-        (name, json.dumps(data).encode(), b"%d-0" % (1000 * (EPOCH + 10 * index)))
-        for index, (name, data) in enumerate([*before, *after])
-    ]
-    intake = Intake("run", Projections(1 << 20))
-    feed = FrameFeed(intake, "graph", Limits(), lambda: 0.0, lambda: EPOCH, resumable=True, silence=None)
-    feed.take(frames[: len(before)])
-    taken = len(intake.projections.events)
-    feed.cursor.rejoin()
-    feed.cursor.note_open(None)
-    feed.take(frames[len(before) :])
-    assert len(intake.projections.events) == taken, "events were let through before they were examined"
-    return feed.seam
-
-
-def test_a_seam_is_closed_exactly_when_no_frame_fell_into_it():
-    checkpoints = [data for name, data in REPLY if name == b"values"]
-    for lost_from in range(2, len(REPLY)):
-        for lost_to in range(lost_from, len(REPLY)):
-            seam = across_an_outage(REPLY[:lost_from], REPLY[lost_to:])
-            is_closed = seam.is_ripe and seam.events_add_up() and not seam.skips_a_state(checkpoints)
-            assert is_closed == (lost_from == lost_to), (lost_from, lost_to)
-
-
-@pytest.mark.parametrize(("opening", "is_whole"), [(state(), True), (state(said("abc")), False)])
-def test_another_attempt_must_open_with_the_last_state_that_was_read(opening, is_whole):
-    assert across_an_outage(REPLY[:5], [START, opening]).events_add_up() is is_whole
-
-
-def test_an_interrupt_does_not_end_the_step_of_the_node_beside_it():
-    paused = (b"values", {"messages": [], "log": [], "__interrupt__": [{"id": "i", "value": "?"}]})
-    assert across_an_outage([*REPLY[:4], paused], REPLY[4:]).events_add_up()
-    assert not across_an_outage([*REPLY[:4], paused], REPLY[5:]).events_add_up()
-
-
-def test_a_run_that_sends_custom_events_cannot_be_vouched_for():
-    assert not across_an_outage([*REPLY[:3], (b"custom", {})], REPLY[3:]).events_add_up()

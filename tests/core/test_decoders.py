@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from langgraph_client._core.events import State
 from langgraph_client._core.folds.projections import Projections
 from langgraph_client._core.rendering import rendered
+from langgraph_client._core.wire.intake import Intake
 from langgraph_client._core.wire.protocol.decoder import ProtocolDecoder
 from langgraph_client._core.wire.protocol.handover import logged_at
 from langgraph_client._core.wire.runs.decoder import RunDecoder
@@ -30,12 +30,11 @@ def chunk(content, message_id="m", *, task="answer:1", **fields):
 
 def fold(timed_frames, room=1 << 20, **spelling):
     projections, decoder = Projections(room), RunDecoder("run", "graph", lambda: 0.0)
+    intake = Intake("run", projections)
     for at, (mode, data) in timed_frames:
         payload = json.dumps(data, **{"separators": (",", ":"), **spelling}).encode()
         for event in decoder.decode((mode.encode(), payload, b"%d-0" % (EPOCH + at))):
-            projections.take(event)
-            if isinstance(event, State):
-                projections.harvest("messages", event.namespace, event.data.view())
+            intake.take(event)
     return projections.messages.records
 
 

@@ -103,14 +103,14 @@ def test_a_token_is_never_in_the_wrong_message_however_they_interleave(messages,
         for message_id, (tokens, finishes) in zip(wanted, messages, strict=True)
     ]
     projections = Projections(ROOM)
-    projections.harvest("messages", (), {"messages": []})
+    projections.harvest((), {"messages": []}, is_live=True)
     while waiting := [queue for queue in queues if queue]:
         step = waiting[data.draw(st.integers(0, len(waiting) - 1))].pop(0)
         event = {"method": "messages", "params": {"namespace": [], "data": step}}
         projections.take(ProtocolDecoder().decode(json.dumps(event)))
         assert all(wanted[record.id].startswith("".join(record.text)) for record in projections.messages.records)
     state = [{"type": "ai", "id": message_id, "content": wanted[message_id]} for message_id in finished]
-    projections.harvest("messages", (), {"messages": state})
+    projections.harvest((), {"messages": state}, is_live=True)
     assert len(projections.messages.records) == len(messages)
     for record in projections.messages.records:
         if record.id in finished:
@@ -165,7 +165,6 @@ def test_frames_that_come_together_are_admitted_as_they_are_one_by_one(batches, 
             frames.append((name, kind.encode(), frame_id))
         assert together.admit(frames) == [new for frame in frames for new in singly.admit([frame])]
         assert len({(cursor.taken, cursor.seen, cursor.in_doubt) for cursor in (together, singly)}) == 1
-        assert together.mark() == singly.mark()
         if is_rejoined:
             assert together.rejoin() == singly.rejoin()
 
@@ -189,7 +188,7 @@ def recording(request, real_url):
                 whole += chunk
                 if b"lc||completed" in whole and whole.endswith(b"\r\n\r\n"):
                     break
-        return whole, {"commands": reply, "state": http.get("/state").json()}
+        return whole, {"runs": reply["result"], "state": http.get("/state").json(), "info": {}}
 
 
 async def describe(item):
@@ -209,7 +208,7 @@ async def replay(chunks, replies, order):
             yield await arriving.get()
 
     def answer(request):
-        if reply := replies.get(request.url.path.rpartition("/")[2]):
+        if (reply := replies.get(request.url.path.rpartition("/")[2])) is not None:
             return httpx.Response(200, json=reply)
         return httpx.Response(200, headers={"content-type": "text/event-stream"}, content=body())
 
@@ -219,7 +218,7 @@ async def replay(chunks, replies, order):
     async with (
         httpx.AsyncClient(transport=httpx.MockTransport(answer)) as http,
         get_client(url="http://server.invalid", http_client=http) as client,
-        client.threads.stream(assistant_id="any") as thread,
+        client.threads.stream(assistant_id="any", transport="sse") as thread,
     ):
         run, readers, names = await thread.run.start(input={}), {}, iter(order)
         for chunk in chunks:

@@ -8,7 +8,7 @@ import pytest
 from tests.faults.conftest import QUICK
 from tests.support.proxy import Proxy
 
-TRANSPORTS = ["auto", "runs", "websocket"]
+TRANSPORTS = ["sse", "runs", "websocket"]
 
 
 def bearer(user):

@@ -12,7 +12,7 @@ from servers import free_port, real_server
 from tests.deployed.conftest import TRANSPORTS, bearer, new_thread
 from tests.faults.conftest import ALWAYS, IMPATIENT, side_by_side
 from tests.support.bridge import bridge
-from tests.support.reading import collect, first, hi, said, tokens, until, words
+from tests.support.reading import collect, first, hi, said, texts, tokens, until, words
 
 RUN_READ_FAILURE = b'event: error\r\ndata: {"error": "ConnectionError", "message": "An internal error"}\r\n\r\n'
 THREAD_READ_FAILURE = b'{"type": "error", "id": null, "error": "unknown_error", "message": "Stream failed."}'
@@ -129,5 +129,6 @@ async def test_a_restart_in_a_reply_abandons_it_and_streams_the_next_attempt_who
                 assert said(await run.output) == ["hi", "".join(words("w", 150))]
             for open_again in openers:  # the second attempt's events are all there, but they are not the whole run
                 async with open_again() as thread:
-                    with pytest.raises(StreamGapError, match="again"):
-                        await collect(thread.messages)
+                    assert await texts(thread.messages) == ["".join(words("w", 150))]
+                    with pytest.raises(StreamGapError):
+                        await collect(thread.events)

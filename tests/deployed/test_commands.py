@@ -157,18 +157,7 @@ async def test_cancelling_an_old_run_again_leaves_the_new_runs_tools_alone(netwo
         assert said(await new.output)[-4:] == ["true"] * 3 + ["done0 done1 "]
 
 
-@pytest.mark.parametrize("transport", ["auto"])
-async def test_one_odd_404_does_not_cost_the_client_the_thread_protocol(network, deployed_url, transport):
-    net = network(deployed_url, transport)
-    net.plan("answer", "stream", status=404, body=b"no healthy upstream")
-    for _ in range(2):
-        async with net.stream("tools", await new_thread(net)) as thread:
-            await thread.run.start(input=hi())
-            deltas = {call.name: await collect(call.deltas) async for call in thread.tool_calls}
-            assert deltas["search"] == ["hit0 ", "hit1 ", "hit2 "]
-
-
-@pytest.mark.parametrize("transport", ["auto"])
+@pytest.mark.parametrize("transport", ["sse"])
 async def test_slow_connections_that_break_do_not_keep_a_command_from_being_sent(network, deployed_url, transport):
     net = network(deployed_url, transport, retry=RetryPolicy(max_attempts=4))
     async with net.stream("chat", await new_thread(net)) as earlier:

@@ -1,10 +1,11 @@
-"""The server forgets events after 4 s. What was read is not needed again, and what is gone is an error."""
+"""The server forgets events after 4 s. What was read is not needed again, and what is gone is rebuilt."""
 
 import asyncio
 import re
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import ANY
 
 import pytest
 
@@ -13,7 +14,7 @@ from langgraph_client.errors import RunCancelledError, StreamGapError
 from tests.deployed.conftest import TRANSPORTS, new_thread
 from tests.faults.conftest import side_by_side
 from tests.support.proxy import Fault
-from tests.support.reading import collect, first, hi, questions, said, tokens, until, words
+from tests.support.reading import collect, first, hi, questions, said, texts, tokens, until, words
 
 KEPT = 4.1
 PATIENT = RetryPolicy(max_attempts=1000, initial_delay=0.05, max_delay=0.5)
@@ -76,7 +77,7 @@ async def read_quiet_tool(thread):
     assert await tokens(thread.messages) == [[], words("done", 2)]
     assert [call.status for call in await collect(thread.tool_calls)] == ["completed"]
     assert [len(state["messages"]) async for state in thread.values] == [1, 2, 3, 4]
-    assert await collect(thread.events) and thread.stats.reconnects
+    assert thread.stats.reconnects
 
 
 async def cut_in_a_silence(net, thread_id):
@@ -86,6 +87,7 @@ async def cut_in_a_silence(net, thread_id):
         await asyncio.sleep(5.5)
         net.break_streams("cut")
         await read_quiet_tool(thread)
+        assert await collect(thread.events)  # heartbeats had shown that the run was silent
 
 
 async def be_down_in_a_tool(net, thread):
@@ -134,14 +136,25 @@ async def test_the_expiry_of_what_was_read_is_no_gap(network, deployed_url):
     )
 
 
+async def all_that_is_stored(run):
+    return {
+        "replies": [(each.message_id, await each.text, each.withdrawn) async for each in run.all_messages],
+        "calls": [(call.tool_call_id, call.input, (await call.output)["content"]) async for call in run.all_tool_calls],
+        "children": [(child.path, child.graph_name, child.tool_call_id) async for child in run.subgraphs],
+        "states": [(said(state), state.get("log")) async for state in run.values],
+        "text": ("".join(await collect(run.text)), await run.text),
+        "usage": run.usage,
+    }
+
+
 async def open_late(net, thread_id, graph, input, spot):
     async with net.stream(graph, thread_id) as starter:
         run = await starter.run.start(input=input)
         await expiry(net, thread_id, run.id, spot)
         async with net.stream(graph, thread_id) as thread:
-            assert await before_the_gap(thread.messages) == []
-            assert said(await thread.output) == said(await starter.output)
-            assert thread.status == "completed"
+            assert await all_that_is_stored(thread) == await all_that_is_stored(starter)
+            assert (thread.status, await before_the_gap(thread.events)) == ("completed", [ANY])  # its start
+            assert (await first(thread.parts)).type == "gap"
 
 
 async def opened_in_a_long_reply(net, thread_id):
@@ -156,6 +169,34 @@ async def opened_in_a_silence(net, thread_id):
     await open_late(net, thread_id, "quiet_tool", hi(), b'"ponder"')
 
 
+async def opened_in_a_subagent(net, thread_id):
+    await open_late(net, thread_id, "nested", hi(tokens=30, delay=0.1), b'"child3 "')
+
+
+async def opened_when_it_is_all_gone(net, thread_id):
+    async with net.stream("subagent", thread_id) as starter:
+        await (await starter.run.start(input=hi("an earlier turn"))).output
+        run = await starter.run.start(input=hi())
+        await run.output
+        await expiry(net, thread_id, run.id, b"metadata")
+        async with net.stream("subagent", thread_id) as thread:
+            assert (await thread.text, thread.usage) == (await run.text, run.usage)
+            assert await all_that_is_stored(thread) == await all_that_is_stored(run)
+
+
+async def opened_in_a_long_tool(net, thread_id):
+    async with net.stream("tool_stall", thread_id) as starter:
+        run = await starter.run.start(input=hi())
+        running = await first(run.tool_calls)
+        await expiry(net, thread_id, run.id, running.tool_call_id.encode())
+    async with net.stream("tool_stall", thread_id) as thread:
+        call = await first(thread.tool_calls)
+        assert (call.tool_call_id, call.input, call.status) == (running.tool_call_id, running.input, "running")
+        assert await before_the_gap(call.deltas) == []
+        assert await thread.run.cancel(keep_partial=True) is False
+        assert (thread.status, call.status) == ("cancelled", "interrupted")
+
+
 async def opened_before_a_state(net, thread_id):
     """The first event that is left is a state, as at the start of a run."""
     await open_late(net, thread_id, "quiet_steps", hi(), b'["first"]')
@@ -166,8 +207,7 @@ async def connected_late_to_a_thread_that_was_empty(net, thread_id):
     async with net.stream("two_replies", thread_id) as thread:
         params = {"assistant_id": "two_replies", "input": hi(**LONG)}
         await net.rest.post(f"/threads/{thread_id}/commands", json={"id": 1, "method": "run.start", "params": params})
-        with suppress(StreamGapError):
-            assert await tokens(thread.messages) == LONG_REPLIES
+        assert await texts(thread.messages) == list(map("".join, LONG_REPLIES))
         assert len((await thread.output)["messages"]) == 3
 
 
@@ -184,7 +224,7 @@ async def start_and_miss(net, thread, input, first_missed, last_missed=None):
 async def down_in_a_long_reply(net, thread_id):
     async with net.stream("approve", thread_id) as thread:
         run = await start_and_miss(net, thread, hi(tokens=40, delay=0.2), b'"draft5 "')
-        assert await before_the_gap((await first(run.messages)).text) == words("draft", 5)
+        assert await tokens(run.messages) == [[*words("draft", 5), "".join(words("draft", 40)[5:])]]
         assert said(await run.output)[-1] == "".join(words("draft", 40))
         assert (thread.status, questions(thread)) == ("interrupted", ["send"])
         await thread.run.respond("yes", update={"tokens": 5, "delay": 0})
@@ -194,14 +234,14 @@ async def down_in_a_long_reply(net, thread_id):
 async def down_until_the_run_is_forgotten(net, thread_id):
     async with net.stream("chat", thread_id) as thread:
         run = await start_and_miss(net, thread, hi(), b'"w2 "', b"w3 w4 ")
-        assert len(await before_the_gap(run.messages)) == 1
+        assert await collect(run.text) == ["w0 ", "w1 ", "w2 w3 w4 "]
         assert (said(await run.output)[-1], run.status) == ("".join(words("w")), "completed")
 
 
 async def down_for_a_step(net, thread_id):
     async with net.stream("quiet_steps", thread_id) as thread:
         run = await start_and_miss(net, thread, hi(), b'["first"]')
-        assert [state["log"] for state in await before_the_gap(run.values)] == [[]]
+        assert [state["log"] async for state in run.values] == [[], ["first"], ["first", "second"]]
         assert (await run.output)["log"] == ["first", "second"]
 
 
@@ -230,29 +270,18 @@ async def cancelled_after_a_gap(net, thread_id):
         run = await starter.run.start(input=hi(tokens=2000, delay=0.5))
         await expiry(net, thread_id, run.id, b"event: messages")
     async with net.stream("chat", thread_id) as thread:
-        await before_the_gap(thread.messages)
+        await before_the_gap(thread.events)
         assert thread.status == "running"
-        await thread.run.cancel()
+        assert await thread.run.cancel(keep_partial=True) is False  # the start of its text is gone
         assert thread.status == "cancelled"
 
 
-async def test_what_is_gone_is_a_gap_and_the_run_is_still_followed(network, deployed_url):
+async def test_what_is_gone_is_rebuilt_from_the_stored_state(network, deployed_url):
     late = [opened_in_a_long_reply, opened_as_a_long_run_ends, opened_in_a_silence, opened_before_a_state]
+    late += [opened_in_a_subagent, opened_in_a_long_tool, opened_when_it_is_all_gone]
     down = [down_in_a_long_reply, down_until_the_run_is_forgotten, down_for_a_step, down_for_a_custom_event]
     others = [connected_late_to_a_thread_that_was_empty, cancelled_after_a_gap]
     await play_all([*late, *down, *others], network, deployed_url)
-
-
-async def test_a_channel_that_is_asked_for_too_late_fails_only_its_own_readers(network, deployed_url):
-    async def scenario(transport):
-        net = network(deployed_url, transport)
-        async with net.stream("two_replies", await new_thread(net), channels=["messages"]) as thread:
-            run = await thread.run.start(input=hi(tokens=40, delay=0.2))
-            await expiry(net, thread.thread_id, run.id, b'"w1 "')
-            assert await before_the_gap(run.subscribe(["updates"])) == []
-            assert await tokens(run.messages) == [words("first", 3), words("w", 40)]
-
-    await side_by_side(scenario, ["auto", "websocket"])
 
 
 async def test_the_run_routes_tell_an_expiry_from_a_gap(network, deployed_url):

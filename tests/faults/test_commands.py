@@ -6,6 +6,7 @@ import pytest
 
 from langgraph_client import errors
 from tests.faults.conftest import ALWAYS, IMPATIENT, SLOW, has_statuses, side_by_side, statuses
+from tests.support.proxy import Fault
 from tests.support.reading import first, hi, questions, said, tokens, until, words
 
 MISHAPS = [
@@ -37,7 +38,6 @@ async def test_a_start_or_an_answer_takes_effect_once(network, real_url):
     await side_by_side(scenario, MISHAPS, ["start", "respond"])
 
 
-@pytest.mark.parametrize("transport", ["runs"])  # the thread protocol first waits 5 s for the thread to be free
 async def test_a_request_that_arrives_after_its_retry_is_refused_by_the_busy_thread(network, real_url):
     net = network(real_url)
     net.plan("deliver_late", "command", seconds=3)
@@ -47,7 +47,6 @@ async def test_a_request_that_arrives_after_its_retry_is_refused_by_the_busy_thr
     assert (len(net.seen("command")), await statuses(net, thread)) == (2, ["success"])
 
 
-@pytest.mark.parametrize("transport", ["runs"])
 @pytest.mark.parametrize("strategy", ["enqueue", "reject"])
 async def test_a_retry_that_its_first_copy_overtakes_takes_up_that_run(net, strategy):
     net.plan("deliver_late", "command", seconds=3)
@@ -62,7 +61,7 @@ async def test_an_unknown_outcome_is_an_error_and_its_key_finds_the_run_later(ne
     net = network(real_url, retry=IMPATIENT)
     async with net.stream("chat") as thread:
         net.plan("drop_reply", "command")
-        net.plan("drop_request", "read", skip=1, times=ALWAYS)
+        net.improvise = lambda request: Fault("drop_request") if net.seen("command") else None
         with pytest.raises(errors.CommandOutcomeUnknownError):
             await thread.run.start(input=hi(), idempotency_key="order-7")
     assert len(net.seen("command")) == 1
@@ -189,8 +188,7 @@ async def test_an_answer_that_someone_else_gave_first_is_not_sent_again(network,
         lost = net.plan("drop_request", "command")
         answering = asyncio.ensure_future(thread.run.respond("ours"))
         await until(lambda: lost.hits)
-        async with network(fake_url).stream("approve_twice", thread.thread_id) as other:
-            await other.run.respond("theirs")
+        await network(fake_url).client.runs.wait(thread.thread_id, "approve_twice", command={"resume": "theirs"})
         with pytest.raises(errors.InterruptError):
             await answering
         assert (questions(thread), len(await statuses(net, thread))) == (["second"], 2)

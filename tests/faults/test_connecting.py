@@ -139,26 +139,24 @@ async def test_a_malformed_thread_id_or_header_sends_nothing(net):
 
 
 @pytest.mark.parametrize("transport", ["auto"])
-class TestAuto:
-    async def test_it_sends_what_sse_sends(self, network, fake_url):
-        auto, sse = network(fake_url), network(fake_url)
-        await chat(auto.stream("chat"))
-        await chat(sse.stream("chat", transport="sse"))
-        assert [request.kind for request in auto.requests] == [request.kind for request in sse.requests]
+async def test_the_default_is_run_streams(network, fake_url):
+    net = network(fake_url)
+    await chat(net.client.threads.stream(assistant_id="chat"))
+    assert net.requests[0].path.endswith("/runs/stream")
+    assert not [request for request in net.requests if request.path.endswith(("/events", "/commands"))]
 
-    async def test_it_falls_back_and_remembers(self, network):
-        with fake_server(thread_protocol=False) as url:
-            net = network(url)
-            await chat(net.stream("chat"))
-            net.requests.clear()
-            await chat(net.stream("chat"))
-        assert net.requests[0].path.endswith("/runs/stream")
-        assert not [request for request in net.requests if request.path.endswith(("/events", "/commands"))]
 
-    async def test_an_unknown_assistant_or_thread_is_not_a_missing_protocol(self, network, real_url):
-        net = network(real_url)
-        for assistant_id in ("nobody", str(uuid.uuid4())):
-            with pytest.raises((errors.NotFoundError, errors.UnprocessableEntityError), match=r"(?i)assistant"):
-                await chat(net.stream(assistant_id))
-        await chat(net.stream("chat", uuid.uuid4()))
-        assert {request.path.rpartition("/")[2] for request in net.seen("command")} == {"commands"}
+@pytest.mark.parametrize("transport", ["sse", "websocket"])
+async def test_the_thread_protocol_carries_the_events_and_no_command(network, real_url):
+    net = network(real_url)
+    await chat(net.stream("chat"))
+    assert [request.path.rpartition("/")[2] for request in net.requests if request.kind != "read"] == ["events", "runs"]
+
+
+@pytest.mark.parametrize("transport", ["sse", "websocket"])
+async def test_a_server_without_the_thread_protocol_refuses_it_before_a_run_starts(network):
+    with fake_server(thread_protocol=False) as url:
+        net = network(url)
+        with pytest.raises((errors.NotFoundError, errors.PermissionDeniedError)):
+            await chat(net.stream("chat"))
+    assert not net.seen("command")

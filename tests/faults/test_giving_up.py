@@ -100,7 +100,7 @@ async def test_a_server_that_has_forgotten_the_run_is_a_gap(network, real_url, f
 
 
 @pytest.mark.parametrize("how", ["says so", "says nothing"])
-async def test_events_that_expired_during_a_break_are_a_gap(net, how):
+async def test_events_that_expired_during_a_break_are_rebuilt(net, how):
     def expire(event):
         if re.search(rb'"w\d "|"human"|message-start|block-start', event):
             return [b'event: gap\ndata: {"reason": "expired"}\n\n'] if how == "says so" and b"data:" in event else []
@@ -111,7 +111,11 @@ async def test_events_that_expired_during_a_break_are_a_gap(net, how):
         await first((await first(run.messages)).text)
         net.edit = expire
         net.break_streams("cut")
-        assert isinstance(await failure_of_every_reader(run, has_output=True), errors.StreamGapError)
+        [deltas] = await tokens(run.messages)
+        assert (deltas[:-1], "".join(deltas)) == (words("w", len(deltas) - 1), "".join(words("w", 20)))
+        assert [len(state["messages"]) async for state in run.values] == [1, 2]
+        with pytest.raises(errors.StreamGapError):
+            await collect(run.events)
         assert (said(await run.output), run.status) == (["hi", "".join(words("w", 20))], "completed")
         net.edit = lambda event: [event]
         await thread.run.start(input=hi(tokens=3, delay=0))
@@ -126,8 +130,7 @@ async def test_a_pause_whose_events_have_expired_can_be_answered(network, real_u
     net.edit = lambda event: [event] if b"subscription_id" in event else []
     async with net.stream("approve", thread.thread_id) as thread:
         assert (thread.status, questions(thread), said(await thread.output)) == ("interrupted", ["send"], said(paused))
-        with pytest.raises(errors.StreamGapError):
-            await collect(thread.messages)
+        assert await tokens(thread.messages) == [["".join(words("draft"))]]
         net.edit = lambda event: [event]
         await thread.run.respond("yes")
         assert await tokens(thread.messages) == [words("sent")]

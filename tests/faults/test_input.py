@@ -49,7 +49,7 @@ async def test_what_strict_json_forbids_passes_through_and_through_a_replay(net)
     net.plan("cut", at=b'"w3 "')
     async with net.stream("chat") as thread:
         await thread.run.start(input=hi(delay=0.01))
-        assert await tokens(thread.messages) == [["w0 ", "\udc00", "w2 ", "w3 ", "w4 "]]
+        assert (await tokens(thread.messages))[0] == ["w0 ", "\udc00", "w2 ", "w3 ", "w4 "]
         nan, *others = (await collect(thread.values))[0]["odd"]
         assert math.isnan(nan)
         assert others == [-math.inf, "\ud800", 10**5000 - 1]

@@ -1,7 +1,12 @@
 """A turn asks the server for no more than it needs."""
 
+import json
+import re
+import uuid
+
 import pytest
 
+from tests.support.proxy import Fault
 from tests.support.reading import collect, hi, until
 
 
@@ -24,7 +29,7 @@ async def test_a_new_thread_takes_one_request_to_start_and_a_later_turn_two(net)
         assert set(before[: before.index("POST stream")]) == {"GET runs"}
 
 
-async def test_lists_of_runs_leave_out_the_inputs_but_for_the_latest_on_opening(net):
+async def test_lists_of_runs_leave_out_the_inputs(net):
     async with net.stream("chat") as thread:
         for _ in range(2):
             await collect((await thread.run.start(input=hi())).messages)
@@ -33,5 +38,14 @@ async def test_lists_of_runs_leave_out_the_inputs_but_for_the_latest_on_opening(
         count = len(net.requests)
         await until(lambda: len(net.requests) > count)  # an idle look
     lists = [request.target for request in net.requests if request.path.endswith("/runs")]
-    assert [target.partition("?")[2] for target in lists if "select=" not in target] == ["limit=1"]
+    assert [target.partition("?")[2] for target in lists if "select=" not in target] == []
     assert not [target for target in lists if "kwargs" in target]
+
+
+@pytest.mark.parametrize("transport", ["runs"])
+async def test_a_key_is_looked_for_to_the_end_of_a_list_that_ignores_offset(net):
+    runs = [{"run_id": str(uuid.uuid4()), "status": "success", "metadata": {}} for _ in range(100)]
+    page = Fault("answer", headers={"content-type": "application/json"}, body=json.dumps(runs).encode())
+    async with net.stream("chat") as thread:
+        net.improvise = lambda request: page if re.search("limit=100(&|0000)", request.target) else None
+        assert not (await thread.run.start(input=hi(), idempotency_key="k")).is_duplicate

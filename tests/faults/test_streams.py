@@ -2,12 +2,14 @@
 
 import asyncio
 import time
+import uuid
+from contextlib import nullcontext
 from email.utils import formatdate
 
 import pytest
 
 from langgraph_client import RetryPolicy
-from langgraph_client.errors import RunCancelledError
+from langgraph_client.errors import RunCancelledError, StreamGapError
 from tests.faults.conftest import ALWAYS, SLOW, side_by_side, statuses
 from tests.support.chaos import take_turn
 from tests.support.proxy import Fault
@@ -147,13 +149,14 @@ async def test_busy_gateways_are_tried_again_and_counted(network, real_url):
     await side_by_side(scenario, [429, 502, 503])
 
 
-async def test_retry_after_is_honoured_in_seconds_and_as_a_date(network, fake_url):
+async def test_retry_after_is_honoured_in_seconds_and_as_a_date(network, fake_url, transport):
     async def scenario(form, on):
         net, began = network(fake_url), time.monotonic()
         later = "1" if form == "seconds" else formatdate(time.time() + 2, usegmt=True)
         async with net.stream("chat") as thread:
             net.plan("cut", at=b'"w2 "')
-            net.plan("answer", on, status=429, headers={"retry-after": later})
+            is_connected = on == "stream" and transport != "runs"  # the first is the thread's, which is not retried
+            net.plan("answer", on, status=429, headers={"retry-after": later}, skip=is_connected)
             await thread.run.start(input=hi(delay=0.02))
             assert await tokens(thread.messages) == [words("w")]
         assert net.seen(on)[-1].time - began >= 1
@@ -244,3 +247,36 @@ async def test_reads_that_fail_do_not_end_a_healthy_stream(net):
         await until(lambda: outage.hits >= 2)
         net.heal()
         assert await tokens(thread.messages) == [words("w", 2)]
+
+
+@pytest.mark.parametrize("lost", [b'"w19 "', b'"w7 "'], ids=["the last", "one in the middle"])
+async def test_a_live_reader_of_text_gets_the_rest_or_an_error_and_never_wrong_text(net, lost):
+    net.edit = lambda event: [] if lost in event else [event]
+    async with net.stream("chat") as thread:
+        run, given = await thread.run.start(input=hi(tokens=20, delay=0.02)), []
+        with pytest.raises(StreamGapError) if lost == b'"w7 "' else nullcontext():
+            async for text in run.text:
+                given.append(text)
+        assert given == [word for word in words("w", 20) if word != "w7 " or lost != b'"w7 "']
+        assert await run.text == "".join(words("w", 20))
+
+
+@pytest.mark.parametrize("transport", ["runs", "sse"])
+@pytest.mark.parametrize(
+    "frame", [b"control\ndata: done", b'gap\ndata: {"reason": "too_large"}'], ids=["control", "gap"]
+)
+async def test_a_servers_remark_about_the_stream_ends_no_reading(net, frame):
+    net.plan("inject", at=b'"w2 "', body=b"event: %b\n\n" % frame)
+    async with net.stream("chat") as thread:
+        assert await (await thread.run.start(input=hi(delay=0.02))).text == "".join(words("w"))
+        assert "".join(await collect(thread.text)) == "".join(words("w"))
+
+
+@pytest.mark.parametrize("transport", ["runs"])
+@pytest.mark.parametrize("status", [500, 429])
+async def test_a_raw_stream_rejoins_after_a_passing_fault(net, status):
+    error = b'event: error\ndata: {"error": "HTTPException", "message": "%d: try again"}\n\n' % status
+    net.plan("inject", at=b'"w2 "', body=error)
+    options = {"input": hi(), "stream_mode": "messages-tuple", "stream_resumable": True, "if_not_exists": "create"}
+    parts = await collect(net.client.runs.stream(str(uuid.uuid4()), "chat", **options))
+    assert "".join(part.data[0]["content"] for part in parts[1:]) == "".join(words("w"))

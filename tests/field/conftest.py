@@ -4,7 +4,7 @@ import httpx
 import pytest
 
 
-@pytest.fixture(params=["auto", "runs", "websocket"])
+@pytest.fixture(params=["sse", "runs", "websocket"])
 def transport(request):
     return request.param
 

@@ -4,7 +4,7 @@ import pytest
 
 from langgraph_client import parts
 from tests.faults.conftest import side_by_side
-from tests.support.reading import collect, first, hi, said, text_of, texts, tokens, words
+from tests.support.reading import collect, first, hi, overlapping, said, text_of, texts, tokens, words
 
 HELLO = "Hello there, friend."
 
@@ -16,7 +16,7 @@ async def shown(messages):
 async def test_a_retry_is_a_fresh_message_and_the_dead_one_is_withdrawn(stream, transport):
     async with stream("assistant") as thread:
         run = await thread.run.start(input=hi("flaky"))
-        assert await tokens(run.messages) == [["Half ", "a "], words("ok", 40)]
+        assert await overlapping(run.messages, transport) == [["Half ", "a "], words("ok", 40)]
         dead, retry = await collect(run.messages)
         assert (dead.status, dead.withdrawn, retry.withdrawn) == ("abandoned", "retried", None)
         assert await run.text == said(await run.output)[-1]
@@ -38,8 +38,9 @@ async def test_a_call_that_stalls_beside_a_later_one_loses_nothing(stream):
     async with stream("staggered") as thread:
         run = await thread.run.start(input=hi())
         messages = await collect(run.messages)
-        standing = [await collect(message.text) for message in messages if not message.withdrawn]
-        assert sorted(standing) == [words("q", 2), words("s", 3)]
+        standing = ["".join(await collect(message.text)) for message in messages if not message.withdrawn]
+        assert sorted(standing) == ["q0 q1 ", "s0 s1 s2 "]
+        assert sorted("".join(await collect(run.text)).split()) == ["q0", "q1", "s0", "s1", "s2"]
         assert [await message.text for message in messages if message.withdrawn] in ([], ["s0 "])
 
 

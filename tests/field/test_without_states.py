@@ -3,12 +3,12 @@
 import pytest
 
 from tests.support.proxy import Proxy
-from tests.support.reading import collect, first, hi, said, texts, tokens, words
+from tests.support.reading import collect, first, hi, overlapping, said, texts, words
 
 HELLO = "Hello there, friend."
 
 
-@pytest.fixture(params=["auto", "websocket"])
+@pytest.fixture(params=["sse", "websocket"])
 def transport(request):
     return request.param
 
@@ -42,10 +42,10 @@ async def test_a_reply_is_still_taken_back(stream, graph, expected):
         assert [(await message.text, message.withdrawn) for message in await collect(run.messages)] == expected
 
 
-async def test_a_retry_and_parallel_calls_still_keep_their_tokens(stream):
+async def test_a_retry_and_parallel_calls_still_keep_their_text(stream, transport):
     async with stream("assistant", channels=["messages"]) as thread:
         run = await thread.run.start(input=hi("flaky"))
-        assert await tokens(run.messages) == [["Half ", "a "], words("ok", 40)]
+        assert await overlapping(run.messages, transport) == [["Half ", "a "], words("ok", 40)]
         assert [message.withdrawn async for message in run.messages] == ["retried", None]
     async with stream("together", channels=["messages"]) as thread:
         run = await thread.run.start(input=hi())

@@ -108,7 +108,7 @@ async def test_a_dead_network_is_given_up_within_the_attempts(network, js_url):
     await side_by_side(scenario, ["stall_request", "stall"], TRANSPORTS)  # the second lets the headers through
 
 
-async def test_a_replay_that_is_not_what_was_read_is_a_gap(network, js_url, transport):
+async def test_a_replay_that_is_not_what_was_read_is_mended_from_the_stored_state(network, js_url, transport):
     async def scenario(edit):
         net = network(js_url, transport)
         async with net.stream("chat") as thread:
@@ -118,8 +118,8 @@ async def test_a_replay_that_is_not_what_was_read_is_a_gap(network, js_url, tran
             net.improvise = lambda request: setattr(net, "edit", edit) if request.kind == "stream" else None
             net.break_streams("cut")
             deltas, error = await read(message.text)
-            assert isinstance(error, errors.StreamGapError)
-            assert deltas == words("w", len(deltas))
+            assert (error, "".join(deltas)) == (None, "".join(words("w", 40)))
+            assert isinstance((await read(run.events))[1], errors.StreamGapError)
             assert len((await run.output)["messages"]) == 2
 
     def expired(event):

@@ -141,14 +141,15 @@ async def test_subgraphs_nest_and_name_the_call_that_spawned_them(net):
     await play(net, nested=nested, supervisor=supervisor)
 
 
-async def test_custom_events_arrive_as_they_were_written(net, transport):
+async def test_custom_events_arrive_as_they_were_written(net):
     async def custom_events(run):
         assert await collect(run.extensions["step"].payloads) == [1, {"count": 2}]
         unnamed = [part.data async for part in run.parts if isinstance(part, Custom) and part.name is None]
         assert unnamed == [{"payload": 3}, "four"]
 
     async def progress(run):
-        pushed = [{"payload": {"percent": percent}} for percent in (0, 50, 100)]  # as its transformer saw them
-        assert await collect(run.extensions["progress"].payloads) == ([] if transport == "runs" else pushed)
+        assert (
+            await collect(run.extensions["progress"].payloads) == []
+        )  # only the protocol's own start runs transformers
 
     await play(net, custom_events=custom_events, progress=progress)

@@ -128,15 +128,11 @@ async def test_someone_elses_run_is_followed_however_it_was_started(net):
     await side_by_side(scenario, [by_protocol, by_run_routes], [False, True])
 
 
-@pytest.mark.parametrize("transport", ["auto", "websocket"])
-async def test_an_interrupt_that_someone_else_answers_is_no_longer_offered(net, monkeypatch):
-    monkeypatch.setattr("langgraph_client._core.thread.watching.IDLE_POLL", (600, 600))  # so only events can tell
-    async with net.stream("chat") as thread:  # the server forgets a thread's commands when its WebSocket closes
-        await (await thread.run.start(input=hi())).output
+async def test_an_interrupt_that_someone_else_answers_is_no_longer_offered(net):
     async with net.stream("approve") as thread:
         await (await thread.run.start(input=hi())).output
         [asked] = thread.interrupts
-        await command(net, thread.thread_id, "input.respond", interrupt_id=asked["interrupt_id"], response="no")
+        await net.client.runs.create(thread.thread_id, "approve", command={"resume": {asked["interrupt_id"]: "no"}})
         await until(lambda: not thread.interrupts)
         with pytest.raises(errors.InterruptError):
             await thread.run.respond("yes")

@@ -91,7 +91,7 @@ def email_with_approval(browser, chat):
 
 def chat_with_the_fewest_rights(client):
     """Those that the Guarantees page lists for any chat."""
-    for transport in ("auto", "runs"):
+    for transport in ("sse", "runs"):
         with client.threads.stream(assistant_id="assistant", transport=transport) as thread:
             assert str(thread.run.send("Email the report to Ana").text) == ""
         with client.threads.stream(thread.thread_id, assistant_id="assistant", transport=transport) as thread:

@@ -34,7 +34,7 @@ class History:
     @classmethod
     def of(cls, seed):
         rng = random.Random(seed)
-        transports = rng.choice(["auto", "runs"]), rng.choice(["auto", "runs"])
+        transports = rng.choice(["sse", "runs"]), rng.choice(["sse", "runs"])
         actions = [(0, 0, *_start(rng))]
         for _ in range(rng.randint(1, 6)):
             steps, user, (what, *how) = (

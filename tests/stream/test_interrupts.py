@@ -134,13 +134,13 @@ async def test_the_runs_that_answer_one_pause_read_as_one(stream, how, order):
         assert (sorted((await thread.output)["log"]), thread.status) == (["a=yes", "b=yes"], "completed")
 
 
-async def test_a_reply_beside_a_pause_comes_once_to_a_reader_whose_channel_was_added_late(stream):
+async def test_a_reply_beside_a_pause_comes_once_to_a_reader_whose_channel_was_left_out(stream):
     async with stream("approve_then_talk", channels=["values"]) as thread:
         await pause(thread)
         for interrupt_id in [id_of(thread, "b"), id_of(thread, "a")]:
             await thread.run.respond("yes", interrupt_id=interrupt_id)
         await thread.output
-        assert sorted(await tokens(thread.messages)) == [words("a"), words("b")]
+        assert sorted(await texts(thread.messages)) == ["".join(words("a")), "".join(words("b"))]
 
 
 @pytest.mark.parametrize("when", ["paused", "about to pause", "about to pause elsewhere"])

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from langgraph_client.errors import RunFailedError
-from tests.support.reading import collect, first, hi, text_of, texts, tokens, words
+from tests.support.reading import collect, first, hi, overlapping, text_of, texts, words
 
 
 @pytest.mark.everywhere
@@ -54,10 +54,10 @@ async def test_tool_calls_stream_as_chunks_and_end_parsed(stream):
         assert await texts(thread.messages) == ["", "done0 done1 "]
 
 
-async def test_a_retried_attempt_is_abandoned_and_shares_nothing_with_the_next(stream):
+async def test_a_retried_attempt_is_abandoned_and_shares_nothing_with_the_next(stream, setup):
     async with stream("retry") as thread:
         await thread.run.start(input=hi())
-        assert await tokens(thread.messages) == [["partial "], words("ok", 2)]
+        assert await overlapping(thread.messages, setup.transport) == [["partial "], words("ok", 2)]
         lost, kept = await collect(thread.messages)
         assert (lost.status, kept.status) == ("abandoned", "completed")
         assert lost.message_id != kept.message_id
@@ -66,10 +66,10 @@ async def test_a_retried_attempt_is_abandoned_and_shares_nothing_with_the_next(s
 
 
 @pytest.mark.everywhere
-async def test_parallel_messages_each_have_their_own_tokens(stream):
+async def test_parallel_messages_each_have_their_own_tokens(stream, setup):
     async with stream("parallel_chat") as thread:
         await thread.run.start(input=hi(tokens=20))
-        assert sorted(await tokens(thread.messages)) == [words("L", 20), words("R", 20)]
+        assert sorted(await overlapping(thread.messages, setup.transport)) == [words("L", 20), words("R", 20)]
         streamed = {message.message_id: await message.text async for message in thread.messages}
         assert streamed == {message["id"]: text_of(message) for message in (await thread.output)["messages"][1:]}
         assert thread.usage["output_tokens"] == 40

@@ -7,7 +7,13 @@ from copy import deepcopy
 
 import pytest
 
-from langgraph_client.errors import InvalidInputError, NoRunError, NotFoundError, UnprocessableEntityError
+from langgraph_client.errors import (
+    InvalidInputError,
+    NoRunError,
+    NotFoundError,
+    StreamGapError,
+    UnprocessableEntityError,
+)
 from tests.support.reading import collect, first, hi, said, texts, tokens, words
 
 PROJECTIONS = ["values", "messages", "tool_calls", "subgraphs", "all_messages", "all_tool_calls", "events"]
@@ -161,7 +167,7 @@ async def test_subscriptions_filter_by_channel_namespace_and_depth(stream):
 
 @pytest.mark.parametrize("when", ["mid-run", "afterwards"])
 @pytest.mark.parametrize("turn", [1, 2])
-async def test_a_narrow_filter_widens_with_no_loss_or_repeat(stream, when, turn):
+async def test_messages_that_were_left_out_are_rebuilt_with_no_loss_or_repeat(stream, when, turn):
     async with stream("nested", channels=["values"]) as thread:
         for _ in range(turn):
             await thread.run.start(input=hi(tokens=10, delay=0.01))
@@ -169,7 +175,7 @@ async def test_a_narrow_filter_widens_with_no_loss_or_repeat(stream, when, turn)
         seen = [await anext(values), await anext(values)]
         if when == "afterwards":
             await thread.output
-        assert await tokens(thread.all_messages) == [words(prefix, 10) for prefix in ("root", "child", "grand")]
+        assert await texts(thread.all_messages) == ["".join(words(name, 10)) for name in ("root", "child", "grand")]
         assert len([*seen, *await collect(values)]) == 3
         assert await texts((await first(thread.subgraphs)).messages) == ["".join(words("child", 10))]
 
@@ -294,3 +300,48 @@ async def test_a_run_is_freed_by_the_next_run_and_the_last_with_its_stream(strea
         assert not last_is_freed.is_set()
     del thread
     await asyncio.wait_for(last_is_freed.wait(), 5)
+
+
+async def test_a_subscription_widens_the_runs_that_start_after_it(stream):
+    async with stream("chat", channels=["messages"]) as thread:
+        narrow = await thread.run.start(input=hi())
+        with pytest.raises(StreamGapError, match="without the 'values' channel"):
+            await collect(narrow.subscribe(["values"]))
+        wide = await thread.run.start(input=hi())
+        assert [len(event["params"]["data"]["messages"]) async for event in wide.subscribe(["values"])] == [3, 4]
+        assert await tokens(wide.messages) == [words("w")]
+
+
+async def test_states_that_are_read_late_hold_up_no_other_reader(stream):
+    async def states(run):
+        await run.output
+        return [len(state["messages"]) async for state in run.values]
+
+    async with stream("chat", channels=["messages"]) as thread:
+        run = await thread.run.start(input=hi())
+        assert await asyncio.gather(states(run), run.text.get()) == [[1, 2], "".join(words("w"))]
+
+
+async def test_a_reader_waits_for_a_command_that_was_launched_through_other_tasks(stream, flavour):
+    if flavour == "sync":
+        pytest.skip("threads have no turns of a loop")
+
+    def wrapped(work, depth):
+        return wrapped(asyncio.wait_for(work, 30), depth - 1) if depth else work
+
+    async with stream("chat") as thread:
+        await (await thread.run.start(input=hi(tokens=1))).output
+        read, _ = await asyncio.gather(tokens(thread.messages), wrapped(thread.run.start(input=hi(tokens=2)), 6))
+        assert read == [words("w", 2)]
+
+
+async def test_a_refused_command_does_not_turn_readers_from_the_one_in_flight(stream, flavour):
+    if flavour == "sync":
+        pytest.skip("threads have no turns of a loop")
+    async with stream("chat") as thread:
+        await (await thread.run.start(input=hi(tokens=1))).output
+        sending = asyncio.ensure_future(thread.run.start(input=hi(tokens=2)))
+        await asyncio.sleep(0)
+        with pytest.raises(InvalidInputError):
+            await thread.run.send("")
+        assert await thread.text == await (await sending).text == "w0 w1 "

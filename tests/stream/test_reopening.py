@@ -71,21 +71,23 @@ async def test_a_copy_has_no_events_but_can_be_answered(stream, rest):
     copy = (await rest.post(f"/threads/{before.thread_id}/copy")).json()
     async with stream("approve", copy["thread_id"]) as thread:
         assert (questions(thread), said(await thread.output)) == (["send"], said(await before.output))
+        assert await texts(thread.messages) == ["".join(words("draft"))]
         with pytest.raises(StreamGapError):
-            await collect(thread.messages)
+            await collect(thread.events)
         await thread.run.respond("yes")
         assert await tokens(thread.messages) == [words("sent")]
 
 
-async def test_a_run_whose_events_are_gone_has_its_output_and_says_so(stream, rest):
+async def test_a_run_whose_events_are_gone_is_rebuilt_and_says_so(stream, rest):
     thread_id = str(uuid.uuid4())
     await rest.post(
         f"/threads/{thread_id}/runs/wait", json={"assistant_id": "approve", "input": hi(), "if_not_exists": "create"}
     )
     async with stream("approve", thread_id) as thread:
         assert (questions(thread), len(said(await thread.output))) == (["send"], 2)
+        assert await texts(thread.messages) == ["".join(words("draft"))]
         with pytest.raises(StreamGapError):
-            await collect(thread.messages)
+            await collect(thread.events)
         await thread.run.respond("yes")
         assert await tokens(thread.messages) == [words("sent")]
 
@@ -138,7 +140,7 @@ async def test_an_answer_from_the_run_routes_is_read_from_its_checkpoints(stream
     thread_id = (await played(stream, "approve")).thread_id
     options = {"input": None, "command": {"resume": "yes"}, "stream_mode": ["updates"], "stream_resumable": True}
     await create_run(rest, thread_id, "approve", **options)
-    monkeypatch.setattr("langgraph_client._core.thread.api.HISTORY_PAGE", 1)
+    monkeypatch.setattr("langgraph_client._core.thread.history._PAGE", 1)
     async with stream("approve", thread_id) as thread:
         assert await texts(thread.messages) == ["".join(words("sent"))]
         assert [state["log"] async for state in thread.values] == [[], ["send=yes"], ["send=yes"]]

@@ -7,15 +7,15 @@ import pytest
 from langgraph_client import ClientTool
 from langgraph_client.errors import RunFailedError
 from tests.stream.conftest import Setup
-from tests.support.reading import collect, first, hi, questions, said, texts, tokens, words
+from tests.support.reading import collect, first, hi, overlapping, questions, said, texts, tokens, words
 
 pytestmark = pytest.mark.parametrize("setup", [Setup("real", "sse"), Setup("real", "runs")], ids=str)
 
 
-async def test_the_functional_api_streams_and_pauses(stream):
+async def test_the_functional_api_streams_and_pauses(stream, setup):
     async with stream("functional") as thread:
         await thread.run.start(input={})
-        assert sorted(await tokens(thread.messages)) == [words("a", 3), words("b", 3)]
+        assert sorted(await overlapping(thread.messages, setup.transport)) == [words("a", 3), words("b", 3)]
         await thread.run.respond("yes")
         assert (await thread.output, await texts(thread.messages)) == (["a0 a1 a2 ", "b0 b1 b2 ", "yes"], [])
 
@@ -23,9 +23,9 @@ async def test_the_functional_api_streams_and_pauses(stream):
 async def test_parallel_messages_made_of_the_same_words_are_told_apart(stream):
     async with stream("same_words") as thread:
         await thread.run.start(input=hi())
-        streamed = {message.message_id: await collect(message.text) async for message in thread.messages}
+        streamed = {message.message_id: "".join(await collect(message.text)) async for message in thread.messages}
         assert [streamed[message["id"]] for message in (await thread.output)["messages"][1:]] == [
-            list(text) for text in ("xyx", "xxyz", "xyx")
+            *("xyx", "xxyz", "xyx")
         ]
 
 

@@ -14,7 +14,7 @@ from tests.support.framing import Chunks, Messages, head_of, read_head, whole_re
 
 STREAM_FAULTS = ("cut", "close", "stall", "inject")
 _KINDS = {
-    "command": r"POST \S+/(commands|runs/stream)",
+    "command": r"POST \S+/(commands|runs|runs/stream)",
     "stream": r"\w+ \S+/stream/events|GET \S+/runs/[^/]+/stream",
     "cancel": r"POST \S+/cancel",
 }
@@ -69,7 +69,9 @@ class Fault:
     headers: dict = field(default_factory=dict)
     body: bytes = b""
     seconds: float = 0
+    release: threading.Event | None = None
     hits: int = 0
+    is_delivered: bool = False
 
     def strikes(self, event=b""):
         if self.hits >= self.times or self.at not in event:
@@ -85,6 +87,7 @@ class Proxy:
     Attributes:
         upstream: The server's URL, which may be swapped at any time.
         requests: Those seen so far.
+        received: Bytes of the responses' bodies so far.
         edit: Gives what to send in place of each event of a stream, as a list of pieces.
         improvise: Gives a fault, or `None`, for a request that meets no planned one.
     """
@@ -92,6 +95,7 @@ class Proxy:
     def __init__(self, upstream, *, tls=None, base_path=""):
         self.upstream = upstream
         self.requests = []
+        self.received = 0
         self.faults = []
         self.edit = lambda event: [event]
         self.improvise = lambda request: None
@@ -106,6 +110,10 @@ class Proxy:
     def plan(self, how, on=Fault.on, **details):
         self.faults.append(Fault(how, (on,) if isinstance(on, str) else on, **details))
         return self.faults[-1]
+
+    def hold(self, on, how="delay"):
+        """Keep the next such request from the server until the fault's `release` is set."""
+        return self.plan(how, on, release=threading.Event())
 
     def heal(self):
         for fault in self.faults:
@@ -194,6 +202,8 @@ class Proxy:
         if fault.how == "deliver_late":
             writer.transport.abort()
         await asyncio.sleep(fault.seconds)
+        while fault.release and not fault.release.is_set():
+            await asyncio.sleep(0.01)
         if fault.how not in ("answer", "drop_request", "stall_request"):
             upstream = httpx.URL(self.upstream)
             source, sink = await asyncio.open_connection(upstream.host, upstream.port)
@@ -201,6 +211,7 @@ class Proxy:
                 target = httpx.URL(target).raw_path.decode().removeprefix(self._base_path)
                 sink.write(head_of(f"{method} {target} HTTP/1.1", headers) + request.body)
                 head = await read_head(source)
+                fault.is_delivered = True
                 if not fault.how.endswith(("_reply", "_late")):
                     return await self._relay(head, fault, reader, writer, source, sink)
             finally:
@@ -216,7 +227,8 @@ class Proxy:
         start, headers = head
         writer.write(head_of(" ".join(start), headers))
         if start[1] != "101" and "transfer-encoding" not in headers:
-            writer.write(await source.readexactly(int(headers.get("content-length", 0))))
+            self.received += (length := int(headers.get("content-length", 0)))
+            writer.write(await source.readexactly(length))
             return True
         if start[1] != "101" and "event-stream" not in headers.get("content-type", ""):
             await self._copy(Chunks(source, writer), [], lambda piece: [piece])
@@ -244,6 +256,7 @@ class Proxy:
 
     async def _copy(self, stream, own_faults, edit):
         while (event := await stream.read()) is not None and not stream.ending:
+            self.received += len(event)
             faults = [*self.faults, *own_faults] if own_faults else ()
             for fault in (fault for fault in faults if fault.how in STREAM_FAULTS and fault.strikes(event)):
                 if fault.how != "inject":

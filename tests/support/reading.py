@@ -1,6 +1,7 @@
 """Short ways to say what to send, and to read what came."""
 
 import asyncio
+import re
 import time
 
 
@@ -22,6 +23,12 @@ async def first(projection):
 
 async def tokens(messages):
     return [await collect(message.text) async for message in messages]
+
+
+async def overlapping(messages, transport):
+    """The tokens of messages that overlap. On the thread protocol such a message comes whole, so it is split here."""
+    found = await tokens(messages)
+    return found if transport in ("auto", "runs") else [re.findall(r"\S+\s*", "".join(each)) for each in found]
 
 
 async def texts(messages):

@@ -17,6 +17,8 @@ SERVERS = {
     "real": {},
     "previous": {"release": "0.16"},
     "old": {"release": "0.7"},
+    "one_id": {"release": "langgraph-1.2.19"},
+    "older_graph": {"release": "langgraph-1.2.12"},
     "no_protocol": {"env": {"FF_V2_EVENT_STREAMING": "false"}},
     "field": {"name": "field"},
     "agents": {"name": "agents"},

@@ -6,6 +6,7 @@ import dataclasses
 import json
 import re
 import weakref
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
@@ -147,7 +148,7 @@ class MessageRecord:
         elif isinstance(event, MessageFinished):
             self.usage, self._additional_kwargs = event.usage, event.additional_kwargs
             self.metadata = self.metadata | event.metadata
-            if self._add_the_rest():
+            if self._add_the_rest(is_stored=event.origin is UNSTAMPED):
                 self.end("completed", None)
             else:
                 self.withdraw("resynced")
@@ -243,7 +244,7 @@ class MessageRecord:
                 self.call_chunks.append(chunk)
                 self._journal.append(("args", self))
 
-    def _add_the_rest(self) -> bool:
+    def _add_the_rest(self, *, is_stored: bool) -> bool:
         """Add what the finished blocks have beyond the deltas. False if the deltas are not how the blocks begin."""
         blocks = {index: self.finished_blocks[index] for index in sorted(self.finished_blocks)}
         prose: dict[DeltaField, list[str]] = {"reasoning": self.reasoning, "text": self.text}
@@ -252,7 +253,7 @@ class MessageRecord:
             read = "".join(deltas)
             if len(whole) > len(read) and whole.startswith(read):
                 self._add(0, field, whole[len(read) :])
-            elif whole and is_damaged(deltas, whole, was_resumed=True):
+            elif whole != read and (is_stored or _lacks_tokens(deltas, whole)):
                 return False
         for index, block in blocks.items():
             if block.get("type") == "tool_call":
@@ -277,6 +278,12 @@ def steps_of(message: Json, node: str | None, head: Callable[[], Head]) -> tuple
     usage, metadata = as_dict(message.get("usage_metadata")) or None, as_dict(message.get("response_metadata"))
     finish = MessageFinished(*head(), message_id, node, usage, metadata, as_dict(message.get("additional_kwargs")))
     return start, [*blocks, finish]
+
+
+def _lacks_tokens(deltas: list[str], whole: str) -> bool:
+    """Blocks that were streamed in turns have the same letters in another order, which is no loss."""
+    read = "".join(deltas)
+    return len(whole) > len(read) or (Counter(whole) != Counter(read) and is_damaged(deltas, whole, was_resumed=True))
 
 
 def _compact(arguments: object) -> str:

@@ -34,7 +34,7 @@ class MessageFold:
         self._unstored: list[MessageRecord] = []  # streamed, and in no conversation yet
         self._step_began: dict[Namespace, int] = {}  # as a count of records
         self._returned: set[object] = set()  # the ids of messages that a node returned, under whatever key
-        self._written: set[object] = set()  # the keys of the replies that root nodes wrote to the conversation
+        self._written: set[object] | None = None  # the keys of the replies that root nodes wrote, if the wire says
         self._earlier: set[object] = set()  # the keys of messages that this run did not write
         for state in earlier_states:
             self._note_earlier(conversation_in(state, messages_key) or [])
@@ -91,6 +91,7 @@ class MessageFold:
                 if key in self._returned and key not in self._by_key:
                     self._take_reply(namespace, key, message, node)
         if not namespace:
+            self._written = self._written or set()
             self._written |= replies_in(items).keys() & self._by_key.keys()
         for key, _, _ in messages_in(writes):
             if record := self._by_key.get(key):
@@ -98,9 +99,12 @@ class MessageFold:
 
     def accounts_for(self, state: Any, before: Any) -> bool:
         """Whether the replies that were read are exactly those that a run added to the state `before`."""
-        replies = self._replies_in(state).keys()
+        replies = self._replies_in(state)
         known = self._by_key.keys() | self._earlier | self._replies_in(before).keys()
-        return replies <= known and self._written <= replies
+        if self._written is not None:
+            return self._written <= replies.keys() <= known
+        last = next((record for record in reversed(self.records) if not record.namespace), None)
+        return replies.keys() <= known and (last is None or last.id in replies)
 
     def take_stored(self, state: Any) -> None:
         """The thread's state after the run, which has the fields that the thread protocol trims."""

@@ -7,19 +7,22 @@ the server refuses it on a busy thread, and the run routes never take it as an a
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
 
 from langgraph_client._core.codec import Json, as_dict
 from langgraph_client._core.rest.responses import refusal
 from langgraph_client._core.rest.retry import Backoff, growing, logger, never_sent
 from langgraph_client._core.rest.run_replies import run_in
-from langgraph_client._core.thread.api import LONGEST_PAGE
+from langgraph_client._core.thread.api import LONGEST_PAGE, ThreadApi
 from langgraph_client._core.thread.cancel import ask_to_cancel
 from langgraph_client._core.thread.claims import Claim
 from langgraph_client._core.thread.command import Command
 from langgraph_client._core.thread.connections import RunConnection
 from langgraph_client._core.thread.context import Context
-from langgraph_client._core.thread.effects import Procedure, Wait, alongside, sleep
+from langgraph_client._core.thread.effects import Host, Procedure, Wait, alongside, sleep
 from langgraph_client._core.thread.follow import take_up
 from langgraph_client._core.thread.preflight import Plan, await_turn, check
 from langgraph_client._core.thread.records import answers_of, chains_in, find, in_turn, is_unfinished, require_metadata
@@ -47,12 +50,29 @@ from langgraph_client.errors import (
     UnprocessableEntityError,
 )
 
+T = TypeVar("T")
+
 
 def submit(ctx: Context, command: Command) -> Command:
     ctx.thread.require_open()
     command.job = ctx.host.spawn(_Sender(ctx, command).run())
     ctx.thread.enqueue(command)
     return command
+
+
+def _create(api: ThreadApi, body: Json) -> Procedure[Any]:
+    return (yield api.to("POST", "runs", json={key: body[key] for key in body if key != "on_disconnect"}))
+
+
+def _create_with_stream(host: Host, api: ThreadApi, body: Json) -> Procedure[RunConnection]:
+    """Unlike a join, this response cannot miss or repeat a frame."""
+    response = RunConnection(host, api.to("POST", "runs", "stream", json=body))
+    try:
+        yield from response.opened()
+    except BaseException:
+        response.job.stop()
+        raise
+    return response
 
 
 class _Sender:
@@ -131,9 +151,9 @@ class _Sender:
     def _needs_info(self) -> bool:
         ctx = self._ctx
         settings = self._command.overrides or self._request.settings
-        context_may_be_lost = settings.context and (settings.configurable or ctx.subscription.is_wanted)
+        context_may_be_lost = settings.context and settings.configurable
         may_be_shared = ctx.traits.keeps_run_options is None and not ctx.options.is_new_thread
-        return bool(self._command.overrides or context_may_be_lost or may_be_shared)
+        return bool(self._command.overrides or context_may_be_lost or may_be_shared or ctx.subscription.is_wanted)
 
     def _send(self, plan: Plan) -> Procedure[LangGraphError | None]:
         self._ctx.thread.note_sending(self._command)
@@ -151,18 +171,17 @@ class _Sender:
         return None
 
     def _start_run(self, plan: Plan) -> Procedure[None]:
-        """Unlike a join, the response that starts a run cannot miss or repeat a frame."""
+        """If the thread's connection is live, it is to carry the run. If not, the response that creates it does."""
         ctx = self._ctx
-        connection = ctx.subscription.connection if ctx.subscription.is_wanted else None
-        if connection and connection.is_live:
-            connection.demux.expect_run(ctx.options.limits.max_buffer_bytes)
-        else:
-            connection = None
+        connection = ctx.subscription.live_connection
         response = None
         try:
-            response = yield from self._post(plan)
-            named = run_in(response.headers or {})
-            run_id = named["run_id"] if named else None
+            if connection:
+                connection.demux.expect_run(ctx.options.limits.max_buffer_bytes)
+                run_id = as_dict((yield from self._post(plan, _create))).get("run_id")
+            else:
+                response = yield from self._post(plan, partial(_create_with_stream, ctx.host))
+                run_id = as_dict(run_in(response.headers or {})).get("run_id")
             if run_id is None or self._claim or self._command.attempts > 1:
                 run_id = yield from self._confirm(run_id)
             if run_id:
@@ -174,7 +193,7 @@ class _Sender:
             if connection:
                 connection.demux.detach()
 
-    def _post(self, plan: Plan) -> Procedure[RunConnection]:
+    def _post(self, plan: Plan, create: Callable[[ThreadApi, Json], Procedure[T]]) -> Procedure[T]:
         ctx = self._ctx
         modes = stream_modes(ctx.thread.channels)
         if "tools" in modes and not ctx.traits.has_tool_events(ctx.host.now()):
@@ -187,21 +206,15 @@ class _Sender:
         if self._claim and not self._is_guarded and plan.lists_runs:
             body["after_seconds"] = RIVAL_DELAY  # time in which to find a rival, and to take the run back
         self._command.channels = ctx.thread.channels
-        response = RunConnection(ctx.host, ctx.api.to("POST", "runs", "stream", json=body))
         try:
-            yield from response.opened()
+            return (yield from create(ctx.api, body))
         except APIStatusError as error:
             if isinstance(error, UnprocessableEntityError) and "already running" in str(error):  # JavaScript's 409
                 raise refusal(409, "The thread already has a run in progress.", error.request) from error
             is_about_modes = "tools" in modes and ctx.traits.learns_no_tool_events(error, ctx.host.now())
             if not is_about_modes or self._command.phase == "recalled":
                 raise
-        except BaseException:
-            response.job.stop()
-            raise
-        else:
-            return response
-        return (yield from self._post(plan))
+        return (yield from self._post(plan, create))
 
     def _confirm(self, run_id: str | None) -> Procedure[str | None]:
         """Make sure that the run was first, and take it back if not. Gives its id, or `None` if another has its place.

@@ -135,6 +135,14 @@ class Subscription:
     def is_wanted(self) -> bool:
         return self._options.uses_protocol and self._traits.has_protocol_runs is not False
 
+    @property
+    def live_connection(self) -> ThreadConnection | None:
+        """One that will carry all of a run that starts now."""
+        connection = self.connection
+        if connection and not self.is_wanted:  # the server has just turned out to have no such runs
+            connection.drop()
+        return connection if connection and connection.is_live else None
+
     def connect(self, channels: frozenset[str], latest_run: str | None) -> ThreadConnection | None:
         """The connection, begun anew if it has failed or lacks a channel."""
         old = self.connection

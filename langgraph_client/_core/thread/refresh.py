@@ -130,7 +130,7 @@ def _await_reason_to_refresh(ctx: Context, delay: float, is_disturbed: Callable[
     demux = connection.demux
     shown = demux.latest_run
     is_news = shown is not None and not thread.knows(shown)
-    is_trusted = ctx.traits.has_protocol_runs or shown is not None
+    is_trusted = ctx.traits.has_protocol_runs
     timeout = CONNECTED_POLL if is_trusted and not (is_news or thread.needs_refresh) else delay
 
     def has_news() -> object:

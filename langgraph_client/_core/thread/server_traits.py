@@ -17,13 +17,11 @@ class ServerTraits:
     Attributes:
         keeps_run_options: A run's record has its `metadata` and its `multitask_strategy`. A server that drops those
             does not refuse a second run on a busy thread either.
-        has_protocol_runs: A run that the run routes start can be read from the thread protocol's connection.
         output_keys: By assistant, the keys of its graph's output schema.
     """
 
     def __init__(self) -> None:
         self.keeps_run_options: bool | None = None
-        self.has_protocol_runs: bool | None = None
         self.output_keys: dict[str, frozenset[str] | None] = {}
         self._info: Json | None = None
         self._no_tool_events_until = -math.inf
@@ -44,6 +42,11 @@ class ServerTraits:
             return not self.keeps_run_options
         return bool(self._info) and not any(key.startswith("langgraph_") for key in as_dict(self._info))
 
+    @property
+    def has_protocol_runs(self) -> bool | None:
+        """Whether a run that the run routes start can be read from the thread protocol's connection."""
+        return "langgraph_py_version" in self._info if self._info else None
+
     def load_info(self) -> Procedure[None]:
         """No command needs the answer badly enough to try twice."""
         if self._info is not None:
@@ -52,8 +55,6 @@ class ServerTraits:
             self._info = as_dict((yield Call("GET", "/info")))
         except (APIError, ProtocolError) as error:
             self._info = None if error.retryable else {}
-        if self.is_javascript:
-            self.has_protocol_runs = False
 
     def has_tool_events(self, now: float) -> bool:
         return now >= self._no_tool_events_until

@@ -13,11 +13,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 
-from langgraph_client._core.codec import as_dict, loads
-from langgraph_client._core.events import Lifecycle, State
+from langgraph_client._core.codec import as_dict
+from langgraph_client._core.events import Event, Lifecycle, State
 from langgraph_client._core.outcome import Outcome, author_of
 from langgraph_client._core.rest.retry import Backoff, growing, logger
-from langgraph_client._core.states import same_state
 from langgraph_client._core.thread.catch_up import catch_up, has_last_state, matches_stored
 from langgraph_client._core.thread.connections import RunConnection, ThreadConnection
 from langgraph_client._core.thread.context import Context
@@ -37,7 +36,6 @@ from langgraph_client._core.timings import (
 )
 from langgraph_client._core.wire.protocol.handover import Handover
 from langgraph_client._core.wire.runs.feed import FrameFeed
-from langgraph_client._core.wire.runs.silence import Silence
 from langgraph_client._core.wire.sse import Frame
 from langgraph_client.errors import APIConnectionError, APIError, APITimeoutError, NotFoundError, StreamGapError
 
@@ -49,14 +47,12 @@ def read(ctx: Context, run: RunState, server_run: ServerRun) -> Procedure[None]:
     response, connection = server_run.take_connections()
     poller = None if server_run.intake.channels >= {"values", "tools"} else ctx.host.spawn(_poll(run, server_run))
     try:
-        silence = None
-        if response and connection and (yield from _can_carry(ctx, server_run, response, connection)):
-            response.job.stop()
-            response = None
+        if connection and (yield from _has_start(server_run, connection)):
             if (yield from _ThreadReader(ctx, run, server_run).read(connection)):
                 return
-            silence = connection.silence
-        yield from _OwnStreamReader(ctx, run, server_run, silence).read(response)
+        elif connection:
+            connection.demux.detach()
+        yield from _OwnStreamReader(ctx, run, server_run).read(response, connection)
     finally:
         if connection:
             connection.demux.detach()
@@ -78,43 +74,26 @@ def _poll(run: RunState, server_run: ServerRun) -> Procedure[None]:
             intake.hold()
 
 
-def _can_carry(
-    ctx: Context, server_run: ServerRun, response: RunConnection, connection: ThreadConnection
-) -> Procedure[bool]:
-    """Whether the thread's connection has a new run from its start. `response` is the one that created the run.
-
-    A server may ignore the request for the protocol's events, and one with several workers may drop a run's first
-    events. So the connection's first state must be the response's.
-    """
+def _has_start(server_run: ServerRun, connection: ThreadConnection) -> Procedure[bool]:
+    """Whether the thread's connection has a new run from its start. A server with several workers can drop that."""
     demux = connection.demux
-    has_states = "values" in demux.channels
-    if has_states or not ctx.traits.has_protocol_runs:
-        yield Wait(lambda: _first_event_in(response.backlog) or response.job.is_done)
-        first = _first_event_in(response.backlog)
-        if first is None:
-            return False
-        envelope = as_dict(loads(first[1])) if first[1].startswith(b"{") else {}
-        ctx.traits.has_protocol_runs = envelope.get("type") == "event" and "params" in envelope
-        if not ctx.traits.has_protocol_runs:
-            connection.drop()
-            return False
+    needed = 2 if "values" in demux.channels else 1  # the server's own `running`, and then the first state
 
-    def arrived() -> list[object] | None:
+    def first_events() -> list[Event] | None:
         events = demux.buffered(server_run.id)
-        return None if events is None else [event for event in events[:2] if not isinstance(event, Lifecycle)]
+        return None if events is None else events[:needed]
 
-    if has_states:
-        yield Wait(lambda: arrived() != [] or connection.error, QUIET)
-        own = (arrived() or [None])[0]
-        if not (isinstance(own, State) and same_state(own.data.view(), as_dict(envelope["params"]).get("data"))):
-            return False
-    return arrived() is not None and not connection.error
+    def is_decided() -> object:
+        return (events := first_events()) is None or len(events) == needed or connection.error or server_run.outcome
 
-
-def _first_event_in(frames: list[Frame]) -> Frame | None:
-    return next(
-        (frame for frame in frames if frame[0] not in (b"metadata", b"error", b"end", b"control", b"gap")), None
-    )
+    yield Wait(is_decided, HEARTBEAT)
+    events = first_events() or []
+    if len(events) < needed:
+        return False
+    first = events[-1]
+    if isinstance(first, State) and not first.namespace:
+        return not server_run.intake.is_past_first_state(first.data.view())
+    return isinstance(first, Lifecycle) and not first.namespace
 
 
 class _Reader:
@@ -139,10 +118,10 @@ class _Reader:
         with suppress(APIError):  # that says nothing about the connection, which may be healthy
             yield from ask_outcome(self._ctx.api, self._server_run, once=True)
 
-    def _has_all_of_pause(self, outcome: Outcome) -> bool:
+    def _has_last_step(self, outcome: Outcome) -> bool:
         """Nothing marks the end of a pause's events, and a node beside the paused one may leave no trace."""
         is_asked = all(pending["interrupt_id"] in self._intake.asked for pending in outcome.interrupts)
-        return is_asked and not (self._intake.is_mid_pause or (outcome.interrupts and outcome.has_silent_task))
+        return is_asked and not (self._intake.is_mid_step or (outcome.interrupts and outcome.has_silent_task))
 
 
 class _ThreadReader(_Reader):
@@ -161,11 +140,10 @@ class _ThreadReader(_Reader):
         error = connection.error
         if error and not (getattr(error, "retryable", False) or isinstance(error, StreamGapError)):
             raise error
-        logger.info("run %s: the thread's connection cannot give all of it, so its own stream is read", intake.id)
+        logger.debug("run %s: the thread's connection cannot give all of it, so its own stream is read", intake.id)
         yield from self._wait(lambda: True, None)
         connection.silence.lose(self._ctx.host.now())
         intake.handover = Handover(events[start:], intake.channels)
-        self._run.note_reconnect()
         self._server_run.was_away |= error is not None
         return False
 
@@ -199,7 +177,7 @@ class _ThreadReader(_Reader):
             if intake.hint != "interrupted" or outcome.status == "cancelled":
                 return intake.hint or outcome.is_erased or is_passed()
             is_last = "values" not in intake.channels or has_last_state(self._ctx, self._run, server_run)
-            return is_passed() or (is_last and self._has_all_of_pause(outcome))
+            return is_passed() or (is_last and self._has_last_step(outcome))
 
         count = -1
         while count != (count := len(events)) and not (connection.error or has_ended()):
@@ -208,9 +186,7 @@ class _ThreadReader(_Reader):
 
 
 class _OwnStreamReader(_Reader):
-    """`silence` is that of the thread's connection, if the run has been read from there so far."""
-
-    def __init__(self, ctx: Context, run: RunState, server_run: ServerRun, silence: Silence | None) -> None:
+    def __init__(self, ctx: Context, run: RunState, server_run: ServerRun) -> None:
         super().__init__(ctx, run, server_run)
         self._feed = FrameFeed(self._intake, ctx.options.assistant_id, ctx.host.now, ctx.host.date)
         self._cursor = self._feed.cursor
@@ -218,12 +194,17 @@ class _OwnStreamReader(_Reader):
         self._began = self._heard_at = ctx.host.now()
         self._progressed = False
         self._fruitless_joins = 0
-        if self._intake.handover and silence and (read_to := self._intake.handover.read_to) is not None:
-            self._cursor.take_over(read_to, silence)
 
-    def read(self, response: RunConnection | None) -> Procedure[None]:
-        """`response` is the one that created the run, if there is one to read first."""
+    def read(self, response: RunConnection | None, left: ThreadConnection | None) -> Procedure[None]:
+        """`response` is the one that created the run, if any. `left` is the connection that was read so far."""
         self._cursor.expect_start()
+        if left and (handover := self._intake.handover):
+            if handover.read_to is not None:
+                self._cursor.take_over(handover.read_to, left.silence)
+            if isinstance(left.error, APIError):
+                self._progressed = True
+                yield sleep(self._retry_delay(left.error))
+            self._run.note_reconnect()
         try:
             yield from self._read_to_end(response or self._join())
         except NotFoundError as error:
@@ -341,7 +322,9 @@ class _OwnStreamReader(_Reader):
             return outcome is not None
         if self._feed.failure:  # it is the run's own if the run failed, and nothing more is to be had
             return outcome.status in ("failed", "cancelled") and not (has_news and self._cursor.seen)
-        if not self._cursor.is_adrift and (self._feed.decoder.has_ended or (yield from self._looks_whole(outcome))):
+        if not self._cursor.is_adrift and self._feed.decoder.has_ended:
+            return True
+        if not (self._cursor.is_adrift or self._cursor.expects_end) and (yield from self._looks_whole(outcome)):
             return True
         self._fruitless_joins = 0 if has_news else self._fruitless_joins + 1
         return self._fruitless_joins >= FRUITLESS_JOINS
@@ -351,7 +334,7 @@ class _OwnStreamReader(_Reader):
             return self._intake.hint == "failed"  # older servers say this of a cancel too
         is_idle = not self._run.projections.messages.is_busy(())
         matches = yield from matches_stored(self._ctx, self._run, self._server_run)
-        return matches and is_idle and self._has_all_of_pause(outcome)
+        return matches and is_idle and self._has_last_step(outcome)
 
     def _had_more_events(self, outcome: Outcome) -> Procedure[bool]:
         """For a run that has ended, and of which the server sends nothing."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from langgraph_client._core.codec import as_dict, copy_of
+from langgraph_client._core.codec import Json, as_dict, copy_of
 from langgraph_client._core.events import (
     CHANNELS,
     UNSTAMPED,
@@ -63,6 +63,7 @@ class Intake:
         self._lifecycles: set[tuple[Namespace, str]] = set()
         self._touched_keys: set[str] = set()
         self._open_children: set[Namespace] = set()
+        self._open_tasks: dict[object, object] = {}  # the root graph's, with their nodes
         self._last_was_interrupt = False
 
     @property
@@ -70,9 +71,9 @@ class Intake:
         return self._held is not None
 
     @property
-    def is_mid_pause(self) -> bool:
-        """Whether more events of a pause are due. Nothing marks its end, but a state follows each interrupt."""
-        return bool(self._open_children) or (self._last_was_interrupt and "values" in self.channels)
+    def is_mid_step(self) -> bool:
+        """Whether more events are due: a task or a subgraph has not ended, or no state has followed an interrupt."""
+        return bool(self._open_children or self._open_tasks) or (self._last_was_interrupt and "values" in self.channels)
 
     def expect(self, channels: frozenset[str], *, follows_user: bool) -> None:
         """For a run that this stream started. Run streams always carry `updates`."""
@@ -98,6 +99,7 @@ class Intake:
         self.projections.mark_gap()
         self._audible = set() if cuts_messages else self._audible
         self._open_children.clear()
+        self._open_tasks.clear()
         self.hold()
 
     def hold(self) -> None:
@@ -115,6 +117,11 @@ class Intake:
             else:
                 self.projections.count(event.size)
                 self._held.append(event)
+
+    def is_past_first_state(self, state: Any) -> bool:
+        """Whether a state ends with a reply or a result that the run's input cannot explain."""
+        conversation = conversation_in(state, self.projections.messages_key) or [None]
+        return (self.follows_user or self.step_count > 0) and kind_of(conversation[-1]) in ("ai", "tool")
 
     def take_rebuilt(self, namespace: Namespace, state: Snapshot, *, may_list: bool) -> None:
         """A state from a checkpoint, which is newer than any that was taken."""
@@ -164,8 +171,8 @@ class Intake:
     def _take_state(self, event: State) -> None:
         namespace = event.namespace
         state = event.data.view()
-        if not namespace and self._lacks_first_state(state):
-            self.follows_user = False
+        if not (namespace or () in self.last_states or () in self._rebuilt) and self.is_past_first_state(state):
+            self._rebuilt[()] = []  # only the checkpoints can tell which of its replies are the run's own
             self._held = [event]
             self.projections.count(event.size)
             return
@@ -175,6 +182,7 @@ class Intake:
         if not namespace:
             self.has_streamed_state = True
             self._last_was_interrupt = False
+            self._open_tasks.clear()
             self.private_keys = self._touched_keys - as_dict(state).keys()
         rebuilt = [earlier.view() for earlier in self._rebuilt.get(namespace, ())]
         if rebuilt and is_same(state, rebuilt[-1]):
@@ -185,16 +193,6 @@ class Intake:
             self._rebuilt.pop(namespace, None)
             self.last_states[namespace] = event.data
             self.projections.take_state(event, may_list=True)
-
-    def _lacks_first_state(self, state: Any) -> bool:
-        """Whether this state, the first to come, has replies that may be the run's own. Only checkpoints can tell."""
-        if () in self.last_states or self._rebuilt.get(()) is not None:
-            return False
-        conversation = conversation_in(state, self.projections.messages_key) or [None]
-        is_doubtful = (self.follows_user or self.step_count > 0) and kind_of(conversation[-1]) in ("ai", "tool")
-        if is_doubtful:
-            self._rebuilt[()] = []  # so that it is asked only once
-        return is_doubtful
 
     def _is_outdated(self, event: Event) -> bool:
         """Whether it is the tail of a message that a gap has cut, or the start of a call that a catch-up has ended."""
@@ -209,19 +207,32 @@ class Intake:
 
     def _note_step(self, event: Event) -> None:
         if isinstance(event, Task):
-            task = as_dict(event.data.view())
-            if "input" in task:
-                self._hear(event.namespace)
-            if not event.namespace:
-                self._touched_keys.update(as_dict(task.get("input")), as_dict(task.get("result")))
+            self._note_task(event.namespace, as_dict(event.data.view()))
         elif isinstance(event, Update):
-            self.step_count += not event.namespace or "values" not in self.channels
-            if "values" not in self.channels:
-                self._hear(event.namespace)
-                for writes in as_dict(by_node(event.data.view())).values():
-                    self.projections.tools.take_writes(event.namespace, writes)
-        elif isinstance(event, MessageFinished) and "updates" not in self.channels and "values" not in self.channels:
+            self._note_update(event.namespace, as_dict(by_node(event.data.view())))
+        elif isinstance(event, MessageFinished) and self.channels.isdisjoint({"values", "updates"}):
             self.step_count += 1
+
+    def _note_task(self, namespace: Namespace, task: Json) -> None:
+        if "input" in task:
+            self._hear(namespace)
+        if namespace:
+            return
+        self._touched_keys.update(as_dict(task.get("input")), as_dict(task.get("result")))
+        if "input" in task:
+            self._open_tasks[task.get("id")] = task.get("name")
+        else:
+            self._open_tasks.pop(task.get("id"), None)
+
+    def _note_update(self, namespace: Namespace, writes_by_node: Json) -> None:
+        if not namespace:  # a task whose writes were cached has an update, but no end
+            self._open_tasks = {task: node for task, node in self._open_tasks.items() if node not in writes_by_node}
+            self.step_count += 1
+        if "values" not in self.channels:
+            self.step_count += 1
+            self._hear(namespace)
+            for writes in writes_by_node.values():
+                self.projections.tools.take_writes(namespace, writes)
 
     def _hear(self, namespace: Namespace) -> None:
         """A step of this graph begins, so its messages come whole from here on."""

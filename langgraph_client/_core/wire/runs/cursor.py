@@ -98,6 +98,11 @@ class FrameCursor:
         """Whether nothing shows yet that the latest connection takes up where the reading left off."""
         return self._needs_proof and not (self.silence.is_certain and self._reach != _START)
 
+    @property
+    def expects_end(self) -> bool:
+        """Whether the server is one that marks the end of every stream."""
+        return self._numbered is not None
+
     def is_only_silent(self, error: Exception) -> bool:
         """Whether `error` may be just a quiet run's, on a server with no heartbeat. The next join will show."""
         return isinstance(error, APITimeoutError) and self._numbered is not None and self._numbered.is_heard

@@ -33,9 +33,10 @@ class FrameFeed:
 
     def take(self, frames: list[Frame]) -> bool:
         """Says whether any frame was new."""
-        if frames and not frames[-1][2] and frames[-1][0] == b"error":
-            self.failure = frames[-1]
-        frames = self.cursor.admit(frames)
+        given = frames
+        frames = self.cursor.admit(given)
+        if self.cursor.is_broken or (frames and frames[-1][0] == b"error"):
+            self.failure = next((frame for frame in given if frame[0] == b"error" and not frame[2]), self.failure)
         if self.cursor.landing:
             self._land(self.cursor.landing)
         for frame in frames:

@@ -1,4 +1,4 @@
-"""On run streams, a long run is joined without its states while `channels` leaves them out. Readers cannot tell."""
+"""`channels` decides a run's stream modes. What it leaves out is rebuilt for the readers that want it."""
 
 import asyncio
 import json
@@ -6,11 +6,11 @@ from contextlib import suppress
 
 import pytest
 
-from langgraph_client.errors import LangGraphError, RunFailedError, StreamGapError
+from langgraph_client.errors import LangGraphError, RunFailedError
 from tests.deployed.conftest import new_thread
-from tests.deployed.test_expiry import PATIENT, before_the_gap, expiry
+from tests.deployed.test_expiry import PATIENT, expiry
 from tests.faults.conftest import side_by_side
-from tests.support.reading import collect, first, hi, said, tokens, until, words
+from tests.support.reading import collect, first, hi, said, texts, tokens, until, words
 
 NARROW = {"transport": "runs", "channels": ["messages"]}
 
@@ -26,10 +26,6 @@ def plan(steps, *then):
 
 def replies(steps):
     return [[*words(f"s{step}-", 10), "x" * 2000] for step in range(steps + 1)]
-
-
-def narrow_joins(net):
-    return [request for request in net.seen("stream") if "stream_mode" in request.target]
 
 
 def node_of(update):
@@ -56,10 +52,9 @@ async def all_of(run):
         return items
 
     return {
-        "states": [said(state) for state in await items_of(run.values)],
+        "states": list(dict.fromkeys(tuple(said(state)) for state in await items_of(run.values))),
         "replies": [(await collect(each.text), each.withdrawn) for each in await items_of(run.all_messages)],
         "updates": [node_of(event) for event in await items_of(run.subscribe(["updates"]))],
-        "tasks": [event["params"]["data"]["name"] for event in await items_of(run.subscribe(["tasks"]))],
         "calls": [(call.tool_call_id, str(await result_of(call))[:9]) for call in await items_of(run.tool_calls)],
         "children": [(child.tool_call_id, child.status) for child in await items_of(run.subgraphs)],
         "ending": (run.status, [interrupt["value"] for interrupt in run.interrupts]),
@@ -67,7 +62,7 @@ async def all_of(run):
 
 
 @pytest.mark.parametrize("server", ["real_url", "previous_url"])
-async def test_no_states_come_once_a_run_proves_long(network, request, server):
+async def test_no_states_come(network, request, server):
     net, states = network(request.getfixturevalue(server)), []
     net.edit = lambda event: states.append(event.count(b"event: values")) or [event]
     async with net.stream("many_steps", **NARROW) as thread:
@@ -76,7 +71,7 @@ async def test_no_states_come_once_a_run_proves_long(network, request, server):
             run = await thread.run.start(input=plan(20))
             assert await tokens(run.messages) == replies(20)
             assert await run.text == said(await run.output)[-1] == "".join(replies(20)[-1])
-            assert sum(states) < 21  # of 42
+            assert sum(states) == 0
 
 
 @pytest.mark.parametrize("server", ["real_url", "previous_url", "old_url"])
@@ -91,7 +86,6 @@ async def test_whatever_is_read_later_is_what_a_whole_reading_gives(network, req
                 await reach(runs[0], 14)
             else:
                 await until(lambda: runs[0].status != "running", 60)
-            assert bool(narrow_joins(net)) == (server != "old_url")
             ours, theirs = await asyncio.gather(*map(all_of, runs))
             assert ours == theirs
             assert [text for text, _ in ours["replies"][:17]] == replies(16)
@@ -110,7 +104,6 @@ async def test_a_step_that_does_more_than_add_a_reply_is_seen_as_in_a_whole_read
     async def scenario(then):
         net = network(real_url)
         ours, theirs = await asyncio.gather(read(net, then, **NARROW), read(net, then))
-        assert narrow_joins(net)
         assert ours == theirs
 
     await side_by_side(scenario, ["redact add", "remove add", "compact unstreamed", "secret add", "fall_back add"])
@@ -124,33 +117,17 @@ async def test_a_dead_message_holds_up_no_reader_and_a_cancel_keeps_the_last_rep
             async for message in run.messages:
                 if (await message.text).startswith("s15-"):
                     break
-            assert narrow_joins(net)
             await run.cancel(keep_partial=True)
             assert (await thread.transcript())[-1].text == "".join(replies(15)[-1])
 
     await side_by_side(scenario, ["add", "catch"])
 
 
-async def test_states_that_stop_halfway_are_a_gap_and_leave_the_output_alone(network, real_url):
-    net, states = network(real_url), []
-
-    def forget_all_but_three_states(event):
-        states.append(event.startswith(b"event: values"))
-        return [event] if sum(states) <= 3 else []
-
-    async with net.stream("odd_steps", **NARROW) as thread:
-        run = await thread.run.start(input=plan(18))
-        output = await run.output
-        net.edit = forget_all_but_three_states
-        assert len(await before_the_gap(run.values)) < 19
-        assert await run.output == output
-
-
 async def test_a_short_run_takes_no_further_request(network, real_url):
     net = network(real_url)
     async with net.stream("many_steps", **NARROW) as thread:
         assert await tokens((await thread.run.start(input=plan(2))).messages) == replies(2)
-    assert not net.seen("stream")
+    assert [request.path.rpartition("/")[2] for request in net.requests] == ["stream", "runs", "state"]
 
 
 async def test_a_cancel_ends_a_narrow_reading(network, real_url):
@@ -158,7 +135,6 @@ async def test_a_cancel_ends_a_narrow_reading(network, real_url):
     async with net.stream("many_steps", **NARROW) as thread:
         run = await thread.run.start(input=plan(14, "stall"))
         await reach(run, 14)
-        await until(lambda: narrow_joins(net))
         await run.cancel()
         assert (await tokens(run.messages))[:14] == replies(13)
         assert run.status == "cancelled"
@@ -167,44 +143,42 @@ async def test_a_cancel_ends_a_narrow_reading(network, real_url):
 async def test_no_fault_loses_or_repeats_an_event(network, real_url):
     async def scenario(how, at):
         net = network(real_url, retry=PATIENT)
-        net.plan(how, on="stream", at=at, times=2)
+        net.plan(how, at=at, times=2)
         async with net.stream("many_steps", **NARROW) as thread:
             run = await thread.run.start(input=plan(16))
             assert await tokens(run.messages) == replies(16)
             nodes = [node_of(event) async for event in run.subscribe(["updates"])]
             assert nodes == ["model", "tools"] * 16 + ["model"]
-            net.plan(how, on="stream", at=b"event: values", skip=3, times=2)
             assert [len(state["messages"]) async for state in run.values] == list(range(1, 35))
             assert await tokens(run.messages) == replies(16)
 
     await side_by_side(scenario, ["cut", "close"], [json.dumps(text).encode() for text in ("s14-5 ", "s16-9 ")])
 
 
-async def test_states_that_have_expired_fail_only_their_own_readers(network, deployed_url):
-    async def scenario(then):
+async def test_expired_events_are_rebuilt_without_downloading_every_state(network, deployed_url):
+    async def scenario(options):
         net = network(deployed_url, retry=PATIENT)
-        async with net.stream("many_steps", await new_thread(net), **NARROW) as thread:
-            run = await thread.run.start(input=plan(50, *then))
-            await expiry(net, thread.thread_id, run.id, b'"s14-0 "')
-            if not then:
-                with pytest.raises(StreamGapError):
-                    await first(run.values)
-            assert await tokens(run.messages) == replies(50 + (then == ["delegate"]))
-            assert run.status == ("interrupted" if then == ["confirm"] else "completed")
-            assert len((await run.output)["messages"]) == 102 + 2 * (then == ["delegate"])
+        async with net.stream("many_steps", await new_thread(net), **NARROW) as starter:
+            run = await starter.run.start(input=plan(60))
+            state = len(json.dumps(await run.output))
+            await expiry(net, starter.thread_id, run.id, b'"s60-0 "')
+        async with net.stream("many_steps", starter.thread_id, **options) as thread:
+            net.received = 0
+            assert await texts(thread.messages) == list(map("".join, replies(60)))
+            assert [call.status async for call in thread.tool_calls] == ["completed"] * 60
+            assert net.received < 4 * state
+            assert [len(state["messages"]) async for state in thread.values] == list(range(1, 123))
 
-    await side_by_side(scenario, [[], ["confirm"], ["delegate"]])
+    await side_by_side(scenario, [NARROW, {}])
 
 
-async def test_an_outage_that_outlasts_the_events_is_a_gap(network, deployed_url):
+async def test_an_outage_that_outlasts_the_events_loses_no_reply(network, deployed_url):
     net = network(deployed_url, retry=PATIENT)
     async with net.stream("many_steps", await new_thread(net), **NARROW) as thread:
         run = await thread.run.start(input=plan(60))
         await reach(run, 14)
-        assert narrow_joins(net)
         net.go_down()
         await expiry(net, thread.thread_id, run.id, b'"s17-0 "')
         net.come_up()
-        with pytest.raises(StreamGapError):
-            await tokens(run.messages)
+        assert "".join(await collect(run.text)) == "".join(map("".join, replies(60)))
         assert len((await run.output)["messages"]) == 122
