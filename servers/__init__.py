@@ -1,4 +1,4 @@
-"""Runs real LangGraph servers, for tests, recordings and benchmarks. `serve` says what each one is."""
+"""Runs real LangGraph servers, for tests, recordings and benchmarks. `serve` and `deploy` say what each one is."""
 
 from __future__ import annotations
 
@@ -15,9 +15,10 @@ from pathlib import Path
 import httpx
 
 START_TIMEOUT = 600  # the first start installs the server
+HERE = Path(__file__).parent
 
-# Our end of its stdin closes however we die, and the server's process group then goes too.
-_TIED_TO_US = '{ read -r; kill -KILL 0; } <&0 & exec bash "$@" </dev/null'
+# Our end of its stdin closes however we die, and the server's process group then gets the signal.
+_TIED_TO_US = '{ read -r; kill -"$0" 0; } <&0 & exec bash "$@" </dev/null'
 
 
 def free_port() -> int:
@@ -31,11 +32,27 @@ def real_server(
 ) -> Iterator[str]:
     """Start a server, by default on a free loopback port, and give its URL. Leaving the block kills it."""
     port = port or free_port()
+    with _running([str(HERE / "serve"), name, str(port), release], port, env or {}, signal.SIGKILL) as url:
+        yield url
+
+
+@contextmanager
+def deployment(name: str, *, env: Mapping[str, str] | None = None) -> Iterator[str]:
+    """Start `pg` or `aegra` with the field graphs, on PostgreSQL and Redis, as two workers behind nginx."""
+    port = free_port()
+    # PostgreSQL may run as another user, who could not enter our own scratch folder.
+    settings = {"GRAPHS": str(HERE / "field"), "WORKERS": "2", "TMPDIR": "/tmp", **(env or {})}
+    with _running([str(HERE / "deploy"), name, str(port)], port, settings, signal.SIGTERM) as url:
+        yield url
+
+
+@contextmanager
+def _running(command: list[str], port: int, env: Mapping[str, str], stop: signal.Signals) -> Iterator[str]:
     url = f"http://127.0.0.1:{port}"
     with tempfile.TemporaryDirectory() as directory, Path(directory, "server.log").open("wb") as log:
         process = subprocess.Popen(
-            ["bash", "-c", _TIED_TO_US, "bash", str(Path(__file__).with_name("serve")), name, str(port), release],
-            env={**os.environ, "TMPDIR": directory, **(env or {})},
+            ["bash", "-c", _TIED_TO_US, stop.name, *command],
+            env={**os.environ, "TMPDIR": directory, **env},
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
@@ -46,7 +63,7 @@ def real_server(
             yield url
         finally:
             with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+                os.killpg(process.pid, stop)
             process.communicate()
 
 
@@ -55,7 +72,7 @@ def _wait_until_ready(url: str, process: subprocess.Popen[bytes], log: Path) -> 
     with httpx.Client(trust_env=False) as http:
         while process.poll() is None and time.monotonic() < deadline:
             with suppress(httpx.TransportError):
-                if http.get(f"{url}/ok").is_success:
+                if not http.get(f"{url}/ok").is_server_error:  # Aegra has no such route
                     return
             time.sleep(0.2)
     raise RuntimeError(f"the LangGraph server did not start:\n{log.read_text()[-4000:]}")

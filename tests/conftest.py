@@ -10,7 +10,7 @@ import langgraph_client
 from fake_server import fake_server
 from tests.support import matrix
 from tests.support.bridge import bridge
-from tests.support.shared_servers import SERVERS, SharedServers
+from tests.support.shared_servers import DEPLOYMENTS, SERVERS, SharedServers
 
 
 def pytest_configure(config):
@@ -29,7 +29,7 @@ def pytest_collection_modifyitems(items):
         given = item.callspec.params if hasattr(item, "callspec") else {}
         server = getattr(given.get("setup"), "server", "fake")
         names = {name.removesuffix("_url") for name in [*item.fixturenames, *given.values()] if isinstance(name, str)}
-        if server != "fake" or names & SERVERS.keys():
+        if server != "fake" or names & {*SERVERS, *DEPLOYMENTS}:
             item.add_marker("real_server")
     # A test with a timeout of its own is a long one. Started last, it would keep one worker busy and the rest idle.
     items.sort(key=lambda item: not item.get_closest_marker("timeout"))
@@ -48,7 +48,7 @@ def no_ambient_settings(monkeypatch):
 
 @pytest.fixture(scope="session")
 def url_of(pytestconfig):
-    """Gives the URL of one of `SERVERS`. Other tests are using it at the same time."""
+    """Gives the URL of one of `SERVERS` or `DEPLOYMENTS`. Other tests are using it at the same time."""
     return pytestconfig.pluginmanager.get_plugin("shared_servers").url
 
 

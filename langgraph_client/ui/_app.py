@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager, nullcontext, suppress
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
@@ -137,8 +137,7 @@ class ChatApp:
         if request.headers.get("sec-fetch-site") == "cross-site":  # a stop has no body, so our own pages name no type
             _require_json_from_browsers(request)
         async with self._open(user, request.path_params["chat_id"], await self._options_of(request)) as chat:
-            with suppress(errors.StreamGapError):  # it is stopped, but the server had forgotten the text so far
-                await chat.thread.run.cancel(keep_partial=True)
+            await chat.thread.run.cancel(keep_partial=True)
         return Response(status_code=204)
 
     @asynccontextmanager

@@ -41,7 +41,8 @@ class Chat:
         has_trimmed_states: bool,
     ) -> None:
         self.thread, self.has_trimmed_states = thread, has_trimmed_states
-        self._client, self._options, self._headers = client, options, options.get("headers")
+        self._client = client
+        self._options = options
 
     @property
     def live_run(self) -> Run | None:
@@ -50,19 +51,17 @@ class Chat:
 
     async def stored_state(self) -> object:
         try:
-            return (await self._client.threads.get_state(self.thread.thread_id, headers=self._headers))["values"]
+            return (await self._client.threads.get_state(self.thread.thread_id))["values"]
         except NotFoundError:
             return None
 
     async def decisions(self) -> dict[str, Json]:
         """What was decided about each call. The conversation keeps only what came of it."""
-        runs = self._client.runs.iter_list(
-            self.thread.thread_id, select=["run_id", "created_at", "metadata"], headers=self._headers
-        )
+        runs = self._client.runs.iter_list(self.thread.thread_id, select=["run_id", "created_at", "metadata"])
         decisions: dict[str, Json] = {}
         with suppress(PermissionDeniedError):
             for run in sorted([run async for run in runs], key=lambda run: str(run["created_at"])):
-                decisions |= (run["metadata"] or {}).get(DECISIONS) or {}
+                decisions |= _metadata_of(run).get(DECISIONS) or {}
         return decisions
 
     async def run_for(self, ask: Ask) -> Run | None:
@@ -91,8 +90,8 @@ class Chat:
         run = self.live_run if ask.may_repeat else self.thread.current_run
         if run and run.id:
             with suppress(NotFoundError):
-                record = await self._client.runs.get(run.thread_id, run.id, headers=self._headers)
-                return run if (record["metadata"] or {}).get(REQUEST) == ask.fingerprint else None
+                record = await self._client.runs.get(run.thread_id, run.id)
+                return run if _metadata_of(record).get(REQUEST) == ask.fingerprint else None
         return None
 
     def _settings(self, ask: Ask, decisions: Json | None = None) -> Json:
@@ -129,9 +128,7 @@ class Chat:
                 return None
             return await commands.start(input={"messages": messages}, idempotency_key=key, **self._settings(ask))
         if _is_given_up(ask, pause):
-            await self._client.threads.update_state(
-                self.thread.thread_id, None, as_node="__end__", headers=self._headers
-            )
+            await self._client.threads.update_state(self.thread.thread_id, None, as_node="__end__")
             return None
         verdicts = [(approval, verdict) for approval in pause.approvals if (verdict := _verdict_on(approval, ask))]
         responses = _responses(ask, pause)
@@ -144,6 +141,11 @@ class Chat:
         }
         decisions = [_decision(approval, verdict) for approval, verdict in verdicts]
         return await commands.decide(decisions, responses=responses, **self._settings(ask, record))
+
+
+def _metadata_of(run: Mapping[str, Any]) -> Json:
+    """Aegra keeps a run's metadata only in its config."""
+    return run.get("metadata") or (run.get("config") or {}).get("metadata") or {}
 
 
 def _changes(said: Said, stored: Message) -> bool:

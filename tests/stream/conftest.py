@@ -1,6 +1,5 @@
 """Each behaviour is tested once, and runs on the setups below, as far as `tests/support/matrix.py` chooses them."""
 
-import os
 from dataclasses import dataclass
 
 import httpx
@@ -20,7 +19,7 @@ class Setup:
 
     @property
     def has_protocol(self):
-        return self.server in ("real", "previous", "fake", "other") and self.transport != "runs"
+        return self.server in ("real", "previous", "fake") and self.transport != "runs"
 
 
 SETUPS = [
@@ -37,13 +36,6 @@ SHORT_PASSES = [
     Setup("no_protocol", "auto", "fast"),
     Setup("real", "own"),
 ]
-if "OTHER_SERVER_URL" in os.environ:  # see scripts/try-aegra
-    SETUPS, SHORT_PASSES = [Setup("other", "auto"), Setup("other", "runs")], []
-
-
-@pytest.fixture(scope="session")
-def other_url():
-    return os.environ["OTHER_SERVER_URL"]
 
 
 @pytest.fixture(params=[*SETUPS, *(pytest.param(s, marks=pytest.mark.short_pass) for s in SHORT_PASSES)], ids=str)

@@ -111,8 +111,10 @@ async def _check_messages(view, spans, end):
         assert (span.end.status, span.withdrawn) == (message.status, message.withdrawn)
         assert span.end.message.text == "".join(span.texts(TextDelta))
     own = [span for span in spans if span.start.namespace == end.namespace]
-    assert (await read(view.text))[0] == [text for span in own for text in span.texts(TextDelta)]
-    if not end.error:
+    is_undamaged = all(span.withdrawn != "resynced" for span in own)
+    if is_undamaged:
+        assert (await read(view.text))[0] == [text for span in own for text in span.texts(TextDelta)]
+    if is_undamaged and not end.error:
         assert await view.text == next((span.end.message.text for span in own[::-1] if not span.withdrawn), "")
 
 

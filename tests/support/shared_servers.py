@@ -11,7 +11,7 @@ from xmlrpc.server import SimpleXMLRPCServer
 
 import pytest
 
-from servers import real_server
+from servers import deployment, real_server
 
 SERVERS = {
     "real": {},
@@ -25,6 +25,7 @@ SERVERS = {
     "deployed": {"name": "deployed"},
     "js": {"name": "js"},
 }
+DEPLOYMENTS = ("pg", "aegra")
 
 
 class _Desk(ThreadingMixIn, SimpleXMLRPCServer):
@@ -36,7 +37,7 @@ class SharedServers:
 
     def __init__(self, config):
         self._owner = getattr(config, "workerinput", {}).get("servers_owner")
-        self._locks = {name: threading.Lock() for name in SERVERS}
+        self._locks = {name: threading.Lock() for name in (*SERVERS, *DEPLOYMENTS)}
         self._urls = {}
         self._running = ExitStack()
         self._desk = None
@@ -47,7 +48,8 @@ class SharedServers:
                 return owner.url(name)
         with self._locks[name]:
             if name not in self._urls:
-                self._urls[name] = self._running.enter_context(real_server(**SERVERS[name]))
+                server = deployment(name) if name in DEPLOYMENTS else real_server(**SERVERS[name])
+                self._urls[name] = self._running.enter_context(server)
             return self._urls[name]
 
     @pytest.hookimpl(optionalhook=True)

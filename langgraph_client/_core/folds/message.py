@@ -195,7 +195,9 @@ class MessageRecord:
         return self.status == "completed" and not self.withdrawn and self.says(message)
 
     def message(self) -> Message:
-        blocks, stored = copy_of(self.blocks()), self.stored or {}
+        is_damaged = self.withdrawn == "resynced" and self.status == "abandoned"
+        blocks = copy_of([*self._blocks_so_far().values()] if is_damaged else self.blocks())
+        stored = self.stored or {}
         calls: list[Any] = [block for block in blocks if block.get("type") == "tool_call"]
         return Message(
             id=self.id,

@@ -14,7 +14,14 @@ from msgspec import Struct, field
 from langgraph_client._core.codec import Json, as_dict, without_none
 from langgraph_client._core.thread.records import PROTOCOL_KEY, metadata_of
 from langgraph_client._core.thread.server_traits import ServerTraits
-from langgraph_client._core.thread.settings import ANSWERED_KEY, CONTINUES_KEY, SENDER_KEY, TOKEN_KEY, Settings
+from langgraph_client._core.thread.settings import (
+    ANSWERED_KEY,
+    CONTINUES_KEY,
+    OWN_PREFIX,
+    SENDER_KEY,
+    TOKEN_KEY,
+    Settings,
+)
 
 STRATEGIES = ("enqueue", "reject", "interrupt", "rollback")
 
@@ -82,10 +89,14 @@ class RunRequest(Struct):
             }
         )
         body = self.settings.fields({PROTOCOL_KEY: True} if on_protocol else {})
-        body["metadata"] = self.settings.metadata | marks
-        if not traits.keeps_run_options:  # Aegra drops `metadata`, and keeps the config's
+        metadata = self.settings.metadata | marks
+        own = {key: value for key, value in metadata.items() if key.startswith(OWN_PREFIX)}
+        if not traits.keeps_run_options:  # Aegra keeps only the config's metadata
             config = body.setdefault("config", {})
-            config["metadata"] = as_dict(config.get("metadata")) | marks
+            config["metadata"] = as_dict(config.get("metadata")) | own
+        if traits.keeps_run_options is False:  # and refuses a value in the run's own that is nested or long
+            metadata = {key: value for key, value in metadata.items() if key not in own}
+        body["metadata"] = metadata
         if traits.is_javascript:  # it reads no context from `configurable`
             body["context"] = self.settings.context
         if self.answers and traits.has_strict_resume:

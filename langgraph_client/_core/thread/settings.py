@@ -15,6 +15,9 @@ TOKEN_KEY = "langgraph_client_command"
 CONTINUES_KEY = "langgraph_client_continues"
 """In a run's metadata: the run that it carries on, by answering client-side tools."""
 
+OWN_PREFIX = "langgraph_client_"
+"""Of every key that this library puts into metadata."""
+
 SENDER_KEY = "langgraph_client_sender"
 """In the metadata of a run with an idempotency key: which of the requests with that key started it."""
 

@@ -197,8 +197,10 @@ class Intake:
     def _is_outdated(self, event: Event) -> bool:
         """Whether it is the tail of a message that a gap has cut, or the start of a call that a catch-up has ended."""
         if isinstance(event, ToolStarted):
-            rebuilt = self._rebuilt.get(event.namespace) or [Snapshot(None)]
-            return any(item.get("tool_call_id") == event.call_id for _, _, item in messages_in(rebuilt[-1].view()))
+            # A handoff's result is in the state of the graph above.
+            states = (self._rebuilt.get(namespace) for namespace in (event.namespace, event.namespace[:-1]))
+            stored = (message for rebuilt in states if rebuilt for _, _, message in messages_in(rebuilt[-1].view()))
+            return any(message.get("tool_call_id") == event.call_id for message in stored)
         if self._audible is None or not isinstance(event, MessageEvent):
             return False
         if isinstance(event, MessageStarted) and not event.is_inferred:
