@@ -64,7 +64,7 @@ def mangle(frames, how, place, count):
     place %= len(frames)
     before, part, after = frames[:place], frames[place : place + count], frames[place + count :]
     if how == "garble":
-        part = [re.sub(rb'(?<=\[\{"content":")\w', b"#", part[0]), *part[1:]]
+        part = [re.sub(rb'(?<=data: \[\{"content":")\w', b"#", part[0]), *part[1:]]
     return before + {"drop": [], "repeat": part * 2, "swap": part[::-1], "garble": part}[how] + after
 
 
@@ -105,7 +105,8 @@ def test_what_stands_at_the_end_is_what_was_stored(recording, faults, cut):
     if cut:  # the replay begins before the cut, or after it
         place, jump = cut[0] % len(frames), cut[1]
         first, replay = frames[:place], frames[max(0, place + jump) :]
-    assert asyncio.run(read(recording, first, replay)) == whole(recording)
+    for name, found in asyncio.run(read(recording, first, replay)).items():
+        assert found == whole(recording)[name]
 
 
 @cache

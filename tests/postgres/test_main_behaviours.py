@@ -8,8 +8,7 @@ import pytest
 from langgraph_client import get_client
 from langgraph_client.errors import InterruptError
 from langgraph_client.ui import ai_sdk_app
-from tests.agents.conftest import outbox
-from tests.agents.test_races import outcomes, pause, threads_of
+from tests.agents.test_races import outcomes, pause
 from tests.faults.conftest import side_by_side
 from tests.support.parts import check_parts
 from tests.support.reading import collect, first, runs_of, words
@@ -21,6 +20,10 @@ LONG = "".join(words("w", 200))
 
 async def texts(thread):
     return [message.text for message in await thread.transcript()]
+
+
+async def emails(thread):
+    return [text for text in await texts(thread) if text.startswith("sent to")]
 
 
 async def standing(run):
@@ -50,13 +53,13 @@ async def test_a_reply_streams_while_it_is_written(stream):
         assert run.status == "cancelled"
 
 
-async def test_an_approval_waits_for_another_process(stream, rest):
+async def test_an_approval_waits_for_another_process(stream):
     async with stream("assistant") as thread:
         await pause(thread, "two emails")
     async with stream("assistant", thread.thread_id) as later:
         one, other = later.approvals
         await (await later.run.decide([one.approve(), other.reject()])).output
-    assert await outbox(rest, thread) == ["a@example.com"]
+        assert await emails(later) == ["sent to a@example.com"]
 
 
 async def test_a_stopped_reply_is_kept_as_it_was_written(user):
@@ -107,13 +110,12 @@ async def test_two_messages_at_once_are_both_answered(user):
 
 
 async def test_two_approvals_at_once_send_one_email(user, rest):
-    ana = user()
-    async with ana.stream("assistant") as hers:
+    async with user().stream("assistant") as hers:
         await pause(hers, "email")
         async with user().stream("assistant", hers.thread_id) as his:
             runs, errors = await outcomes(*(tab.run.decide([tab.approvals[0].approve()]) for tab in (hers, his)))
-    assert (len(runs), errors, await outbox(rest, hers)) == (1, [InterruptError], ["a@example.com"])
-    assert hers.thread_id in await threads_of(ana.client)
+            assert (len(runs), errors, await emails(his)) == (1, [InterruptError], ["sent to a@example.com"])
+    assert len(await runs_of(rest, hers)) == 2
 
 
 @pytest.mark.parametrize("is_over", [False, True], ids=["live", "finished"])

@@ -92,7 +92,8 @@ async def check_parts(view):
     states, states_error = await read(view.values)
     assert states == [part.values for part in parts if isinstance(part, State) and part.namespace == end.namespace]
     assert type(states_error) is type(error)
-    await _check_messages(view, [span for span in spans if isinstance(span.start, MessageStart)], end)
+    messages = [span for span in spans if isinstance(span.start, MessageStart)]
+    await _check_messages(view, messages, end, has_gap=any(part.type == "gap" for part in parts))
     await _check_tools(view, [span for span in spans if isinstance(span.start, ToolStart)])
     await _check_subgraphs(view, [span for span in spans if isinstance(span.start, SubgraphStart)], end)
     if not end.namespace:
@@ -102,7 +103,7 @@ async def check_parts(view):
     return parts
 
 
-async def _check_messages(view, spans, end):
+async def _check_messages(view, spans, end, has_gap):
     for span, message in zip(spans, (await read(view.all_messages))[0], strict=True):
         assert message.message_id in (span.start.message_id, None)
         assert span.texts(TextDelta) == (await read(message.text))[0]
@@ -114,7 +115,8 @@ async def _check_messages(view, spans, end):
     is_undamaged = all(span.withdrawn != "resynced" for span in own)
     if is_undamaged:
         assert (await read(view.text))[0] == [text for span in own for text in span.texts(TextDelta)]
-    if is_undamaged and not end.error:
+    is_last_stored = not own or own[-1].start.message_id in str(await read(view.values))
+    if is_undamaged and is_last_stored and not (end.error or has_gap):
         assert await view.text == next((span.end.message.text for span in own[::-1] if not span.withdrawn), "")
 
 

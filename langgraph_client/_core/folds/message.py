@@ -31,6 +31,7 @@ MessageStatus = Literal["streaming", "completed", "abandoned", "failed"]
 Role = Literal["user", "assistant", "tool", "system"]
 Withdrawal = Literal["retried", "rewritten", "removed", "resynced"]
 _WHITESPACE = re.compile(r"\s")
+_WORD = re.compile(r"\w").search
 _DELTA_FIELDS: tuple[DeltaField, ...] = ("text", "reasoning", "args")
 
 
@@ -178,16 +179,20 @@ class MessageRecord:
         blocks = all_blocks(self.stored) if self.stored else self.blocks()
         ours, theirs = Gist.of(blocks), gist_of(message)
         # LangChain makes what it can of arguments that were cut short.
-        has_broken_call = any(block.get("type") == "invalid_tool_call" for block in blocks)
-        return ours.text == theirs.text if has_broken_call else ours == theirs
+        return ours.text == theirs.text if _has_broken_call(blocks) else ours == theirs
 
     def is_damaged_form_of(self, message: Json, *, was_resumed: bool) -> bool:
         """Whether it differs from the stored message because the stream lost or repeated some of its tokens."""
         blocks = all_blocks(message)
         arguments = "".join(_compact(block.get("args")) for block in blocks if block.get("type") == "tool_call")
         pieces = [_WHITESPACE.sub("", chunk["args"]) for chunk in self.call_chunks]
-        if not arguments.startswith("".join(pieces)) and all(piece in arguments for piece in pieces):
+        read = "".join(pieces)
+        # LangChain closes arguments that the model itself cut short, but adds no word to them.
+        is_cut = _has_broken_call(self.blocks()) and _WORD(arguments, len(read))
+        if (is_cut or not arguments.startswith(read)) and all(piece in arguments for piece in pieces):
             return Gist.of(self.blocks()).calls != Gist.of(blocks).calls
+        if self.is_streamed and not self.reasoning and joined(blocks, "reasoning"):
+            return True
         fields = ((self.text, joined(blocks, "text")), (self.reasoning, joined(blocks, "reasoning")))
         return any(whole and is_damaged(read, whole, was_resumed=was_resumed) for read, whole in fields)
 
@@ -286,6 +291,10 @@ def _lacks_tokens(deltas: list[str], whole: str) -> bool:
     """Blocks that were streamed in turns have the same letters in another order, which is no loss."""
     read = "".join(deltas)
     return len(whole) > len(read) or (Counter(whole) != Counter(read) and is_damaged(deltas, whole, was_resumed=True))
+
+
+def _has_broken_call(blocks: list[Json]) -> bool:
+    return any(block.get("type") == "invalid_tool_call" for block in blocks)
 
 
 def _compact(arguments: object) -> str:

@@ -96,10 +96,17 @@ class ToolFold:
             call.fail(event.reason)
             self._scopes.journal.append(("tool_end", call))
 
+    def take_rebuilt_start(self, event: ToolStarted) -> None:
+        """A catch-up may pass a step twice, and a handoff's own graph never stores its result."""
+        if event.call_id not in self._shown_ids:
+            self.take(event)
+
     def take_state(self, namespace: Namespace, state: Any) -> None:
         """Some graphs send no `tools` events, and then a call is known only by its result."""
         is_first, previous = namespace not in self._states, self._states.get(namespace)
         self._states[namespace] = state
+        # The agent after a handoff may start from its result before their parent's state has shown that.
+        running = {call.id for call in self._running(())}
         asker: Json = {}
         asker_key: object = None
         answered: set[str] = set()
@@ -110,7 +117,8 @@ class ToolFold:
                 answered.add(str(message.get("tool_call_id")))
                 if key not in self._seen and not is_first:
                     self._take_result(namespace, message, asker)
-                self._seen.add(key)
+                if not (is_first and message.get("tool_call_id") in running):
+                    self._seen.add(key)
         # A resumed run starts from a state that lacks the results of the paused step. Once the step is over, an id
         # that comes again is a new call.
         earlier_key, earlier = self._answered.get(namespace, (None, set()))

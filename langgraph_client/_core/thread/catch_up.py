@@ -289,7 +289,7 @@ class _CatchUp:
         for call_id, call in calls.items():
             run = as_dict(as_dict(as_dict(view).get(EDITS_KEY)).get(str(call_id))) or call
             start = ToolStarted(UNSTAMPED, 0, namespace, str(call_id), str(run.get("name") or ""), run.get("args"))
-            self._projections.tools.take(start)
+            self._projections.tools.take_rebuilt_start(start)
 
     def _rebuild_subgraphs(self, parent: Namespace, task: Json, *, is_over: bool) -> Procedure[None]:
         """A checkpoint names the subgraph that a node is, but not those that a tool invokes, so these are tried."""
