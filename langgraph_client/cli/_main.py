@@ -64,7 +64,8 @@ def _parser() -> _Parser:
     parser = _Parser(
         prog="langgraph-client",
         description="Talk to the agents on a LangGraph server.",
-        epilog="The API key is the first that is set of LANGGRAPH_API_KEY, LANGSMITH_API_KEY and LANGCHAIN_API_KEY.",
+        epilog="The API key is the first that is set of LANGGRAPH_API_KEY, LANGSMITH_API_KEY and LANGCHAIN_API_KEY. "
+        "The last two go only to LangSmith's hosts and this machine.",
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)

@@ -41,7 +41,6 @@ async def test_an_answer_from_another_library_makes_the_first_question_old_too(s
         assert questions(thread) == ["second"]
 
 
-@pytest.mark.parametrize("transport", ["auto"])
 @pytest.mark.parametrize("install", ["async"])
 async def test_a_page_that_repeats_its_answer_is_refused(connect, url):
     app = ag_ui_app(connect(url), assistant_id="approve_twice", user=lambda request: "ana")

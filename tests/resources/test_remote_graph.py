@@ -54,29 +54,16 @@ async def test_a_remote_graph_streams_events_through_the_thread_stream(remote):
 
 
 @pytest.mark.filterwarnings("ignore:.*stream_events.* is deprecated")
-async def test_a_remote_graphs_event_stream_takes_an_answer_but_no_new_input(remote, config):
+async def test_a_remote_graphs_event_stream_sends_an_answer_as_input_and_so_is_refused(remote, config):
     graph = remote("approve")
     await graph.ainvoke(HI, config)
-    for new_input in (HI, {"log": ["new"]}):
-        with pytest.raises(InterruptError):
-            await (await graph.astream_events(new_input, config, version="v3")).__aenter__()
-    async with await graph.astream_events(Command(resume="yes"), config, version="v3") as run:
-        assert [await message.text async for message in run.messages] == ["sent0 sent1 sent2 sent3 sent4 "]
-        assert ((await run.output())["log"], await run.interrupted()) == (["send=yes"], False)
+    for given in (HI, {"log": ["new"]}, Command(resume="yes")):
+        with pytest.raises(InterruptError, match="in `invoke` or `stream`"):
+            await (await graph.astream_events(given, config, version="v3")).__aenter__()
+    assert (await graph.ainvoke(Command(resume="yes"), config))["log"] == ["send=yes"]
 
 
-@pytest.mark.filterwarnings("ignore:.*stream_events.* is deprecated")
-def test_a_remote_graphs_event_stream_takes_answers_by_interrupt_id(remote, config):
-    graph = remote("approve_parallel")
-    with graph.stream_events(HI, config, version="v3") as run:
-        assert run.output["log"] == []
-        answers = {each["interrupt_id"]: each["value"]["question"].upper() for each in run.interrupts}
-    assert len(answers) > 1
-    with graph.stream_events(Command(resume=answers), config, version="v3") as run:
-        assert sorted(run.output["log"]) == sorted(f"{answer.lower()}={answer}" for answer in answers.values())
-
-
-async def test_the_same_call_by_anyone_else_is_no_answer(client, thread_id):
+async def test_input_is_no_answer(client, thread_id):
     await client.runs.wait(thread_id, "approve", input=HI)
     async with client.threads.stream(thread_id, assistant_id="approve") as thread:
         with pytest.raises(InterruptError):

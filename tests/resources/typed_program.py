@@ -109,12 +109,12 @@ def draw(part: parts.Part) -> str | None:
         case parts.MessageEnd():
             return assert_type(part.message, Message).text
         case parts.MessageWithdrawn(reason=reason):
-            return assert_type(reason, Literal["retried", "rewritten", "removed"])
+            return assert_type(reason, Literal["retried", "rewritten", "removed", "resynced"])
         case parts.ToolEnd() | parts.SubgraphEnd() | parts.RunEnd():
             return assert_type(part.error, str | None)
         case parts.MessageStart() | parts.ToolStart() | parts.ToolDelta() | parts.SubgraphStart():
             return part.type
-        case parts.Custom() | parts.State():
+        case parts.Custom() | parts.State() | parts.Gap():
             return None
         case _:
             assert_never(part)
