@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import os
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from ._checkpoints import Task
 from ._engine import Job, Step
 from ._graph import Graph, Namespace, Node, new_id
-from ._messages import Json, chunk, last_chunk, message
+from ._messages import Json, chunk, last_chunk, message, text_of
 from ._model import STREAMED
 from ._recording import METHODS, RecordingError, read_events
 from ._threads import Agent
@@ -68,6 +70,41 @@ class _OpenMessage:
     model: str | None = None
 
 
+@dataclass
+class _Overlap:
+    """Messages that were open at once in one graph. No event says which of them it belongs to."""
+
+    messages: list[_OpenMessage]
+    blocks: list[Json] = field(default_factory=list)  # of the message that is about to finish
+    finished: list[Json] = field(default_factory=list)
+
+    def take(self, data: Json) -> None:
+        if data["event"] == "content-block-finish":
+            self.blocks.append(data["content"])
+        elif data["event"] == "message-finish":
+            calls = [block for block in self.blocks if block["type"] == "tool_call"]
+            content = [block for block in self.blocks if block not in calls]
+            fields = {"usage_metadata": data.get("usage"), "tool_calls": calls, "chunk_position": "last"}
+            pieces = [call | {"args": json.dumps(call["args"]), "index": index} for index, call in enumerate(calls)]
+            self.finished.append(message("AIMessageChunk", content, tool_call_chunks=pieces, **fields))
+            self.blocks = []
+
+    def owners(self, state: Any) -> Iterator[tuple[_OpenMessage, Json]]:
+        """A finished message is the one that `state` stores with its text and calls, or else the last unstored one."""
+        lists = (value for value in state.values() if isinstance(value, list)) if isinstance(state, dict) else [state]
+        stored = {item.get("id"): item for items in lists for item in items or () if isinstance(item, dict)}
+        left = self.messages[::-1]
+        for whole in self.finished:
+            same = [each for each in left if each.id in stored and _gist(stored[each.id]) == _gist(whole)]
+            if owner := next(iter(same or [each for each in left if each.id not in stored]), None):
+                left.remove(owner)
+                yield owner, whole | {"id": owner.id}
+
+
+def _gist(entry: Json) -> tuple[str, list[object]]:
+    return text_of(entry), [call.get("id") for call in entry.get("tool_calls") or ()]
+
+
 class _RecordedRun:
     def __init__(self) -> None:
         self.has_transformers = False
@@ -77,11 +114,13 @@ class _RecordedRun:
         self._unsent: defaultdict[Namespace, list[Json]] = defaultdict(list)  # interrupts go with the next `values`
         self._values: dict[Namespace, Any] = {}
         self._messages: defaultdict[Namespace, list[_OpenMessage]] = defaultdict(list)
+        self._overlaps: dict[Namespace, _Overlap] = {}
         self._tool_tasks: dict[tuple[Namespace, str], str] = {}
 
     def take(self, method: str, namespace: Namespace, data: Any) -> None:
         match method:
             case "values":
+                self._end_overlap(namespace, data)
                 self._values[namespace] = data
                 self._steps.append(Step(method, namespace, data, interrupts=self._unsent.pop(namespace, ())))
             case "updates" | "custom":
@@ -102,6 +141,8 @@ class _RecordedRun:
                 self._take_tool(namespace, data)
 
     def finish(self) -> None:
+        for namespace in list(self._overlaps):
+            self._end_overlap(namespace, {})
         for namespace in list(self._unsent):
             self.take("values", namespace, self._values.get(namespace, {}))
 
@@ -129,7 +170,10 @@ class _RecordedRun:
         if not streaming:
             return
         self._steps.append(Step("messages", namespace, data))
-        current, piece = streaming[-1], None  # a delta does not name its message
+        if len(streaming) > 1:
+            self._overlaps.setdefault(namespace, _Overlap(streaming)).take(data)
+            return
+        current, piece = streaming[-1], None
         match data:
             case {"event": "message-finish"}:
                 piece = last_chunk(streaming.pop().id, as_blocks=current.as_blocks, usage=data.get("usage"))
@@ -154,6 +198,14 @@ class _RecordedRun:
                 piece = chunk(current.id, block, as_blocks=current.as_blocks)
         if piece:
             self._steps.append(Step("chunk", namespace, piece, current.task, model=current.model))
+
+    def _end_overlap(self, namespace: Namespace, state: Any) -> None:
+        """On run streams each of its messages comes whole, in place of the pieces that came before the overlap."""
+        if overlap := self._overlaps.pop(namespace, None):
+            del self._messages[namespace]
+            for owner, whole in overlap.owners(state):
+                self._steps = [step for step in self._steps if (step.kind, step.task) != ("chunk", owner.task)]
+                self._steps.append(Step("chunk", namespace, whole, owner.task, model=owner.model))
 
     def _take_tool(self, namespace: Namespace, data: Json) -> None:
         call_id = data["tool_call_id"]

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from fake_server import record
+from langgraph_client import get_client
 from langgraph_client.testing import Recorder, RecordingError
 
 from .bare import HI, data, texts
@@ -140,3 +141,18 @@ def test_a_damaged_file_is_refused_by_line(kit, path, content, number, says):
     with pytest.raises(RecordingError, match=f"run.jsonl, line {number}: .*{says}") as caught:
         kit.replay("agent", path)
     assert caught.value.line == number
+
+
+@pytest.mark.parametrize("graph", ["parallel_chat", "retry", "fan_out", "reasoning", "canned", "tools", "subagent"])
+async def test_a_recording_of_the_thread_protocol_has_the_same_replies_on_the_default_wire(kit, path, graph):
+    async def replies(**options):
+        async with get_client(url=kit.url) as client, client.threads.stream(assistant_id=graph, **options) as thread:
+            await (await thread.run.start(input=HI)).output
+            found = [(each.message_id, await each.text, each.withdrawn) async for each in thread.all_messages]
+            return sorted(found, key=str), thread.usage
+
+    save(path, REAL[graph]["sse"])
+    kit.replay(graph, path)
+    on_protocol = await replies(transport="sse")
+    assert on_protocol[0]
+    assert await replies() == on_protocol
