@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from langgraph_client._sync.stream.views import SyncSubgraphHandle
     from langgraph_client._sync.transports.base import Transport
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Approval",
     "AsyncThreadStream",

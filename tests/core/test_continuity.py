@@ -62,7 +62,7 @@ def frame(second, name=b"values"):
 )
 def test_a_replay_that_does_not_reach_back_is_trusted_only_after_a_watched_silence(story, is_whole):
     cursor = Watch().play(story)
-    assert cursor.is_adrift is not is_whole
+    assert cursor.may_have_gap is not is_whole
     assert cursor.admit([frame(400)]) == [frame(400)]
     assert cursor.landing.is_proven is is_whole
 
@@ -73,14 +73,14 @@ def test_an_outage_begins_when_the_connection_ends_and_not_when_that_is_noticed(
     watch.play("beat@5")
     watch.now = 9.5
     watch.cursor.leave(6, cleanly=cleanly)
-    assert watch.play("join@10").is_adrift
+    assert watch.play("join@10").may_have_gap
 
 
 def test_a_clock_that_stood_still_does_not_hide_an_absence():
     watch = Watch()
     watch.play("beat@5")
     watch.asleep = 3600
-    assert watch.play("break@3606 join@3606").is_adrift
+    assert watch.play("break@3606 join@3606").may_have_gap
 
 
 def test_a_warning_about_what_was_already_read_is_dropped():

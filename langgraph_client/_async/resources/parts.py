@@ -130,12 +130,12 @@ class Parts:
             except (APIError, StreamGapError):
                 if self._http.closed:
                     raise StreamClosedError("The client is closed.") from None
-                if self._ended and not (cursor.is_adrift and self._last_id):
+                if self._ended and not (cursor.may_have_gap and self._last_id):
                     return None
                 raise
             if frames is not None and (cursor.landing is None or cursor.landing.is_proven):
                 return frames
-            if frames is not None or (cursor.is_adrift and (cursor.gap or self._last_id) and not self._checked_at):
+            if frames is not None or (cursor.may_have_gap and (cursor.gap or self._last_id) and not self._checked_at):
                 if cursor.gap:
                     return [cursor.gap]
                 raise StreamGapError(_FORGOTTEN)

@@ -212,7 +212,7 @@ class _OwnStreamReader(_Reader):
                 raise StreamGapError(f"The server has forgotten run {self._server_run.id}.") from error
         outcome = self._server_run.outcome
         assert outcome
-        if self._cursor.is_adrift and (yield from self._had_more_events(outcome)):
+        if self._cursor.may_have_gap and (yield from self._had_more_events(outcome)):
             self._intake.lose_events()
         if self._feed.failure and outcome.status == "failed":
             self._feed.decode(self._feed.failure)
@@ -297,10 +297,10 @@ class _OwnStreamReader(_Reader):
 
     def _check_for_expiry(self) -> Procedure[None]:
         """A join has replayed nothing. If the run is under way, as in a long tool, its events have expired."""
-        if self._cursor.is_adrift and not (self._server_run.outcome or self._run.projections.gap):
+        if self._cursor.may_have_gap and not (self._server_run.outcome or self._run.projections.gap):
             record = as_dict((yield from self._ctx.api.record(self._intake.id)))
             age = self._ctx.host.date() - time_of(record, "updated_at")
-            if record.get("status") == "running" and self._cursor.is_adrift and abs(age) > QUIET:
+            if record.get("status") == "running" and self._cursor.may_have_gap and abs(age) > QUIET:
                 self._intake.lose_events()
 
     def _check_first_attempt(self) -> Procedure[None]:
@@ -322,9 +322,9 @@ class _OwnStreamReader(_Reader):
             return outcome is not None
         if self._feed.failure:  # it is the run's own if the run failed, and nothing more is to be had
             return outcome.status in ("failed", "cancelled") and not (has_news and self._cursor.seen)
-        if not self._cursor.is_adrift and self._feed.decoder.has_ended:
+        if not self._cursor.may_have_gap and self._feed.decoder.has_ended:
             return True
-        if not (self._cursor.is_adrift or self._cursor.expects_end) and (yield from self._looks_whole(outcome)):
+        if not (self._cursor.may_have_gap or self._cursor.expects_end) and (yield from self._looks_whole(outcome)):
             return True
         self._fruitless_joins = 0 if has_news else self._fruitless_joins + 1
         return self._fruitless_joins >= FRUITLESS_JOINS

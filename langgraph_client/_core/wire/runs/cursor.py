@@ -94,7 +94,7 @@ class FrameCursor:
         self._clock_offset = float("-inf")  # a lower bound on the server's clock minus ours
 
     @property
-    def is_adrift(self) -> bool:
+    def may_have_gap(self) -> bool:
         """Whether nothing shows yet that the latest connection takes up where the reading left off."""
         return self._needs_proof and not (self.silence.is_certain and self._reach != _START)
 
