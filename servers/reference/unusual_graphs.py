@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import operator
 from contextlib import suppress
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any
 
 from graphs import TOOLS, Caller, Scripted, State, add, agent, ask, chain, read_local, reply, say, side_by_side, words
 from langchain.agents import create_agent

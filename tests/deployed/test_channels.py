@@ -53,7 +53,7 @@ async def all_of(run):
 
     return {
         "states": list(dict.fromkeys(tuple(said(state)) for state in await items_of(run.values))),
-        "replies": [(await collect(each.text), each.withdrawn) for each in await items_of(run.all_messages)],
+        "replies": [("".join(await collect(each.text)), each.withdrawn) for each in await items_of(run.all_messages)],
         "updates": [node_of(event) for event in await items_of(run.subscribe(["updates"]))],
         "calls": [(call.tool_call_id, str(await result_of(call))[:9]) for call in await items_of(run.tool_calls)],
         "children": [(child.tool_call_id, child.status) for child in await items_of(run.subgraphs)],
@@ -88,7 +88,7 @@ async def test_whatever_is_read_later_is_what_a_whole_reading_gives(network, req
                 await until(lambda: runs[0].status != "running", 60)
             ours, theirs = await asyncio.gather(*map(all_of, runs))
             assert ours == theirs
-            assert [text for text, _ in ours["replies"][:17]] == replies(16)
+            assert [text for text, _ in ours["replies"][:17]] == list(map("".join, replies(16)))
 
     await scenario([], "mid-run")
     await side_by_side(scenario, [[], ["confirm"], ["explode"], ["delegate", "add"]], ["afterwards"])

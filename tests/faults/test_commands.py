@@ -40,9 +40,10 @@ async def test_a_start_or_an_answer_takes_effect_once(network, real_url):
 
 async def test_a_request_that_arrives_after_its_retry_is_refused_by_the_busy_thread(network, real_url):
     net = network(real_url)
-    net.plan("deliver_late", "command", seconds=3)
+    late = net.hold("command", how="deliver_late")
     async with net.stream("chat") as thread:
         await thread.run.start(input=hi(tokens=30, delay=0.05))
+        late.release.set()
         assert await tokens(thread.messages) == [words("w", 30)]
     assert (len(net.seen("command")), await statuses(net, thread)) == (2, ["success"])
 

@@ -27,7 +27,10 @@ async def next_turn_works(net, thread):
     net.requests.clear()
     await thread.run.start(input=hi(tokens=3, delay=0))
     assert await tokens(thread.messages) == [words("w", 3)]
-    routes = [request.path for request in net.requests if request.carries_events]
+    # It may also read the run that was given up, if that is still going.
+    routes = [
+        request.path for request in net.requests if request.carries_events and not request.path.endswith("/events")
+    ]
     assert (thread.stats.command_attempts, len(net.seen("command"))) == (1, 1)
     assert (thread.stats.reconnects, len(routes)) == (0, len(set(routes)))
 
@@ -57,7 +60,8 @@ async def test_used_up_retries_and_refusals_keep_their_status(network, real_url)
 async def test_a_network_that_stays_bad_is_given_up(network, fake_url, how):
     net = network(fake_url, retry=IMPATIENT, timeout=0.3)
     async with net.stream("chat", idle_timeout=0.3) as thread:
-        run = await thread.run.start(input=hi(tokens=10, delay=0.05))
+        # Once a run has ended, what its stream cannot bring is taken from the stored state.
+        run = await thread.run.start(input=hi(tokens=80 if "past" in how else 10, delay=0.05))
         await first(run.messages)
         if how == "down":
             net.go_down()
@@ -101,8 +105,11 @@ async def test_a_server_that_has_forgotten_the_run_is_a_gap(network, real_url, f
 
 @pytest.mark.parametrize("how", ["says so", "says nothing"])
 async def test_events_that_expired_during_a_break_are_rebuilt(net, how):
+    kept = []
+
     def expire(event):
-        if re.search(rb'"w\d "|"human"|message-start|block-start', event):
+        kept.extend(re.findall(rb'"w10 "', event))
+        if not kept or re.search(rb'"w\d "|event: metadata|message-start|block-start', event):
             return [b'event: gap\ndata: {"reason": "expired"}\n\n'] if how == "says so" and b"data:" in event else []
         return [event]
 

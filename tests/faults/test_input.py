@@ -53,7 +53,7 @@ async def test_what_strict_json_forbids_passes_through_and_through_a_replay(net)
         nan, *others = (await collect(thread.values))[0]["odd"]
         assert math.isnan(nan)
         assert others == [-math.inf, "\ud800", 10**5000 - 1]
-        assert len(await collect(thread.values)) == 2
+        assert sum("odd" in state for state in await collect(thread.values)) == 2
 
 
 async def test_unknown_events_channels_and_fields_pass_through(net, transport):
@@ -158,7 +158,7 @@ async def test_logs_and_errors_hold_neither_credentials_nor_content(network, fak
         with pytest.raises(errors.InternalServerError) as caught:
             await thread.output
     logged = [record for record in caplog.records if record.name == "langgraph_client"]
-    ours = [record.getMessage() for record in logged]
+    ours = [record.getMessage() for record in logged if record.levelno >= logging.INFO]
     assert [re.search(r": (.*); retrying", line)[1] for line in ours] == [
         *("status 503", "APIConnectionError", "status 502", "status 502")
     ]

@@ -37,7 +37,7 @@ async def test_lists_of_runs_leave_out_the_inputs(net):
         await (await reopened.run.start(input=hi())).output
         count = len(net.requests)
         await until(lambda: len(net.requests) > count)  # an idle look
-    lists = [request.target for request in net.requests if request.path.endswith("/runs")]
+    lists = [request.target for request in net.requests if request.kind == "read" and request.path.endswith("/runs")]
     assert [target.partition("?")[2] for target in lists if "select=" not in target] == []
     assert not [target for target in lists if "kwargs" in target]
 

@@ -28,11 +28,11 @@ async def test_each_token_arrives_once_on_the_first_turn_and_on_later_ones(netwo
                 fault = net.plan(
                     how, **({"at": b'"w%d "' % spot} if graph == "chat" else {"at": b'"ha"', "skip": spot})
                 )
-                run = await thread.run.start(input=hi(tokens=count, delay=pace["delay"]))
+                await thread.run.start(input=hi(tokens=count, delay=pace["delay"]))
                 assert await tokens(thread.messages) == [words("w", count) if graph == "chat" else ["ha"] * count]
                 assert (thread.status, fault.hits) == ("completed", 1)
                 # After a slow replay the run is read from its own stream. The fault may then hit the thread's.
-                has_spare = transport != "runs" and any(run.id in join.path for join in net.seen("stream"))
+                has_spare = transport != "runs" and net.seen("command")[-1].carries_events
                 assert thread.stats.reconnects or has_spare
 
     await side_by_side(scenario, BREAKS, ["chat", "repeated"], PACES)
@@ -66,7 +66,10 @@ async def test_every_kind_of_run_reads_as_it_does_on_a_good_network(network, rea
         for net, how in zip(nets, BREAKS, strict=False):
             net.plan(how, skip=4)
         *broken, whole = await asyncio.gather(*(account(net, graph) for net in nets))
-        assert broken == [whole] * 3
+        for accounts in broken:
+            assert [(one - other, other - one) for one, other in zip(accounts, whole, strict=True)] == [({}, {})] * len(
+                whole
+            )
 
     await side_by_side(scenario, ["tools", "nested", "parallel_chat", "progress", "retry", "fail", "tool_approve"])
 

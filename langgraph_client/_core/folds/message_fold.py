@@ -90,6 +90,8 @@ class MessageFold:
             for key, _, message in keyed_messages(items):
                 if key in self._returned and key not in self._by_key:
                     self._take_reply(namespace, key, message, node)
+        if namespace not in self._conversations:
+            self._take_writes_as_state(namespace, node, items)
         if not namespace:
             self._written = self._written or set()
             self._written |= replies_in(items).keys() & self._by_key.keys()
@@ -126,7 +128,7 @@ class MessageFold:
         for record in self._unstored:
             own = self._conversations.get(record.namespace)
             is_in_conversation = not record.namespace or (root and own and own.carries_on(root))
-            is_cut = record.status != "completed" or (own and record in self._this_step(record.namespace))
+            is_cut = record.status != "completed" or record in self._this_step(record.namespace)
             if is_in_conversation and is_cut:
                 last[record.namespace, record.node] = record
         return {record.id: "".join(record.text) for record in last.values() if record.id and not record.withdrawn}
@@ -171,6 +173,14 @@ class MessageFold:
             for step in (*dead.events, event):
                 self.take(step)
             self._by_key[event.message_id].replaces = dead
+
+    def _take_writes_as_state(self, namespace: Namespace, node: str, items: list[Any]) -> None:
+        """With no states, writes are all that ends a step. As in a state, only the latest reply can be taken back."""
+        for key, message in replies_in(items).items():
+            record = self._by_key.get(key)
+            if record and record.status == "completed" and (not record.stored or record is self.records[-1]):
+                self._take_reply(namespace, key, message, node)
+        self._step_began[namespace] = len(self.records)
 
     def _replies_in(self, state: Any) -> dict[object, Json]:
         return replies_in(conversation_in(state, self._messages_key) or [])

@@ -16,7 +16,7 @@ SUMMARY = ["run_id", "status", "created_at", "updated_at", "metadata", "multitas
 """The fields that a list of runs needs. A whole record repeats its run's input."""
 
 PROTOCOL_KEY = "__event_streaming_v2"
-"""In a run's `configurable`: it emits the thread protocol's events. That is all that the protocol's own start adds."""
+"""In a run's `configurable`: it emits the thread protocol's events."""
 
 _INTERRUPT_ID = re.compile(r"[0-9a-f]{32}").fullmatch
 
@@ -58,7 +58,8 @@ def is_oldest_first(page: list[Json]) -> bool:
 
 def is_delayed(record: Json) -> bool:
     """Nothing has happened to it since it fell due, if it has. That holds for good if it was cancelled before."""
-    return time_of(record, "created_at") - time_of(record, "updated_at") > DELAYED and "updated_at" in record
+    margin = 0 if record.get("status") == "interrupted" else DELAYED
+    return time_of(record, "created_at") - time_of(record, "updated_at") > margin and "updated_at" in record
 
 
 def in_turn(newest_first: list[Json]) -> list[Json]:

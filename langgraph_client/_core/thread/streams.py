@@ -56,6 +56,8 @@ def read(ctx: Context, run: RunState, server_run: ServerRun) -> Procedure[None]:
     finally:
         if connection:
             connection.demux.detach()
+        if connection and not server_run.intake.hint:  # it may have stalled, and the next run would wait on it
+            connection.drop()
         if response:
             response.job.stop()
         if poller:

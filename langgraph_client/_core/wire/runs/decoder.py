@@ -14,6 +14,7 @@ from langgraph_client._core.wire.js.chunks import is_js_chunk
 from langgraph_client._core.wire.js.decoder import JsDecoder, as_on_run_routes, is_js_step
 from langgraph_client._core.wire.protocol.decoder import payload_from, token_in
 from langgraph_client._core.wire.protocol.envelopes import decode_envelope, interrupts_in, without_interrupts
+from langgraph_client._core.wire.protocol.subgraphs import SubgraphTracker
 from langgraph_client._core.wire.runs.chunks import ChunkDecoder
 from langgraph_client._core.wire.runs.tasks import TaskDecoder
 from langgraph_client._core.wire.sse import Frame
@@ -32,6 +33,7 @@ class RunDecoder:
         self._stamps, self._parser = Stamps(run_id, last_seq, date), SnapshotParser()
         self._chunks, self._tasks = ChunkDecoder(self._stamps), TaskDecoder(self._stamps)
         self._js = JsDecoder(self._stamps, self._chunks, self._tasks)
+        self._subgraphs = SubgraphTracker(self._stamps)
         self._states: dict[Namespace, Snapshot] = {}
 
     def root(self, status: str, error: str | None = None) -> Lifecycle:
@@ -65,7 +67,9 @@ class RunDecoder:
         fields = as_dict(data.view())
         if fields.get("type") == "event" and "params" in fields:
             self.is_on_protocol = True
-            yield from decode_envelope(self._stamps, str(fields.get("method")), data.field("params"))
+            for event in decode_envelope(self._stamps, str(fields.get("method")), data.field("params")):
+                yield from self._subgraphs.before(event)
+                yield event
             return
         if is_js_step(mode, fields):
             yield from self._js.step(mode, namespace, fields)
