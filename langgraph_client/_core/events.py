@@ -93,6 +93,13 @@ class MessageStarted(MessageEvent):
     """If not, a node returned it, and under any key of the state."""
     is_inferred: bool = False
     """Run streams mark no start, so this stands for the first chunk that came, which after a gap may be any."""
+    is_in_tool: bool = False
+    is_in_middleware: bool = False
+
+    def note_caller(self, metadata: Json) -> None:
+        """From LangChain's metadata on a model call, which only run streams carry."""
+        self.is_in_tool = bool(metadata.get("lc_tool_call_id"))
+        self.is_in_middleware = bool(metadata.get("lc_source") or metadata.get("lc_internal_call"))
 
 
 class BlockStarted(MessageEvent):
@@ -152,6 +159,8 @@ class Lifecycle(Event):
     graph_name: str | None = None
     task_id: str | None = None
     tool_call_id: str | None = None
+    is_in_tool: bool = False
+    """A tool runs it, though the wire may not say which call."""
 
 
 class InterruptRaised(Event):

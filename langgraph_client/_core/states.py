@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from langgraph_client._core.blocks import gist_of
 from langgraph_client._core.codec import Json, copy_of, dicts_in
 
+# A hand-built `ToolNode` is given the whole state, so only its name sets it apart from a step that reviews or routes
+# calls. Under any other name, its calls are known once their results are.
+RUNS_TOOLS = re.compile(r"((run|call|execute|invoke|use|safe|sensitive)[ _-]?)?tools?([ _-]?(node|executor))?", re.I)
 _KINDS = {"AIMessageChunk": "ai", "assistant": "ai", "user": "human", "ToolMessageChunk": "tool"}
 _KEPT_FIELDS = ("id", "name", "response_metadata", "tool_call_id", "status", "tool_calls", "invalid_tool_calls")
 

@@ -69,12 +69,12 @@ def reply_of(message_id: str, message: Message) -> Reply:
 
 
 def turns_in(messages: Iterable[Message]) -> list[Turn]:
-    """System messages are left out, and so are the summaries that LangChain stores as if a user had written them."""
+    """System messages are left out. They include what middleware wrote in the user's role."""
     turns: list[Turn] = []
     calls: dict[str | None, Call] = {}
     for position, message in enumerate(messages):
         message_id = message.id or f"message-{position}"
-        if message.role == "user" and message.additional_kwargs.get("lc_source") != "summarization":
+        if message.role == "user":
             turns.append(Turn(message_id, message))
         elif message.role == "assistant":
             turns = turns or [Turn(message_id, None)]

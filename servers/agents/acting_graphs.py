@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from uuid import uuid4
+from uuid import NAMESPACE_URL, uuid4, uuid5
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import (
@@ -49,7 +49,19 @@ mailer_per_call = create_agent(
     gpt("mailing"), [send_email], middleware=[HumanInTheLoopMiddleware({"send_email": True}, interrupt_mode="per_call")]
 )
 mailer_unasked = create_agent(gpt("mailing"), [send_email])
-remote_node = chain(MessagesState, ("remote", RemoteGraph("mailer", url=os.environ["OWN_URL"])))
+
+
+class Elsewhere(RemoteGraph):
+    """A `RemoteGraph` uses its caller's thread id, and on the caller's own server would wait for it for ever."""
+
+    def _sanitize_config(self, config):
+        config = super()._sanitize_config(config)
+        if thread_id := config.get("configurable", {}).get("thread_id"):
+            config["configurable"]["thread_id"] = str(uuid5(NAMESPACE_URL, str(thread_id)))
+        return config
+
+
+remote_node = chain(MessagesState, ("remote", Elsewhere("mailer", url=os.environ["OWN_URL"])))
 
 
 async def ponder(state):

@@ -110,12 +110,18 @@ async def _check_messages(view, spans, end):
         assert span.texts(ToolArgsDelta) == [chunk["args"] for chunk in (await read(message.tool_calls))[0]]
         assert (span.end.status, span.withdrawn) == (message.status, message.withdrawn)
         assert span.end.message.text == "".join(span.texts(TextDelta))
-    own = [span for span in spans if span.start.namespace == end.namespace]
+        assert span.start.is_reply == message.is_reply
+    if end.namespace:
+        own = [span for span in spans if span.start.namespace == end.namespace]
+    else:
+        own = [span for span in spans if span.start.is_reply and span.withdrawn != "unstored"]
     is_undamaged = all(span.withdrawn != "resynced" for span in own)
     if is_undamaged:
         assert (await read(view.text))[0] == [text for span in own for text in span.texts(TextDelta)]
     if is_undamaged and not end.error:
-        assert await view.text == next((span.end.message.text for span in own[::-1] if not span.withdrawn), "")
+        assert await view.text == next(
+            (span.end.message.text for span in own[::-1] if span.withdrawn in (None, "unstored")), ""
+        )
 
 
 async def _check_tools(view, spans):

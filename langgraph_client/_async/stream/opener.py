@@ -18,7 +18,13 @@ from langgraph_client._core.options import (
     require_type,
 )
 from langgraph_client._core.rest.requests import checked_headers
-from langgraph_client._core.thread.options import StreamOptions, TransportContext, thread_id_from, tools_by_name
+from langgraph_client._core.thread.options import (
+    StreamOptions,
+    TransportContext,
+    reply_nodes_from,
+    thread_id_from,
+    tools_by_name,
+)
 from langgraph_client._core.timings import IDLE_TIMEOUT
 from langgraph_client.errors import InvalidInputError
 
@@ -44,6 +50,7 @@ class StreamOpener:
         after_tool: Callable[[dict[str, Any], Any], object] | None = None,
         messages_key: str = "messages",
         must_exist: bool = False,
+        reply_nodes: Sequence[str] | None = None,
     ) -> AsyncThreadStream:
         """A thread stream, to be used as a context manager.
 
@@ -62,6 +69,7 @@ class StreamOpener:
             after_tool: Called with each call that ran, and its result.
             messages_key: The state key that holds the conversation.
             must_exist: Entering raises `NotFoundError` if there is no such thread.
+            reply_nodes: Only these nodes, and the subgraphs that they run, write replies.
         """
         if not callable(transport):
             require_choice("transport", transport, ("auto", "sse", "websocket", "runs"))
@@ -96,5 +104,6 @@ class StreamOpener:
             after_tool=after_tool,
             messages_key=messages_key,
             must_exist=must_exist,
+            reply_nodes=reply_nodes_from(reply_nodes),
         )
         return AsyncThreadStream(self._http, options)

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from functools import reduce
-from itertools import chain
 
 from langgraph_client._async.native.concurrency import Monitor
 from langgraph_client._async.stream.cursor import Cursor, Reader, raise_if
 from langgraph_client._core.folds.message import MessageRecord, ToolCall, add_usage
 from langgraph_client._core.folds.parts import Gap, Part, RunEnd, SubgraphEnd, SubgraphStart
+from langgraph_client._core.folds.replies import Replies
 from langgraph_client._core.folds.scopes import Scope
 from langgraph_client._core.reading.partial_calls import PartialCalls
+from langgraph_client._core.reading.text import is_in_text
 from langgraph_client._core.reading.usage import messages_under
 from langgraph_client._core.thread.run import RunState
 from langgraph_client.errors import RunFailedError, StreamGapError
@@ -78,10 +79,11 @@ class _NoMessageYet:
 class TextCursor(Cursor[str]):
     """The text deltas of one scope's messages, a message at a time, so that parallel ones do not mix."""
 
-    def __init__(self, monitor: Monitor, scope: Scope) -> None:
+    def __init__(self, monitor: Monitor, replies: Replies, scope: Scope) -> None:
         # The scope raises its failure, after the text of every message.
         super().__init__(monitor, _NoMessageYet(), [], ignores=(RunFailedError,))
-        self._namespace = scope.namespace
+        self._scope = scope
+        self._replies = None if scope.namespace else replies  # until their closing text has been given
         self._entries = Cursor(monitor, scope, scope.timeline)
         self._given: dict[MessageRecord, int] = {}  # how many deltas of each message it gave
         self._message: MessageRecord | None = None
@@ -89,11 +91,17 @@ class TextCursor(Cursor[str]):
     async def _move_on(self) -> None:
         if self._message:
             self._given[self._message] = self._position
-        async for kind, namespace, item in self._entries:
-            if kind == "messages" and namespace == self._namespace and item.withdrawn != "resynced":
+        async for kind, _, item in self._entries:
+            if kind == "messages" and is_in_text(item, self._scope):
                 self._turn_to(item)
                 return
-        raise StopAsyncIteration
+        closing = self._replies and self._replies.closing_text()
+        if not closing:
+            raise StopAsyncIteration
+        self._replies = self._message = None
+        self._owner = _NoMessageYet()
+        self._items = [closing]
+        self._position = 0
 
     def _turn_to(self, message: MessageRecord) -> None:
         """A message that replaces one which was partly given goes on from where that one stopped."""
@@ -116,17 +124,6 @@ class TextCursor(Cursor[str]):
             )
         self._items = [start, whole[len(start) :]] if whole != start else [start]
         self._position = 1
-
-
-def standing_text(scope: Scope) -> str:
-    """The text of the scope's last message that was not withdrawn, and is no afterthought."""
-    own = (item for kind, at, item in reversed(scope.timeline) if kind == "messages" and at == scope.namespace)
-    standing: list[MessageRecord] = [message for message in chain(scope.last_stored, own) if not message.withdrawn]
-    # A model that judges or titles the conversation's last answer streams too, but what it says is stored nowhere.
-    kept = next((message for message in standing if message.stored), None)
-    if scope.status == "completed" and kept and (answer := kept.message()).text and not answer.tool_calls:
-        return answer.text
-    return standing[0].message().text if standing else ""
 
 
 class PartialCallsCursor(Reader[list[ToolCall]]):

@@ -19,7 +19,7 @@ from langgraph_client._async.stream.cursor import (
     wait_or_time_out,
 )
 from langgraph_client._async.stream.handles import MessageStream, ToolCallHandle, handle_for
-from langgraph_client._async.stream.reading import PartCursor, TextCursor, standing_text
+from langgraph_client._async.stream.reading import PartCursor, TextCursor
 from langgraph_client._async.stream.session import Session
 from langgraph_client._core.codec import as_dict
 from langgraph_client._core.event_filter import EventFilter
@@ -28,6 +28,7 @@ from langgraph_client._core.folds.message import Usage
 from langgraph_client._core.folds.parts import Part
 from langgraph_client._core.folds.scopes import Entry, Scope, SubgraphStatus, path_of
 from langgraph_client._core.reading import typed_output, usage
+from langgraph_client._core.reading.text import last_text
 from langgraph_client._core.rendering import rendered
 from langgraph_client._core.thread.run import RunState
 from langgraph_client.errors import InvalidInputError, RunCancelledError, StreamGapError
@@ -127,7 +128,7 @@ class ReplyText(Projection[str], WholeText):
         left = timeout and max(0.0, timeout - (monotonic() - began))
         await wait_or_time_out(self._view._session.monitor, lambda: scope.sealed, left)
         raise_if(scope.error)
-        return standing_text(scope)
+        return last_text(run.projections.replies, scope)
 
 
 class Extension(Projection[dict[str, Any]]):
@@ -202,7 +203,7 @@ class View:
 
     @property
     def text(self) -> ReplyText:
-        """This graph's replies as text: each delta if iterated, or else the last reply that was not withdrawn."""
+        """The replies as text: each delta if iterated, or else the last reply. A subgraph's are its own messages."""
         return ReplyText(self)
 
     async def output_as(self, type: type[T], *, key: str | None = None) -> T:
@@ -350,7 +351,7 @@ class View:
     async def _select_text(self) -> Selection[str]:
         run, scope = await self._bind()
         self._want(run)
-        return all_of(TextCursor(self._session.monitor, scope))
+        return all_of(TextCursor(self._session.monitor, run.projections.replies, scope))
 
     async def _select_parts(self) -> Selection[Part]:
         run, scope = await self._bind()

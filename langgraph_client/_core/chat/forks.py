@@ -55,7 +55,7 @@ def to_edit(api: ThreadApi, key: str, message_id: str, content: Any) -> Procedur
 def to_regenerate(api: ThreadApi, key: str, message_id: str | None) -> Procedure[Fork]:
     head = _Checkpoint(as_dict((yield from api.state())), key)
     end = len(head.messages) if message_id is None else _place_of(message_id, head) + 1
-    while asked := [place for place in range(end) if role_of(head.messages[place]) == "user"]:
+    while asked := [place for place in range(end) if _stands_for_user(head.messages[place])]:
         wanted, before = head.keys[asked[-1]], None
         if _is_summary(head.messages[asked[-1]]):  # it has taken the place of what the user said
             before, _ = yield from _entrance(api, key, head, wanted)
@@ -64,6 +64,10 @@ def to_regenerate(api: ThreadApi, key: str, message_id: str | None) -> Procedure
         head = before
         end = head.keys.index(message_id) + 1 if message_id in head.keys else len(head.keys)
     raise InvalidInputError(f"There is no user message to answer again under the state's key {key!r}.")
+
+
+def _stands_for_user(message: Json) -> bool:
+    return role_of(message) == "user" or _is_summary(message)
 
 
 def _is_summary(message: Json) -> bool:

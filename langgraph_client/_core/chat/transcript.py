@@ -38,7 +38,9 @@ def stored_messages(values: Any, key: str) -> list[Json]:
 
 
 def role_of(stored: Json) -> Role | None:
-    return _ROLES.get(str(stored.get("type"))) or _ROLES.get(str(stored.get("role")))
+    """Middleware writes summaries and instructions in the user's role, and marks them with `lc_source`."""
+    role = _ROLES.get(str(stored.get("type"))) or _ROLES.get(str(stored.get("role")))
+    return "system" if role == "user" and as_dict(stored.get("additional_kwargs")).get("lc_source") else role
 
 
 def _as_stored(item: object) -> Json:
@@ -72,6 +74,7 @@ def _message(stored: Json) -> Message:
         tool_call_id=stored.get("tool_call_id"),
         is_error=stored.get("status") == "error",
         additional_kwargs=as_dict(stored.get("additional_kwargs")),
+        artifact=stored.get("artifact"),
     )
 
 

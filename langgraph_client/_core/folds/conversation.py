@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from langgraph_client._core.codec import Json
-from langgraph_client._core.states import keyed_messages
+from langgraph_client._core.blocks import gist_of
+from langgraph_client._core.codec import Json, as_dict
+from langgraph_client._core.states import keyed_messages, kind_of
 
 
 class Change(NamedTuple):
@@ -43,6 +44,29 @@ class Conversation:
         self._latest = change.added or {key: was for key, was in self._latest.items() if key not in change.removed}
         return change
 
+    @property
+    def has_messages(self) -> bool:
+        return any(keyed_messages(self._items))
+
+    def replies(self) -> dict[object, Json]:
+        return replies_in(self._items)
+
+    def has_twice(self, key: object) -> bool:
+        """Only a reducer that appends can let that happen."""
+        return [other for other, _, _ in keyed_messages(self._items)].count(key) > 1
+
+    def last_turn_had(self, key: object) -> bool:
+        """Whether that is the latest reply, and the user has spoken since."""
+        return key in self._latest and kind_of(self._items[-1] if self._items else None) == "human"
+
+    def closing_results(self) -> dict[object, str]:
+        """The text of each tool's result with which it ends."""
+        start = len(self._items)
+        while start and kind_of(self._items[start - 1]) == "tool":
+            start -= 1
+        results = keyed_messages(self._items, start)
+        return {key: gist_of(message).text for key, _, message in results if _is_answer(message)}
+
     def carries_on(self, parent: Conversation) -> bool:
         """Whether this is a subgraph's copy of `parent`, and not a conversation of its own."""
         ours = {key for key, _, _ in keyed_messages(self._items)}
@@ -57,6 +81,13 @@ class Conversation:
             edited={key: (was, replies[key]) for key, was in self._latest.items() if replies.get(key, was) != was},
             removed=[key for key in self._latest if is_history_whole and key in known - kept],
         )
+
+
+def _is_answer(result: Json) -> bool:
+    """Not a failure, nor the receipt that LangChain writes for a handoff or a structured response."""
+    is_handoff = as_dict(result.get("response_metadata")).get("__is_handoff_back")
+    is_receipt = is_handoff or str(result["content"]).startswith("Returning structured response")
+    return result.get("status") != "error" and not is_receipt
 
 
 def replies_in(items: list[Any], start: int = 0) -> dict[object, Json]:

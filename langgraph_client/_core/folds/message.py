@@ -29,7 +29,7 @@ from langgraph_client._core.folds.scopes import Journal
 
 MessageStatus = Literal["streaming", "completed", "abandoned", "failed"]
 Role = Literal["user", "assistant", "tool", "system"]
-Withdrawal = Literal["retried", "rewritten", "removed", "resynced"]
+Withdrawal = Literal["retried", "rewritten", "removed", "resynced", "unstored"]
 _WHITESPACE = re.compile(r"\s")
 _DELTA_FIELDS: tuple[DeltaField, ...] = ("text", "reasoning", "args")
 
@@ -63,7 +63,10 @@ class Usage(TypedDict):
 
 @dataclass(frozen=True)
 class Message:
-    """A whole message. `content` is its blocks, in order. `tool_call_id` and `is_error` are a tool message's."""
+    """A whole message. `content` is its blocks, in order.
+
+    `tool_call_id`, `is_error` and `artifact` are a tool message's.
+    """
 
     id: str | None
     text: str
@@ -78,6 +81,7 @@ class Message:
     tool_call_id: str | None = None
     is_error: bool = False
     additional_kwargs: dict[str, Any] = dataclasses.field(default_factory=dict)
+    artifact: Any = None
 
     def to_langchain(self) -> Any:
         """The same message as LangChain's class for its role. Needs `langchain-core`."""
@@ -92,7 +96,8 @@ class Message:
         if self.content in ([], [{"type": "text", "text": self.text}]):
             fields["content"] = self.text
         if self.role == "tool":
-            return ToolMessage(**fields, tool_call_id=self.tool_call_id, status="error" if self.is_error else "success")
+            fields["status"] = "error" if self.is_error else "success"
+            return ToolMessage(**fields, tool_call_id=self.tool_call_id, artifact=self.artifact)
         return HumanMessage(**fields) if self.role == "user" else SystemMessage(**fields)
 
 
@@ -105,6 +110,11 @@ class MessageRecord:
         self.status: MessageStatus = "streaming"
         self.error: Exception | None = None
         self.withdrawn: Withdrawal | None = None
+        self.is_reply = False
+        self.is_internal = False
+        """It is neither a reply nor what a tool's subagent says, so no user is meant to see it."""
+        self.is_aside = False
+        """A tool or a middleware made the call for itself, so it is not even its own graph's answer."""
         self.stored: Json | None = None
         """The same reply in the conversation, once it is there. A node may have wrapped it anew, under another id."""
         self.original: MessageRecord | None = None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from langgraph_client._core.blocks import gist_of
@@ -11,6 +11,7 @@ from langgraph_client._core.events import UNSTAMPED, BlockDelta, MessageEvent, M
 from langgraph_client._core.folds.conversation import Change, Conversation, replies_in
 from langgraph_client._core.folds.message import MessageRecord, MessageStatus, steps_of
 from langgraph_client._core.folds.open_messages import OpenMessages
+from langgraph_client._core.folds.replies import Replies, node_of
 from langgraph_client._core.folds.scopes import Scopes, path_of
 from langgraph_client._core.states import conversation_in, keyed_messages, messages_in
 
@@ -23,10 +24,11 @@ class MessageFold:
         was_resumed: The stream has been read over more than one connection, so tokens may be missing.
     """
 
-    def __init__(self, scopes: Scopes, messages_key: str, earlier_states: Iterable[Any]) -> None:
+    def __init__(self, scopes: Scopes, replies: Replies, messages_key: str, earlier_states: Iterable[Any]) -> None:
         self.records: list[MessageRecord] = []
         self.was_resumed = False
         self._scopes = scopes
+        self._replies = replies
         self._messages_key = messages_key
         self._open: dict[Namespace, OpenMessages] = {}
         self._conversations: dict[Namespace, Conversation] = {}
@@ -39,9 +41,27 @@ class MessageFold:
         for state in earlier_states:
             self._note_earlier(conversation_in(state, messages_key) or [])
 
+    def start(self, event: MessageStarted, *, is_tool_running: bool = False) -> None:
+        record = MessageRecord(event, self._scopes.journal)
+        self._open.setdefault(event.namespace, OpenMessages()).start(record)
+        # Other roles' messages are opened too, so that their deltas go to no reply. So is one that was rebuilt already.
+        known = self._by_key.get(record.id)
+        is_rebuilt = known is not None and known.events[-1].origin is UNSTAMPED and not known.withdrawn
+        is_old = record.id in self._earlier and not event.is_inferred  # chunks are new, whatever id they have
+        if event.role not in ("ai", "assistant") or is_old or is_rebuilt:
+            return
+        if not event.is_model_call:
+            self._returned.add(record.id)
+            return
+        record.is_aside = self._replies.is_aside(event, is_tool_running=is_tool_running)
+        may_reply = self._replies.may_come_from(record.namespace, record.node, is_stored=False)
+        record.is_reply = may_reply and not record.is_aside
+        self._unstored.append(record)
+        self._publish(record.id, record)
+
     def take(self, event: MessageEvent) -> None:
         if type(event) is MessageStarted:
-            self._start(event)
+            self.start(event)
             return
         messages = self._open.get(event.namespace)
         record = messages.take(event) if messages else None
@@ -82,17 +102,40 @@ class MessageFold:
             if last and last.namespace == namespace and not is_live:
                 self._scopes[namespace].last_stored = [last]
         self._step_began[namespace] = len(self.records)
+        if not namespace:
+            self._note_root_state(state)
+
+    def end_task(self, namespace: Namespace, task_id: str, writes: Any) -> None:
+        """A task that leaves the conversation alone may bring no state, and none is needed to judge its calls."""
+        if not isinstance(writes, dict) or not self._has_conversation(namespace):
+            return
+        if not any(key == self._messages_key or key.startswith("__") for key in writes):  # `__root__`, `__return__`
+            self._withdraw_unstored(lambda record: f":{task_id}" in (record.task or ""))
+
+    def end_step(self, namespace: Namespace) -> None:
+        """A run that is resumed repeats its last state, so a subgraph's replies are due only once it has ended."""
+        if not namespace:
+            self._withdraw_unstored(lambda record: self._has_returned(record.namespace))
+        elif self._has_conversation(namespace):
+            self._withdraw_unstored(lambda record: record.namespace == namespace and not record.stored)
+
+    def end_run(self) -> None:
+        self._withdraw_unstored(lambda record: True)
 
     def take_writes(self, namespace: Namespace, node: str, writes: Any) -> None:
         """What one node returned. It is known before the step's state is, and says who wrote which message."""
         items = conversation_in(writes, self._messages_key) or []
         if not any(item.get("type") == "remove" for item in dicts_in(items)):  # only the state shows what that does
             for key, _, message in keyed_messages(items):
-                if key in self._returned and key not in self._by_key:
+                is_reissued = len(items) == 1 and not namespace and self._is_last_turns(key)
+                if (key in self._returned or is_reissued) and key not in self._by_key:
                     self._take_reply(namespace, key, message, node)
         if not namespace:
+            written = [key for key in replies_in(items) if key in self._by_key]
             self._written = self._written or set()
-            self._written |= replies_in(items).keys() & self._by_key.keys()
+            self._written.update(written)
+            for key in written:
+                self._replies.arrive(self._by_key[key])
         for key, _, _ in messages_in(writes):
             if record := self._by_key.get(key):
                 record.node = record.node or node
@@ -127,7 +170,7 @@ class MessageFold:
             own = self._conversations.get(record.namespace)
             is_in_conversation = not record.namespace or (root and own and own.carries_on(root))
             is_cut = record.status != "completed" or (own and record in self._this_step(record.namespace))
-            if is_in_conversation and is_cut:
+            if record.is_reply and is_in_conversation and is_cut:
                 last[record.namespace, record.node] = record
         return {record.id: "".join(record.text) for record in last.values() if record.id and not record.withdrawn}
 
@@ -150,19 +193,32 @@ class MessageFold:
             message.end(status, error)
         return unfinished
 
-    def _start(self, event: MessageStarted) -> MessageRecord:
-        record = MessageRecord(event, self._scopes.journal)
-        self._open.setdefault(event.namespace, OpenMessages()).start(record)
-        # Other roles' messages are opened too, so that their deltas go to no reply. So is one that was rebuilt already.
-        known = self._by_key.get(record.id)
-        is_rebuilt = known is not None and known.events[-1].origin is UNSTAMPED and not known.withdrawn
-        if event.role in ("ai", "assistant") and record.id not in self._earlier and not is_rebuilt:
-            if event.is_model_call:
-                self._unstored.append(record)
-                self._publish(record.id, record)
-            else:
-                self._returned.add(record.id)
-        return record
+    def _withdraw_unstored(self, is_due: Callable[[MessageRecord], object]) -> None:
+        """In a graph with no conversation there is nowhere to store a reply, so the root's stand."""
+        due = self._replies.pending(is_due)
+        root = self._conversations.get(())
+        stored = root.replies() if root and due else {}
+        for record in due:
+            if record.id in stored and record.says(stored[record.id]):  # the state did not change, or was the first
+                self._replies.arrive(record)
+            elif self._replies.has_conversation or (root and record.namespace):
+                record.withdraw("unstored")
+
+    def _is_last_turns(self, key: object) -> bool:
+        """A node that gives each turn's reply one id replaces the last, perhaps with the same text."""
+        return () in self._conversations and self._conversations[()].last_turn_had(key)
+
+    def _has_returned(self, namespace: Namespace) -> bool:
+        return not namespace or self._scopes[namespace[:1]].status != "started"
+
+    def _has_conversation(self, namespace: Namespace) -> bool:
+        return namespace in self._conversations and self._conversations[namespace].has_messages
+
+    def _note_root_state(self, state: Any) -> None:
+        root = self._conversations[()]
+        results = {} if as_dict(state).get("structured_response") is not None else root.closing_results()
+        self._replies.has_conversation = root.has_messages
+        self._replies.direct_result = "\n\n".join(text for key, text in results.items() if key not in self._earlier)
 
     def _revive(self, event: MessageEvent) -> None:
         """A message that was taken for dead goes on. Its readers have left, so it comes again from its start."""
@@ -186,18 +242,21 @@ class MessageFold:
                 else:
                     record.withdraw("rewritten" if change.added else "removed")
         for key, (before, after) in change.edited.items():
-            if self._written_within(namespace, key):
+            if self._written_within(namespace, key) or self._unstored_twin(namespace, after):
                 self._take_reply(namespace, key, after)
             elif key not in self._by_key and gist_of(before).text != gist_of(after).text:
                 # An earlier run's reply, which a person may have corrected.
                 corrected = self._whole(namespace, after, None)
                 corrected.is_copy = True
                 self._publish(key, corrected)
+                self._note_stored(namespace, corrected)
         last = next(reversed(change.added), None)
         for key, message in change.added.items():
             # What a subgraph hands up has been stored there, and only its last reply can yet be taken back.
-            is_settled = key != last and key in self._by_key and self._by_key[key].stored
-            if key not in self._earlier and not is_settled:
+            known = self._by_key.get(key)
+            if key != last and known and known.stored and known.is_reply and not known.withdrawn:
+                self._note_stored(namespace, known)
+            elif key not in self._earlier or (key == last and self._conversations[namespace].has_twice(key)):
                 self._take_reply(namespace, key, message)
 
     def _written_within(self, namespace: Namespace, key: object) -> MessageRecord | None:
@@ -211,17 +270,48 @@ class MessageFold:
             record = self._resync(key, record, message)
         elif record and record.status == "completed" and not record.says(message):
             record.withdraw("rewritten")
-        if record is None or record.withdrawn:
-            original = None if record else self._subgraphs_twin(namespace, message)
-            source = record or original
-            record = self._whole(namespace, message, node)
-            record.original = original
-            record.is_copy = source is not None and record.usage in (None, source.usage)
-            self._publish(key, record)
         if record in self._unstored:
             self._unstored.remove(record)
+        if record is None or record.withdrawn or self._proves_a_reply(namespace, record):
+            record = self._publish_stored(namespace, key, message, node, record)
         self._by_key[key] = record
         record.stored = message
+        self._note_stored(namespace, record)
+
+    def _publish_stored(
+        self, namespace: Namespace, key: object, message: Json, node: str | None, earlier: MessageRecord | None
+    ) -> MessageRecord:
+        """A message that readers have not had in its stored form. `earlier` is a form that they have had."""
+        original = None if earlier else self._subgraphs_twin(namespace, message)
+        source = earlier or original or self._withdrawn_twin(message)
+        record = self._whole(namespace, message, node)
+        record.is_copy = source is not None and record.usage in (None, source.usage)
+        if earlier and earlier.is_reply and not self._scopes.is_in_tool(namespace):
+            record.is_reply = True  # whichever node rewrote it
+        elif earlier and earlier.withdrawn and not earlier.is_reply:
+            record.is_reply = record.is_reply and self._proves_a_reply(namespace, earlier)
+        if original and (original.is_reply or not record.is_reply):
+            record.original = original
+            record.is_reply = original.is_reply
+        if source and source.withdrawn == "unstored" and source.says(message):
+            record.replaces = source
+        self._publish(key, record)
+        return record
+
+    def _proves_a_reply(self, namespace: Namespace, record: MessageRecord) -> bool:
+        """Whether a call that was taken for none is a reply after all, now that this graph has stored it."""
+        below = path_of(record.namespace)[len(path_of(namespace)) :]
+        node = node_of(below[0]) if below else record.node
+        return not record.is_reply and self._replies.may_come_from(namespace, node, is_stored=True)
+
+    def _note_stored(self, namespace: Namespace, record: MessageRecord) -> None:
+        if not namespace:
+            self._replies.arrive(record)
+
+    def _withdrawn_twin(self, message: Json) -> MessageRecord | None:
+        """A draft that waited under another key of the state, say."""
+        drafts = (record for record in reversed(self._unstored) if record.withdrawn == "unstored")
+        return next((record for record in drafts if record.says(message)), None)
 
     def _is_damaged(self, record: MessageRecord, message: Json) -> bool:
         """Only a message's first stored form can show that. A later one that differs was edited by a node."""
@@ -236,6 +326,8 @@ class MessageFold:
             self._unstored.remove(damaged)
         record = self._whole(damaged.namespace, message, damaged.node)
         record.replaces = damaged
+        record.is_reply = damaged.is_reply
+        record.is_aside = damaged.is_aside
         record.usage = record.usage or damaged.usage
         record.metadata = damaged.metadata | record.metadata
         self._publish(key, record)
@@ -259,10 +351,15 @@ class MessageFold:
         for step in rest:
             record.apply(step)
         record.stored = message
+        record.is_reply = self._replies.may_come_from(namespace, node, is_stored=True)
         return record
 
     def _publish(self, key: object, record: MessageRecord) -> None:
         self._by_key[key] = record
         self.records.append(record)
+        is_subagents = self._scopes.is_in_tool(record.namespace) and not record.is_aside
+        record.is_internal = not (record.is_reply or is_subagents)
+        if record.is_reply:
+            self._replies.add(record)
         self._scopes[record.namespace].last_stored = []
         self._scopes.publish("messages", record.namespace, record, is_repeat=record.original is not None)

@@ -92,7 +92,8 @@ class PartFold:
         add, namespace = self.parts.append, list(path)
         if kind == "messages":
             message = self._messages[item] = _OpenMessage(item, item.id or f"unnamed-{len(self._messages)}")
-            add(parts.MessageStart(message.id, item.node, namespace=namespace))
+            kinds = {"is_reply": item.is_reply, "is_internal": item.is_internal}
+            add(parts.MessageStart(message.id, item.node, namespace=namespace, **kinds))
             self._take(self._early.pop(item, []))
         elif kind == "tool_calls":
             self._tools[item] = iter(item.deltas)
@@ -100,7 +101,11 @@ class PartFold:
             self._take(self._early.pop(item, []))
         elif kind == "subgraphs":
             self._subgraphs.add(item.namespace)
-            add(parts.SubgraphStart(*_names_of(item), namespace=list(item.namespace)))
+            add(
+                parts.SubgraphStart(
+                    *_names_of(item), namespace=list(item.namespace), is_run_by_tool=item.is_run_by_tool
+                )
+            )
             self._take(self._early.pop(item.namespace, []))
         elif kind == "values" and path in self._subgraphs:
             add(lambda: parts.State(item.copy(), namespace=list(path)))
@@ -130,7 +135,8 @@ class PartFold:
         if change == "tool_delta":
             return parts.ToolDelta(record.id, next(self._tools[record]), namespace=namespace)
         error = str(record.error) if record.error else None
-        return parts.ToolEnd(record.id, cast(Any, record.status), record.output, error, namespace=namespace)
+        status = cast(Any, record.status)
+        return parts.ToolEnd(record.id, status, record.output, error, name=record.name, namespace=namespace)
 
 
 def _names_of(subgraph: Scope) -> tuple[str | None, str | None]:

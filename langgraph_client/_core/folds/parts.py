@@ -15,10 +15,17 @@ class _Placed:
 
 @dataclass(frozen=True, slots=True)
 class MessageStart(_Placed):
-    """An AI message begins. `node` is the node that writes it, where the wire says."""
+    """An AI message begins. `node` is the node that writes it, where the wire says.
+
+    Attributes:
+        is_reply: It is bound for the thread's conversation, so it is what the agent says to its user.
+        is_internal: It is neither that nor what a tool's subagent says, so an interface should leave it out.
+    """
 
     message_id: str
     node: str | None
+    is_reply: bool = field(default=True, kw_only=True)
+    is_internal: bool = field(default=False, kw_only=True)
     type: Literal["message_start"] = field(default="message_start", init=False, repr=False)
 
 
@@ -66,7 +73,7 @@ class MessageWithdrawn(_Placed):
     """A message that has ended is taken back. A rewrite follows as a new message, which may have the same id."""
 
     message_id: str
-    reason: Literal["retried", "rewritten", "removed", "resynced"]
+    reason: Literal["retried", "rewritten", "removed", "resynced", "unstored"]
     type: Literal["message_withdrawn"] = field(default="message_withdrawn", init=False, repr=False)
 
 
@@ -97,15 +104,20 @@ class ToolEnd(_Placed):
     status: Literal["completed", "failed", "interrupted"]
     output: Any
     error: str | None
+    name: str = field(default="", kw_only=True, compare=False)
     type: Literal["tool_end"] = field(default="tool_end", init=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
 class SubgraphStart(_Placed):
-    """The subgraph at `namespace` begins. `tool_call_id` is the call that spawned it, if one did."""
+    """The subgraph at `namespace` begins. `tool_call_id` is the call that spawned it, if one did.
+
+    `is_run_by_tool` is true for a tool's subagent, even where the wire does not say which call it belongs to.
+    """
 
     graph_name: str | None
     tool_call_id: str | None
+    is_run_by_tool: bool = field(default=False, kw_only=True, compare=False)
     type: Literal["subgraph_start"] = field(default="subgraph_start", init=False, repr=False)
 
 

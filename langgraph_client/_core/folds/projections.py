@@ -27,6 +27,7 @@ from langgraph_client._core.events import (
 from langgraph_client._core.folds.message import add_usage
 from langgraph_client._core.folds.message_fold import MessageFold
 from langgraph_client._core.folds.part_fold import PartFold
+from langgraph_client._core.folds.replies import Replies
 from langgraph_client._core.folds.scopes import Scopes, SubgraphStatus, path_of
 from langgraph_client._core.folds.subgraph_fold import SubgraphFold
 from langgraph_client._core.folds.tool_fold import ToolFold
@@ -46,13 +47,18 @@ class Projections:
     """
 
     def __init__(
-        self, max_bytes: int, paused_at: dict[Namespace, Any] | None = None, messages_key: str = "messages"
+        self,
+        max_bytes: int,
+        paused_at: dict[Namespace, Any] | None = None,
+        messages_key: str = "messages",
+        reply_nodes: frozenset[str] | None = None,
     ) -> None:
         self.events: list[Event] = []
         self.gap: StreamGapError | None = None
         self.messages_key = messages_key
         self.scopes = Scopes()
-        self.messages = MessageFold(self.scopes, messages_key, (paused_at or {}).values())
+        self.replies = Replies(self.scopes, reply_nodes)
+        self.messages = MessageFold(self.scopes, self.replies, messages_key, (paused_at or {}).values())
         self.tools = ToolFold(self.scopes, paused_at or {})
         self.subgraphs = SubgraphFold(self.scopes, self.messages, self.tools)
         self._parts: PartFold | None = None
@@ -81,9 +87,10 @@ class Projections:
         self.keep(event)
         if type(event) is BlockDelta:
             self.messages.take_delta(event)
+        elif type(event) is MessageStarted:
+            self.subgraphs.take_sign_of_life(event.namespace)
+            self.messages.start(event, is_tool_running=self.tools.is_running_in(event.namespace))
         elif isinstance(event, MessageEvent):
-            if type(event) is MessageStarted:
-                self.subgraphs.take_sign_of_life(event.namespace)
             self.messages.take(event)
         elif isinstance(event, ToolEvent):
             self.tools.take(event)
@@ -130,6 +137,8 @@ class Projections:
         self.messages.take_state(namespace, state, step_is_over=not self._is_pausing, is_live=is_live)
         self.tools.take_state(namespace, state)
         self.subgraphs.settle()
+        if is_live and not self._is_pausing:
+            self.messages.end_step(namespace)
 
     def mark_gap(self) -> StreamGapError:
         """Tell the readers of unstored things, at their present place, that they may have missed some."""
@@ -153,6 +162,8 @@ class Projections:
 
     def seal(self, status: SubgraphStatus, error: Exception | None) -> None:
         """End the run, and everything still open in it."""
+        if status == "completed" and error is None:
+            self.messages.end_run()
         self.subgraphs.end((), status, error)
 
     def unseal(self) -> None:
@@ -176,3 +187,5 @@ class Projections:
             self._failed_in.add(namespace)
         elif "result" in task:
             self.messages.take_writes(namespace, str(task.get("name")), task["result"])
+            if not task.get("interrupts"):
+                self.messages.end_task(namespace, str(task.get("id")), task["result"])

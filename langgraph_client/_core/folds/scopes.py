@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from langgraph_client._core.events import Lifecycle, Namespace, is_within
 from langgraph_client._core.snapshots import Snapshot
+from langgraph_client._core.states import RUNS_TOOLS
 
 SubgraphStatus = Literal["started", "completed", "failed", "interrupted"]
 Entry = tuple[str, Namespace, Any]
@@ -32,6 +33,7 @@ class Scope:
         node, _, task_id = namespace[-1].partition(":") if namespace else ("", "", "")
         self.graph_name, self.task_id = node or None, task_id or None
         self.tool_call_id: str | None = None
+        self.is_run_by_tool = bool(RUNS_TOOLS.fullmatch(node))
         self.status: SubgraphStatus = "started"
         self.failure: str | None = None
         self.handle: weakref.ref[Any] | None = None
@@ -55,6 +57,11 @@ class Scopes:
 
     def under(self, namespace: Namespace) -> list[Scope]:
         return [scope for path, scope in self._all.items() if is_within(path, path_of(namespace))]
+
+    def is_in_tool(self, namespace: Namespace) -> bool:
+        """Whether it is a tool's subagent, or a graph inside one."""
+        path = path_of(namespace)
+        return any(self[path[:depth]].is_run_by_tool for depth in range(1, len(path) + 1))
 
     def publish(self, kind: str, namespace: Namespace, item: Any, *, is_repeat: bool = False) -> None:
         """A repeat is of something in a subgraph, so it is only for those who read this scope and none below."""
@@ -80,6 +87,7 @@ class Scopes:
         if start:
             scope.graph_name, scope.task_id = start.graph_name or scope.graph_name, start.task_id or scope.task_id
             scope.tool_call_id = start.tool_call_id or scope.tool_call_id
+            scope.is_run_by_tool |= start.is_in_tool or start.tool_call_id is not None
         if namespace and not scope.is_announced:
             self.announce(namespace[:-1])
             scope.is_announced = True

@@ -136,6 +136,9 @@ class ToolFold:
     def is_busy(self, under: Namespace) -> bool:
         return bool(self._running(under))
 
+    def is_running_in(self, namespace: Namespace) -> bool:
+        return any(call.namespace == namespace for call in self._running(namespace))
+
     def end(self, under: Namespace, error: Exception | None) -> None:
         for call in self._running(under):
             call.error = error or ToolInterruptedError(f"The run stopped before tool {call.name!r} ended.")

@@ -18,6 +18,7 @@ from langgraph_client._core.events import UNSTAMPED, Lifecycle, Namespace, ToolS
 from langgraph_client._core.rest.retry import logger
 from langgraph_client._core.snapshots import Snapshot, SnapshotParser
 from langgraph_client._core.states import (
+    RUNS_TOOLS,
     as_on_thread_protocol,
     conversation_in,
     is_prefix,
@@ -30,7 +31,7 @@ from langgraph_client._core.thread.context import Context
 from langgraph_client._core.thread.effects import Procedure
 from langgraph_client._core.thread.history import RunHistory, Step, Walk
 from langgraph_client._core.thread.run import RunState, ServerRun
-from langgraph_client._core.wire.runs.tasks import EDITS_KEY, RUNS_TOOLS
+from langgraph_client._core.wire.runs.tasks import EDITS_KEY
 from langgraph_client.errors import APIError, APIStatusError, ProtocolError
 
 

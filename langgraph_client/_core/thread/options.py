@@ -47,6 +47,7 @@ class StreamOptions:
     after_tool: Callable[..., Any] | None
     messages_key: str = "messages"
     must_exist: bool = False
+    reply_nodes: frozenset[str] | None = None
 
     @property
     def uses_protocol(self) -> bool:
@@ -60,6 +61,15 @@ def thread_id_from(given: object) -> str:
         return str(UUID(str(given)))
     except ValueError:
         raise InvalidInputError(f"thread_id must be a UUID, not {given!r}.") from None
+
+
+def reply_nodes_from(given: object) -> frozenset[str] | None:
+    if given is None:
+        return None
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else []
+    if not names or not all(isinstance(name, str) for name in names):
+        raise InvalidInputError(f"reply_nodes must be a list of one or more node names, not {given!r}.")
+    return frozenset(names)
 
 
 def tools_by_name(given: Iterable[ClientTool | Callable[..., Any]]) -> dict[str, ClientTool]:

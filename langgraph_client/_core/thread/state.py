@@ -249,7 +249,8 @@ class ThreadState:
         return isinstance(items[-1], str) or kind_of(items[-1]) == "human"
 
     def _new_projections(self, paused_at: dict[Namespace, Any] | None) -> Projections:
-        return Projections(self._options.limits.max_buffer_bytes, paused_at, self._options.messages_key)
+        options = self._options
+        return Projections(options.limits.max_buffer_bytes, paused_at, options.messages_key, options.reply_nodes)
 
     def _show(self, run: RunState) -> None:
         self.current = run

@@ -110,6 +110,11 @@ class SyncMessageStream(Whole[Message]):
         return self._record.status
 
     @property
+    def is_reply(self) -> bool:
+        """Whether it began as what the agent says to its user. If it proves not to be, it is `withdrawn`."""
+        return self._record.is_reply
+
+    @property
     def withdrawn(self) -> Withdrawal | None:
         """Why it is no longer a reply, if it is not. That can change until the run ends, and it keeps its text."""
         return self._record.withdrawn

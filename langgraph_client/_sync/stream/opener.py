@@ -16,7 +16,13 @@ from langgraph_client._core.options import (
     require_type,
 )
 from langgraph_client._core.rest.requests import checked_headers
-from langgraph_client._core.thread.options import StreamOptions, TransportContext, thread_id_from, tools_by_name
+from langgraph_client._core.thread.options import (
+    StreamOptions,
+    TransportContext,
+    reply_nodes_from,
+    thread_id_from,
+    tools_by_name,
+)
 from langgraph_client._core.timings import IDLE_TIMEOUT
 from langgraph_client._sync.http import Http
 from langgraph_client._sync.stream.thread import ThreadStream
@@ -45,6 +51,7 @@ class StreamOpener:
         after_tool: Callable[[dict[str, Any], Any], object] | None = None,
         messages_key: str = "messages",
         must_exist: bool = False,
+        reply_nodes: Sequence[str] | None = None,
     ) -> ThreadStream:
         """A thread stream, to be used as a context manager.
 
@@ -63,6 +70,7 @@ class StreamOpener:
             after_tool: Called with each call that ran, and its result.
             messages_key: The state key that holds the conversation.
             must_exist: Entering raises `NotFoundError` if there is no such thread.
+            reply_nodes: Only these nodes, and the subgraphs that they run, write replies.
         """
         if not callable(transport):
             require_choice("transport", transport, ("auto", "sse", "websocket", "runs"))
@@ -97,5 +105,6 @@ class StreamOpener:
             after_tool=after_tool,
             messages_key=messages_key,
             must_exist=must_exist,
+            reply_nodes=reply_nodes_from(reply_nodes),
         )
         return ThreadStream(self._http, options)

@@ -4,12 +4,13 @@
 from __future__ import annotations
 
 from functools import reduce
-from itertools import chain
 
 from langgraph_client._core.folds.message import MessageRecord, ToolCall, add_usage
 from langgraph_client._core.folds.parts import Gap, Part, RunEnd, SubgraphEnd, SubgraphStart
+from langgraph_client._core.folds.replies import Replies
 from langgraph_client._core.folds.scopes import Scope
 from langgraph_client._core.reading.partial_calls import PartialCalls
+from langgraph_client._core.reading.text import is_in_text
 from langgraph_client._core.reading.usage import messages_under
 from langgraph_client._core.thread.run import RunState
 from langgraph_client._sync.native.concurrency import Monitor
@@ -79,10 +80,11 @@ class _NoMessageYet:
 class TextCursor(Cursor[str]):
     """The text deltas of one scope's messages, a message at a time, so that parallel ones do not mix."""
 
-    def __init__(self, monitor: Monitor, scope: Scope) -> None:
+    def __init__(self, monitor: Monitor, replies: Replies, scope: Scope) -> None:
         # The scope raises its failure, after the text of every message.
         super().__init__(monitor, _NoMessageYet(), [], ignores=(RunFailedError,))
-        self._namespace = scope.namespace
+        self._scope = scope
+        self._replies = None if scope.namespace else replies  # until their closing text has been given
         self._entries = Cursor(monitor, scope, scope.timeline)
         self._given: dict[MessageRecord, int] = {}  # how many deltas of each message it gave
         self._message: MessageRecord | None = None
@@ -90,11 +92,17 @@ class TextCursor(Cursor[str]):
     def _move_on(self) -> None:
         if self._message:
             self._given[self._message] = self._position
-        for kind, namespace, item in self._entries:
-            if kind == "messages" and namespace == self._namespace and item.withdrawn != "resynced":
+        for kind, _, item in self._entries:
+            if kind == "messages" and is_in_text(item, self._scope):
                 self._turn_to(item)
                 return
-        raise StopIteration
+        closing = self._replies and self._replies.closing_text()
+        if not closing:
+            raise StopIteration
+        self._replies = self._message = None
+        self._owner = _NoMessageYet()
+        self._items = [closing]
+        self._position = 0
 
     def _turn_to(self, message: MessageRecord) -> None:
         """A message that replaces one which was partly given goes on from where that one stopped."""
@@ -117,17 +125,6 @@ class TextCursor(Cursor[str]):
             )
         self._items = [start, whole[len(start) :]] if whole != start else [start]
         self._position = 1
-
-
-def standing_text(scope: Scope) -> str:
-    """The text of the scope's last message that was not withdrawn, and is no afterthought."""
-    own = (item for kind, at, item in reversed(scope.timeline) if kind == "messages" and at == scope.namespace)
-    standing: list[MessageRecord] = [message for message in chain(scope.last_stored, own) if not message.withdrawn]
-    # A model that judges or titles the conversation's last answer streams too, but what it says is stored nowhere.
-    kept = next((message for message in standing if message.stored), None)
-    if scope.status == "completed" and kept and (answer := kept.message()).text and not answer.tool_calls:
-        return answer.text
-    return standing[0].message().text if standing else ""
 
 
 class PartialCallsCursor(Reader[list[ToolCall]]):

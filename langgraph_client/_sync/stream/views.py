@@ -16,6 +16,7 @@ from langgraph_client._core.folds.message import Usage
 from langgraph_client._core.folds.parts import Part
 from langgraph_client._core.folds.scopes import Entry, Scope, SubgraphStatus, path_of
 from langgraph_client._core.reading import typed_output, usage
+from langgraph_client._core.reading.text import last_text
 from langgraph_client._core.rendering import rendered
 from langgraph_client._core.thread.run import RunState
 from langgraph_client._sync.native.results import Eventual, Whole, WholeText, eventual
@@ -29,7 +30,7 @@ from langgraph_client._sync.stream.cursor import (
     wait_or_time_out,
 )
 from langgraph_client._sync.stream.handles import SyncMessageStream, SyncToolCallHandle, handle_for
-from langgraph_client._sync.stream.reading import PartCursor, TextCursor, standing_text
+from langgraph_client._sync.stream.reading import PartCursor, TextCursor
 from langgraph_client._sync.stream.session import Session
 from langgraph_client.errors import InvalidInputError, RunCancelledError, StreamGapError
 
@@ -130,7 +131,7 @@ class SyncReplyText(SyncProjection[str], WholeText):
         left = timeout and max(0.0, timeout - (monotonic() - began))
         wait_or_time_out(self._view._session.monitor, lambda: scope.sealed, left)
         raise_if(scope.error)
-        return standing_text(scope)
+        return last_text(run.projections.replies, scope)
 
 
 class SyncExtension(SyncProjection[dict[str, Any]]):
@@ -205,7 +206,7 @@ class View:
 
     @property
     def text(self) -> SyncReplyText:
-        """This graph's replies as text: each delta if iterated, or else the last reply that was not withdrawn."""
+        """The replies as text: each delta if iterated, or else the last reply. A subgraph's are its own messages."""
         return SyncReplyText(self)
 
     def output_as(self, type: type[T], *, key: str | None = None) -> T:
@@ -353,7 +354,7 @@ class View:
     def _select_text(self) -> Selection[str]:
         run, scope = self._bind()
         self._want(run)
-        return all_of(TextCursor(self._session.monitor, scope))
+        return all_of(TextCursor(self._session.monitor, run.projections.replies, scope))
 
     def _select_parts(self) -> Selection[Part]:
         run, scope = self._bind()

@@ -71,8 +71,10 @@ class _ChunkedMessage:
         self._metadata: Json = {}
         self._additional_kwargs: Json = {}
 
-    def start(self, task: str) -> MessageStarted:
-        return MessageStarted(*self._head(), "ai", {}, task, is_inferred=True)
+    def start(self, task: str, metadata: Json) -> MessageStarted:
+        start = MessageStarted(*self._head(), "ai", {}, task, is_inferred=True)
+        start.note_caller(metadata)
+        return start
 
     def add(self, chunk: Json) -> _Events:
         for block in content_blocks(chunk):
@@ -164,7 +166,7 @@ class ChunkDecoder:
         if message is None:
             node = optional(metadata.get("langgraph_node"), str, "node")
             message = _ChunkedMessage(key[1], namespace, node, self._stamps)
-            events.append(message.start(key[0]))
+            events.append(message.start(key[0], metadata))
         self._open[key], message.stencil = message, None
         events += message.add(chunk)
         if chunk.get("chunk_position") == "last":

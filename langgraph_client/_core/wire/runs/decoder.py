@@ -129,4 +129,5 @@ class RunDecoder:
                 yield from self._js.chunks.note_return(metadata.get("langgraph_checkpoint_ns"))
             start, rest = steps_of(message, node, lambda: self._stamps.head(namespace))
             start.is_model_call = is_model_call
+            start.note_caller(metadata)
             yield from (start, *rest)

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import Literal
 
 from langgraph_client._core.codec import Json, as_dict, dicts_in
 from langgraph_client._core.events import Event, Lifecycle, Namespace, ToolFailed, ToolFinished, ToolStarted, is_within
-from langgraph_client._core.states import messages_in
+from langgraph_client._core.states import RUNS_TOOLS, messages_in
 from langgraph_client._core.wire.checks import optional, required
 from langgraph_client._core.wire.stamps import Stamps
 
 _Events = Iterator[Event]
 
-# A hand-built `ToolNode` is given the whole state, so only its name sets it apart from a step that reviews or routes
-# calls. Under any other name, its calls are known once their results are.
-RUNS_TOOLS = re.compile(r"((run|call|execute|invoke|use|safe|sensitive)[ _-]?)?tools?([ _-]?(node|executor))?", re.I)
 EDITS_KEY = "hitl_edited_tool_calls"  # where `HumanInTheLoopMiddleware` notes an edit, leaving the call as it was
 _NAMING = ("tasks", "messages")  # the stream modes whose metadata names a subagent
 
@@ -77,7 +73,9 @@ class TaskDecoder:
         cause = calls[0] if len(calls) == 1 else None
         if len(namespace) == 1 and task_id not in self._tasks:  # deeper down, the id may be that of an outer call
             cause = optional(metadata.get("lc_tool_call_id"), str, "tool call's id")
-        return Lifecycle(*self._stamps.head(namespace), "started", None, agent or node, task_id or None, cause)
+        head = self._stamps.head(namespace)
+        is_in_tool = bool(calls or metadata.get("lc_tool_call_id"))
+        return Lifecycle(*head, "started", None, agent or node, task_id or None, cause, is_in_tool)
 
     def _start(self, namespace: Namespace, task_id: str, task: Json) -> _Events:
         self._tasks[task_id], self._places[task_id] = [], namespace
