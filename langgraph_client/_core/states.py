@@ -13,7 +13,7 @@ from langgraph_client._core.codec import Json, copy_of, dicts_in
 # calls. Under any other name, its calls are known once their results are.
 RUNS_TOOLS = re.compile(r"((run|call|execute|invoke|use|safe|sensitive)[ _-]?)?tools?([ _-]?(node|executor))?", re.I)
 _KINDS = {"AIMessageChunk": "ai", "assistant": "ai", "user": "human", "ToolMessageChunk": "tool"}
-_KEPT_FIELDS = ("id", "name", "response_metadata", "tool_call_id", "status", "tool_calls", "invalid_tool_calls")
+_KEPT_FIELDS = ("id", "name", "response_metadata", "status", "tool_calls", "invalid_tool_calls")
 
 
 def kind_of(value: object) -> str | None:
@@ -71,7 +71,7 @@ def as_on_thread_protocol(value: Any) -> Any:
 def _trimmed(message: Json) -> Json:
     trimmed = {"type": kind_of(message), "content": message["content"]}
     trimmed |= {field: message[field] for field in _KEPT_FIELDS if message.get(field)}
-    return trimmed | ({"artifact": message["artifact"]} if "artifact" in message else {})
+    return trimmed | {field: message[field] for field in ("tool_call_id", "artifact") if field in message}
 
 
 def with_stored_details(trimmed: Any, stored: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import weakref
+from collections import Counter
 from typing import Any, Literal
 
 from langgraph_client._core.blocks import content_blocks, joined
@@ -53,6 +54,14 @@ class ToolRecord:
         self.error, self.status = ToolCallError(f"Tool {self.name!r} failed: {reason}"), "failed"
 
 
+def _calls_by_id(message: Json) -> dict[str, list[Json]]:
+    """Some models give several calls one id, or an empty one."""
+    calls: dict[str, list[Json]] = {}
+    for call in dicts_in(message.get("tool_calls")):
+        calls.setdefault(str(call.get("id")), []).append(call)
+    return calls
+
+
 class ToolFold:
     def __init__(self, scopes: Scopes, paused_at: dict[Namespace, Any]) -> None:
         self._scopes = scopes
@@ -61,6 +70,7 @@ class ToolFold:
         self._states: dict[Namespace, Any] = {}  # the last of each graph
         self._answered: dict[Namespace, tuple[object, set[str]]] = {}  # the last AI message, and its finished calls
         self._edits: dict[str, Json] = {}  # by call id, until the call has its result
+        self._twins: dict[Namespace, dict[str, list[Json]]] = {}  # the last AI message's calls that share an id
         self._shown_ids: set[str] = set()
         self._written_calls: dict[str, Json] = {}  # by id, until a node writes the result
         self.gap: Exception | None = None
@@ -78,11 +88,15 @@ class ToolFold:
     def take(self, event: ToolEvent) -> None:
         namespace, call_id = event.namespace, event.call_id
         call = self._calls.get((namespace, call_id))
+        twins = self._twins.get(namespace, {}).get(call_id)
         if isinstance(event, ToolStarted):
+            name, arguments = (twins[0].get("name"), twins[0].get("args")) if twins else (event.name, event.input)
             # After a pause a call starts again, and so may its finished neighbours. Only a retry is a new call.
             is_answered = call_id in self._answered.get(namespace, (None, ()))[1]
             if (call is None and not is_answered) or (call and call.status == "failed"):
-                self._begin(namespace, call_id, event.name, event.input)
+                self._begin(namespace, call_id, name, arguments)
+        elif twins:
+            return  # nothing says which call it is about, but the state has their results in order
         elif call is None or call.status != "running":
             return
         elif isinstance(event, ToolOutput):
@@ -109,27 +123,29 @@ class ToolFold:
         running = {call.id for call in self._running(())}
         asker: Json = {}
         asker_key: object = None
-        answered: set[str] = set()
+        answered: Counter[str] = Counter()
         for key, kind, message in messages_in(state, since=previous):
             if kind == "ai":
-                asker, asker_key, answered = message, key, set()
+                asker, asker_key, answered = message, key, Counter()
             elif kind == "tool":
-                answered.add(str(message.get("tool_call_id")))
+                call_id = str(message.get("tool_call_id"))
                 if key not in self._seen and not is_first:
-                    self._take_result(namespace, message, asker)
+                    self._take_result(namespace, message, _calls_by_id(asker).get(call_id, [])[answered[call_id] :])
+                answered[call_id] += 1
                 if not (is_first and message.get("tool_call_id") in running):
                     self._seen.add(key)
+        self._twins[namespace] = {call_id: calls for call_id, calls in _calls_by_id(asker).items() if len(calls) > 1}
         # A resumed run starts from a state that lacks the results of the paused step. Once the step is over, an id
         # that comes again is a new call.
         earlier_key, earlier = self._answered.get(namespace, (None, set()))
-        self._answered[namespace] = asker_key, answered | (earlier if earlier_key == asker_key else set())
-        if asker_key is None or answered >= {str(call.get("id")) for call in dicts_in(asker.get("tool_calls"))}:
+        self._answered[namespace] = asker_key, set(answered) | (earlier if earlier_key == asker_key else set())
+        if asker_key is None or answered.keys() >= {str(call.get("id")) for call in dicts_in(asker.get("tool_calls"))}:
             del self._answered[namespace]
 
     def take_writes(self, namespace: Namespace, writes: Any) -> None:
         """For a run that streams no states: each call that a node wrote is shown once a node writes its result."""
         for _, _, message in messages_in(writes):
-            self._written_calls |= {str(call.get("id")): call for call in dicts_in(message.get("tool_calls"))}
+            self._written_calls |= {key: calls[0] for key, calls in _calls_by_id(message).items() if len(calls) == 1}
             call_id = str(message.get("tool_call_id"))
             asked = self._written_calls.pop(call_id, None)
             if asked and call_id not in self._shown_ids:
@@ -153,12 +169,12 @@ class ToolFold:
             call.status = "interrupted"
             self._scopes.journal.append(("tool_end", call))
 
-    def _take_result(self, namespace: Namespace, message: Json, asker: Json) -> None:
+    def _take_result(self, namespace: Namespace, message: Json, unanswered: list[Json]) -> None:
         call_id = str(message.get("tool_call_id"))
         # A tool's events come under its graph's namespace, or under that of its own task.
         places = [place for place, other in self._calls if other == call_id and namespace in (place, place[:-1])]
         if not places:
-            asked = next((call for call in dicts_in(asker.get("tool_calls")) if call.get("id") == call_id), {})
+            asked = unanswered[0] if unanswered else {}
             self._begin(namespace, call_id, asked.get("name") or message.get("name"), asked.get("args"))
         call = self._calls.pop((min(places, key=len, default=namespace), call_id))
         self._edits.pop(call_id, None)

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Container
 from typing import Any
 
-from langgraph_client._core.blocks import parse_arguments
 from langgraph_client._core.codec import Json, as_dict, dicts_in
 from langgraph_client._core.folds.message import MessageRecord
 from langgraph_client._core.outcome import PendingInterrupt
+from langgraph_client._core.provider_blocks import parse_arguments
 from langgraph_client._core.states import messages_in
 from langgraph_client._core.thread.run import RunState
 

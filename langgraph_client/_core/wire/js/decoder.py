@@ -10,9 +10,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from langgraph_client._core.blocks import parse_arguments
 from langgraph_client._core.codec import Json, as_dict
 from langgraph_client._core.events import Event, Namespace, ToolOutput
+from langgraph_client._core.provider_blocks import parse_arguments
 from langgraph_client._core.snapshots import Snapshot
 from langgraph_client._core.wire.js.chunks import JsChunks
 from langgraph_client._core.wire.js.messages import JsMessages

@@ -67,6 +67,7 @@ class _ChunkedMessage:
         self.blocks: dict[tuple[str, str], _Block] = {}  # by their kind, and the provider's index
         self.stencil: Stencil | None = None
         self._namespace, self._node, self._stamps = namespace, node, stamps
+        self._calls: dict[str, list[tuple[str, str]]] = {}  # keys of `blocks`, by the provider's index
         self._usage: Json | None = None
         self._metadata: Json = {}
         self._additional_kwargs: Json = {}
@@ -83,10 +84,7 @@ class _ChunkedMessage:
             if searching := self.blocks.get(("server_tool_call", str(part.get("index")))):
                 yield from self._extend(searching, part.get("partial_json"))
         for call in dicts_in(chunk.get("tool_call_chunks")):
-            key = "tool_call", str(call.get("id") if call.get("index") is None else call["index"])
-            start = {"type": "tool_call_chunk", "id": call.get("id"), "name": call.get("name")}
-            yield from self._begin(key, start, "args")
-            yield from self._extend(self.blocks[key], call.get("args"))
+            yield from self._add_call(call)
         self._usage = add_usage(self._usage, optional(chunk.get("usage_metadata") or None, dict, "usage"))
         self._metadata |= as_dict(chunk.get("response_metadata"))
         _merge(self._additional_kwargs, as_dict(chunk.get("additional_kwargs")))
@@ -109,6 +107,30 @@ class _ChunkedMessage:
             if before.endswith((b'"content"', b'"text"', b'"thinking"', b'"reasoning"')):
                 between, pieces = slice(len(before) + 1, -len(after)), list(self.blocks.values())[delta.index].pieces
                 self.stencil = Stencil(before + b":", after, between, delta, pieces)
+
+    def _add_call(self, piece: Json) -> _Events:
+        key = self._call_continued_by(piece)
+        if key is None:
+            key = "tool_call", str(len(self.blocks))
+            self._calls.setdefault(str(piece.get("index")), []).append(key)
+            start = {"type": "tool_call_chunk", "id": piece.get("id"), "name": piece.get("name")}
+            yield from self._begin(key, start, "args")
+        else:
+            fields = self.blocks[key].fields
+            fields["id"] = fields["id"] or piece.get("id") or fields["id"]
+            if piece.get("name"):
+                fields["name"] = f"{fields['name'] or ''}{piece['name']}"
+        yield from self._extend(self.blocks[key], piece.get("args"))
+
+    def _call_continued_by(self, piece: Json) -> tuple[str, str] | None:
+        """As LangChain merges: by index, unless the ids differ. Gateways give every call the same index, or none."""
+        call_id = piece.get("id")
+        if piece.get("index") is None and (piece.get("name") or not call_id):
+            return None
+        for key in self._calls.get(str(piece.get("index")), ()):
+            if not call_id or self.blocks[key].fields["id"] in (call_id, None, ""):
+                return key
+        return None
 
     def _add_block(self, block: Json) -> _Events:
         kind = str(block.get("type"))
