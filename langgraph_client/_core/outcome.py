@@ -12,6 +12,7 @@ from langgraph_client._core.codec import Json, as_dict, dicts_in
 RunStatus = Literal["idle", "running", "interrupted", "completed", "failed", "cancelled"]
 
 _TAGGED = re.compile(r"[^:]+:[0-9a-z-]{1,8}").fullmatch
+_INVALID = re.compile(r"\d+ validation errors? for (\w+)")
 _CANCELLED = re.compile(r"\bCancelledError\(|\bAbort(Error|ed)?\b")
 
 
@@ -49,9 +50,22 @@ class Outcome:
         return min(errors, key=lambda error: bool(_CANCELLED.search(error)), default=None)
 
     @property
+    def has_refused_answer(self) -> bool:
+        """Whether a failed run has left its pause as it was, as `strict_resume` and a `response_schema` do."""
+        return not self.error or any(_fails_its_schema(task) for task, _ in tasks_in(self.state))
+
+    @property
     def has_silent_task(self) -> bool:
         """Whether a node finished beside the paused ones without a trace in the state."""
         return any(not (task.get("interrupts") or task.get("result")) for task, _ in tasks_in(self.state))
+
+
+def _fails_its_schema(task: Json) -> bool:
+    """The error names the schema's class, or for a union something like `tagged-union[...]`, and no other class."""
+    invalid = _INVALID.search(str(task.get("error")))
+    schemas = [as_dict(interrupt.get("response_schema")) for interrupt in dicts_in(task.get("interrupts"))]
+    name = invalid[1] if invalid else ""
+    return any(schema and (name == schema.get("title") or name[:1].islower()) for schema in schemas)
 
 
 def server_id(interrupt_id: str) -> str:

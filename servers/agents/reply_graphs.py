@@ -6,9 +6,11 @@ from typing import Annotated, TypedDict
 from graphs import research, tide
 from langchain.agents import create_agent
 from langchain.agents.middleware import before_agent
-from langchain_core.messages import AIMessage, RemoveMessage
+from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
 from langchain_core.tools import tool
-from langgraph.graph import MessagesState
+from langgraph.graph import END, START, MessagesState, StateGraph
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
+from langgraph.prebuilt import ToolNode
 from providers import SCRIPTS, Reply, asked, gpt, results
 from shapes import chain, speaking
 
@@ -98,6 +100,58 @@ async def trim(state):
 
 
 trimmed = chain(MessagesState, ("trim", trim), ("reply", speaking("echo")))
+
+
+# The first message is kept too
+
+
+async def trim_middle(state):
+    return {"messages": [RemoveMessage(message.id) for message in state["messages"][1:-3]]}
+
+
+trimmed_in_the_middle = chain(MessagesState, ("trim", trim_middle), ("reply", speaking("echo")))
+
+
+# A long chat with no model, which is summarised every hundred messages
+
+
+async def count(state):
+    messages = state["messages"]
+    reply = AIMessage(f"About {messages[-1].text}.")
+    if len(messages) < 100:
+        return {"messages": [reply]}
+    summary = HumanMessage("DIGEST", additional_kwargs={"lc_source": "summarization"})
+    return {"messages": [RemoveMessage(REMOVE_ALL_MESSAGES), summary, *messages[-3:], reply]}
+
+
+async def chat_on(state):
+    """Takes the user's part too, so that one run makes many turns."""
+    return {"messages": [HumanMessage(str(state["turn"] + 1))], "turn": state["turn"] + 1}
+
+
+class Counted(MessagesState):
+    turn: int
+
+
+long_chat = (
+    StateGraph(Counted)
+    .add_sequence([chat_on, count])
+    .add_edge(START, "chat_on")
+    .add_conditional_edges("count", lambda state: END if state["turn"] >= 120 else "chat_on")
+    .compile()
+)
+
+
+# Calls with empty ids
+
+
+async def ask_without_ids(state):
+    return {
+        "messages": [AIMessage("", tool_calls=[{"id": "", "name": "tide", "args": {"port": port}} for port in "AB"])]
+    }
+
+
+empty_ids = chain(MessagesState, ("ask", ask_without_ids), ("tools", ToolNode([tide])))
 
 
 # A subagent of a subagent

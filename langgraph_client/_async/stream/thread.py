@@ -14,12 +14,15 @@ from langgraph_client._async.stream.cursor import Chain, Reader, Selection, all_
 from langgraph_client._async.stream.run import Run, RunView
 from langgraph_client._async.stream.session import Session
 from langgraph_client._async.stream.turns import Runs
+from langgraph_client._core.chat.history import history
 from langgraph_client._core.chat.pause import load_subagents
+from langgraph_client._core.chat.subagent_history import subagent_history
 from langgraph_client._core.chat.transcript import stored_values
 from langgraph_client._core.event_filter import EventFilter
 from langgraph_client._core.folds.message import Message
 from langgraph_client._core.folds.parts import Part, RunEnd
 from langgraph_client._core.folds.scopes import Scope
+from langgraph_client._core.options import require_type
 from langgraph_client._core.rest.requests import route
 from langgraph_client._core.thread.effects import Call
 from langgraph_client._core.thread.options import StreamOptions
@@ -85,6 +88,23 @@ class AsyncThreadStream(RunView):
         """The stored conversation, the same whichever wire or provider stored it. Empty if there is no thread yet."""
         session = self._session
         return self.transcript_of(await session.perform(stored_values(session.control.api)))
+
+    async def history(self, *, tool_call_id: str | None = None) -> list[Message]:
+        """The conversation as its user saw it, on the current branch.
+
+        Unlike `transcript`, it has the turns that were summarised or trimmed away and what a paused subgraph has said,
+        and it has no system messages, nor any that middleware wrote in the user's role.
+
+        Args:
+            tool_call_id: Give the conversation of the subagent that this call started. Empty if it started none.
+        """
+        session = self._session
+        api = session.control.api
+        key = session.options.messages_key
+        if tool_call_id is None:
+            return await session.perform(history(api, key))
+        require_type("tool_call_id", tool_call_id, str)
+        return await session.perform(subagent_history(api, key, tool_call_id))
 
     async def close(self) -> None:
         """Release every reader and free the connection. What had finished stays readable."""

@@ -8,33 +8,21 @@ the message came in after reading a handful.
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
-from langgraph_client._core.chat.transcript import role_of, stored_messages
+from langgraph_client._core.chat.branch import BEFORE_FIRST_STEP, Branch, Checkpoint
+from langgraph_client._core.chat.transcript import is_summary, role_of
 from langgraph_client._core.codec import Json, as_dict, dicts_in
+from langgraph_client._core.outcome import author_of
 from langgraph_client._core.thread.api import ThreadApi
 from langgraph_client._core.thread.command import Fork
 from langgraph_client._core.thread.effects import Procedure
-from langgraph_client.errors import InternalServerError, InvalidInputError
+from langgraph_client._core.thread.settings import Settings
+from langgraph_client.errors import InternalServerError, InvalidInputError, PermissionDeniedError
 
-_BEFORE_FIRST_STEP = -2
 _ESTIMATES = 4  # looks that go by the count of messages; if the turns are too uneven for that, later ones bisect
 _LONGEST_GAP = 32  # steps with no checkpoint, which a run with `durability="exit"` leaves
-
-
-class _Checkpoint:
-    def __init__(self, state: Json, key: str) -> None:
-        self.state, self.metadata = state, as_dict(state.get("metadata"))
-        self.id: str = as_dict(state.get("checkpoint")).get("checkpoint_id", "")
-        self.parent_id: str | None = as_dict(state.get("parent_checkpoint")).get("checkpoint_id")
-        self.step: int = self.metadata.get("step", _BEFORE_FIRST_STEP)
-        self.messages = stored_messages(state.get("values"), key)
-        # Without LangChain's reducer a message may have no id, and then its place is all that there is to go by.
-        self.keys: list[str | int] = [message.get("id") or place for place, message in enumerate(self.messages)]
-
-    def lead_up_to(self, wanted: str | int) -> list[str | int] | None:
-        """The message before `wanted`, if there is one. `None` if `wanted` is not here."""
-        return self.keys[: self.keys.index(wanted)][-1:] if wanted in self.keys else None
 
 
 def check_options(options: Mapping[str, Any]) -> None:
@@ -45,20 +33,20 @@ def check_options(options: Mapping[str, Any]) -> None:
 
 
 def to_edit(api: ThreadApi, key: str, message_id: str, content: Any) -> Procedure[Fork]:
-    head = _Checkpoint(as_dict((yield from api.state())), key)
-    role = role_of(head.messages[_place_of(message_id, head)])
+    head = yield from _last_with(api, key, message_id)
+    role = role_of(head.messages[head.keys.index(message_id)])
     if role != "user":
         raise InvalidInputError(f"Only a user's message can be edited, and {message_id!r} has the role {role!r}.")
     return (yield from _fork(api, key, head, message_id, {"content": content}))
 
 
 def to_regenerate(api: ThreadApi, key: str, message_id: str | None) -> Procedure[Fork]:
-    head = _Checkpoint(as_dict((yield from api.state())), key)
-    end = len(head.messages) if message_id is None else _place_of(message_id, head) + 1
+    head = yield from _last_with(api, key, message_id)
+    end = len(head.messages) if message_id is None else head.keys.index(message_id) + 1
     while asked := [place for place in range(end) if _stands_for_user(head.messages[place])]:
         wanted, before = head.keys[asked[-1]], None
-        if _is_summary(head.messages[asked[-1]]):  # it has taken the place of what the user said
-            before, _ = yield from _entrance(api, key, head, wanted)
+        if is_summary(head.messages[asked[-1]]):  # it has taken the place of what the user said
+            before, _ = yield from entrance(api, key, head, wanted)
         if before is None:
             return (yield from _fork(api, key, head, wanted, {}))
         head = before
@@ -67,22 +55,28 @@ def to_regenerate(api: ThreadApi, key: str, message_id: str | None) -> Procedure
 
 
 def _stands_for_user(message: Json) -> bool:
-    return role_of(message) == "user" or _is_summary(message)
+    return role_of(message) == "user" or is_summary(message)
 
 
-def _is_summary(message: Json) -> bool:
-    return as_dict(message.get("additional_kwargs")).get("lc_source") == "summarization"
-
-
-def _place_of(message_id: str, head: _Checkpoint) -> int:
-    if message_id not in head.keys:
+def _last_with(api: ThreadApi, key: str, message_id: str | None) -> Procedure[Checkpoint]:
+    """The thread's state, or an earlier one if a summary or a trim has taken the message out."""
+    head = Checkpoint(as_dict((yield from api.state())), key)
+    holder = head if message_id is None else (yield from Branch(api, key, head).holder_of(message_id))
+    if holder is None:
         raise InvalidInputError(f"The thread's conversation has no message {message_id!r}.")
-    return head.keys.index(message_id)
+    return holder
 
 
-def _fork(api: ThreadApi, key: str, head: _Checkpoint, wanted: str | int, changes: Json) -> Procedure[Fork]:
+def _settings_of(api: ThreadApi, run_id: str | None) -> Procedure[Settings]:
+    with suppress(PermissionDeniedError):
+        if run_id and (record := (yield from api.record(run_id))):
+            return Settings.recorded(record).carried()
+    return Settings()
+
+
+def _fork(api: ThreadApi, key: str, head: Checkpoint, wanted: str | int, changes: Json) -> Procedure[Fork]:
     """The input repeats all that came in with the message, up to the message itself."""
-    before, after = yield from _entrance(api, key, head, wanted)
+    before, after = yield from entrance(api, key, head, wanted)
     place = after.keys.index(wanted)
     base = before or after  # a thread that was made with its messages has no checkpoint without them
     kept, known = set(after.keys[: place + 1]), set(base.keys)
@@ -90,12 +84,13 @@ def _fork(api: ThreadApi, key: str, head: _Checkpoint, wanted: str | int, change
     companions = [message for k, message in zip(after.keys[:place], after.messages, strict=False) if k not in known]
     tasks = dicts_in(base.state.get("tasks"))
     given = next((as_dict(task.get("result")) for task in tasks if task.get("name") == "__start__"), {})
-    return Fork(base.id, given | {key: [*removals, *companions, after.messages[place] | changes]})
+    settings = yield from _settings_of(api, author_of(after.state))
+    return Fork(base.id, given | {key: [*removals, *companions, after.messages[place] | changes]}, settings)
 
 
-def _entrance(
-    api: ThreadApi, key: str, after: _Checkpoint, wanted: str | int
-) -> Procedure[tuple[_Checkpoint | None, _Checkpoint]]:
+def entrance(
+    api: ThreadApi, key: str, after: Checkpoint, wanted: str | int
+) -> Procedure[tuple[Checkpoint | None, Checkpoint]]:
     """The first checkpoint of the branch that has the message, and its parent before it."""
     is_searchable = True
     while True:
@@ -109,17 +104,17 @@ def _entrance(
             state = yield from api.checkpoint((), after.parent_id)
             if state is None:
                 raise InvalidInputError("The server no longer has the checkpoint from before that message.")
-            below = _Checkpoint(state, key)
+            below = Checkpoint(state, key)
         if wanted not in below.keys:
             return below, after
         after = below
 
 
 def _search(
-    api: ThreadApi, key: str, after: _Checkpoint, wanted: str | int
-) -> Procedure[tuple[_Checkpoint | None, _Checkpoint, bool]]:
+    api: ThreadApi, key: str, after: Checkpoint, wanted: str | int
+) -> Procedure[tuple[Checkpoint | None, Checkpoint, bool]]:
     """The nearest checkpoints on each side of the message's entrance, and whether the search could go to its end."""
-    below, low, high, looks = None, _BEFORE_FIRST_STEP, after.step, 0
+    below, low, high, looks = None, BEFORE_FIRST_STEP, after.step, 0
     while high - low > 1:
         share, known, looks = 0.5, len(below.keys) if below else 0, looks + 1
         if looks <= _ESTIMATES and known < len(after.keys):
@@ -138,12 +133,12 @@ def _search(
     return below, after, True
 
 
-def _first_among(api: ThreadApi, key: str, steps: range) -> Procedure[_Checkpoint | None]:
+def _first_among(api: ThreadApi, key: str, steps: range) -> Procedure[Checkpoint | None]:
     for step in steps:
         try:
             page = yield from api.history(limit=1, metadata={"step": step})
         except InternalServerError:  # Aegra fails on the filter. A checkpoint of another step ends the search.
-            return _Checkpoint({}, key)
+            return Checkpoint({}, key)
         if page:
-            return _Checkpoint(page[0], key)
+            return Checkpoint(page[0], key)
     return None

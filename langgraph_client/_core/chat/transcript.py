@@ -43,6 +43,10 @@ def role_of(stored: Json) -> Role | None:
     return "system" if role == "user" and as_dict(stored.get("additional_kwargs")).get("lc_source") else role
 
 
+def is_summary(stored: Json) -> bool:
+    return as_dict(stored.get("additional_kwargs")).get("lc_source") == "summarization"
+
+
 def _as_stored(item: object) -> Json:
     """A state without LangChain's reducer keeps a message in whatever form it was given."""
     match item:

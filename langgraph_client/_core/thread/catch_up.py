@@ -58,6 +58,8 @@ def reconcile(ctx: Context, run: RunState, server_run: ServerRun) -> Procedure[N
         yield from catch_up(ctx, run, server_run)
     if server_run.stored:
         run.projections.messages.take_stored(server_run.stored.get("values"))
+    if server_run.on_protocol and as_dict(server_run.state_view).keys() - {ctx.options.messages_key}:
+        server_run.output_keys = yield from _output_keys(ctx, run, server_run)  # that wire streams private keys too
 
 
 def matches_stored(ctx: Context, run: RunState, server_run: ServerRun) -> Procedure[bool]:
@@ -97,11 +99,17 @@ def _visible(ctx: Context, run: RunState, server_run: ServerRun, values: Any) ->
 def _learn_output_keys(ctx: Context, run: RunState, server_run: ServerRun, values: Any) -> Procedure[None]:
     """Only if a stored state has a key that may be private."""
     intake = server_run.intake
-    assistant = run.assistant_id or ctx.options.assistant_id
     streamed = as_dict(intake.last_states[()].view()) if intake.has_streamed_state else {}
     unexplained = as_dict(values).keys() - {ctx.options.messages_key, *streamed, *intake.private_keys}
-    if unexplained and assistant not in ctx.traits.output_keys:
+    if unexplained:
+        yield from _output_keys(ctx, run, server_run)
+
+
+def _output_keys(ctx: Context, run: RunState, server_run: ServerRun) -> Procedure[frozenset[str] | None]:
+    assistant = run.assistant_id or ctx.options.assistant_id
+    if assistant not in ctx.traits.output_keys:
         ctx.traits.output_keys[assistant] = yield from ctx.api.output_keys(server_run.id)
+    return ctx.traits.output_keys[assistant]
 
 
 class _CatchUp:

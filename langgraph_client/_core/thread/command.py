@@ -19,8 +19,11 @@ from langgraph_client.errors import RunCancelledError
 
 
 class Fork(Struct, frozen=True):
+    """`settings` are those of the turn that it repeats."""
+
     checkpoint_id: str
     input: Json
+    settings: Settings
 
 
 class LateInput(Struct, frozen=True):
@@ -95,6 +98,7 @@ class Command:
         other_keys = self.late_input.other_keys if self.late_input else {}
         self.late_input = None
         self.request.input = fork.input | other_keys
+        self.request.settings = fork.settings.updated(self.request.settings)
         self.request.settings.configurable["checkpoint_id"] = fork.checkpoint_id
 
     def start(self, run: RunState, run_id: str, *, is_duplicate: bool = False) -> None:

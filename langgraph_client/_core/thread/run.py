@@ -43,6 +43,7 @@ class ServerRun:
         intake: Takes its events, each once, into the projections.
         is_own: This stream started it.
         on_protocol: Its events are the thread protocol's, whose states have trimmed messages.
+        output_keys: Those of the graph's output schema, if its states have others too.
         state_before: The thread's state when this stream started it, as far as the stream knew.
         was_away: A connection has been down while it ran.
     """
@@ -52,6 +53,7 @@ class ServerRun:
         self.intake = Intake(run_id, projections)
         self.is_own = is_own
         self.on_protocol = False
+        self.output_keys: frozenset[str] | None = None
         self.state_before: Any = None
         self.was_away = False
         self._connections: tuple[RunConnection | None, ThreadConnection | None] = None, None
@@ -86,6 +88,8 @@ class ServerRun:
         last = self.intake.last_states.get(())
         state = last.copy() if last and self.phase == "read" else copy_of(self.state_view)
         stored = as_dict(self._outcome and self._outcome.state).get("values")
+        if self.output_keys and isinstance(state, dict):
+            state = {key: state[key] for key in state if key in self.output_keys}
         return with_stored_details(state, stored) if self.on_protocol else state
 
     def learn(self, outcome: Outcome | None) -> None:
@@ -201,7 +205,7 @@ class RunState:
         if self.status == "running":
             return self.as_shown((self.unanswered | asked).values())
         # An answer that the server refused, as `strict_resume` does, fails its run and leaves the pause as it was.
-        is_refused = self._ending and self.status == "failed" and self.answered and not self._ending.error
+        is_refused = self._ending and self.status == "failed" and self.answered and self._ending.has_refused_answer
         if self.status != "interrupted" and not is_refused:
             return []
         # Only the events know the namespace of a graph that a tool invoked.
