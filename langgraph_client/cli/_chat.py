@@ -131,7 +131,7 @@ class Chat:
         elif command.name != "edit" and command.text:
             raise InvalidInputError(f"/{command.name} takes no text. A message's number is written as in /retry #2.")
         elif command.name == "history":
-            transcript = self._thread.transcript()
+            transcript = self._thread.history()
             self._screen.show(partial(history_rows, transcript))
             self._screen.say("hint", f"{len(transcript)} stored message{'s' * (len(transcript) != 1)}")
         elif command.name == "retry":
@@ -150,7 +150,7 @@ class Chat:
 
     def _user_message(self, number: int | None) -> Message:
         """Counted from 1, as `/history` shows them. By default, the last."""
-        messages = [message for message in self._thread.transcript() if message.role == "user"]
+        messages = [message for message in self._thread.history() if message.role == "user"]
         if not messages:
             raise InvalidInputError("You have sent no message yet.")
         if number is not None and not 1 <= number <= len(messages):

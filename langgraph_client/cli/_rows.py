@@ -43,8 +43,6 @@ def history_rows(transcript: Sequence[Message]) -> Iterator[Row]:
     for position, message in enumerate(transcript):
         if message.role == "user":
             yield Row("input", 0, f"#{next(numbers)} {inert(message.text)}")
-        elif message.role == "system":
-            yield Row("note", 0, f"(system) {brief(message.text)}")
         elif message.role == "assistant":
             yield from _reply_rows(message, transcript[position + 1 :])
 

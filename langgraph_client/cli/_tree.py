@@ -24,6 +24,7 @@ class Branch:
     items: list[Branch | tuple[Kind, list[str]]] = field(default_factory=list)
     status: str = "running"
     outcome: str = ""
+    is_hidden: bool = False  # it is in no tree
 
     @property
     def is_open(self) -> bool:
@@ -82,6 +83,8 @@ class RunTree:
         match part:
             case parts.State(values) if self._shows_input and not at:
                 self._show_input(run.transcript_of(values))
+            case parts.MessageStart(message_id, is_internal=True):
+                branches["message", message_id, *at] = Branch(is_hidden=True)
             case parts.MessageStart(message_id):
                 self._grow(self._graph(at), ("message", message_id, *at), Branch())
             case parts.TextDelta(message_id, text):
@@ -129,6 +132,7 @@ class RunTree:
             self._root.add_line("input", transcript[-1].text)
 
     def _withdraw(self, message: Branch, graph: Branch, reason: str) -> None:
-        if message.items and not isinstance(message.items[-1], Branch):  # else it has a note already
+        has_note = message.items and isinstance(message.items[-1], Branch)
+        if message.items and not (has_note or message.is_hidden):
             which = "the reply above" if graph.items[-1] is message else "an earlier reply"
             graph.add_line("note", f"({which} was withdrawn: {reason})")

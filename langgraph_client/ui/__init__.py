@@ -5,7 +5,7 @@ The two ASGI apps need the `ui` extra. `ai_sdk_chunks` and `ag_ui_events` do not
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 from uuid import UUID
 
@@ -44,6 +44,7 @@ def ai_sdk_app(
     on_error: OnError | None = None,
     max_request_bytes: int = _MAX_REQUEST_BYTES,
     sdk_version: Literal[6, 7] = 6,
+    reply_nodes: Sequence[str] | None = None,
 ) -> ChatApp:
     """An ASGI app for the AI SDK's `useChat`. Its `add_to(app, path)` puts it in a Starlette or FastAPI app.
 
@@ -58,10 +59,12 @@ def ai_sdk_app(
         on_error: Gives the text that the browser gets for an error, or `None` for the fixed sentence.
         max_request_bytes: A larger body is a 413.
         sdk_version: The oldest major version of `ai` that the pages use. Only 7 can erase a withdrawn reply.
+        reply_nodes: As for `threads.stream`. No other node's model calls reach the browser.
     """
     disclosure = Disclosure(state_keys, on_error)
     front_end = AiSdk(disclosure, sdk_version)
-    return _chat_app(front_end, disclosure, client, assistant_id, user, transport, options, max_request_bytes)
+    settings = client, assistant_id, user, transport, options, max_request_bytes, reply_nodes
+    return _chat_app(front_end, disclosure, *settings)
 
 
 def ag_ui_app(
@@ -74,10 +77,12 @@ def ag_ui_app(
     state_keys: Iterable[str] = (),
     on_error: OnError | None = None,
     max_request_bytes: int = _MAX_REQUEST_BYTES,
+    reply_nodes: Sequence[str] | None = None,
 ) -> ChatApp:
     """An ASGI app that speaks AG-UI 1.0, for CopilotKit and assistant-ui. The arguments are those of `ai_sdk_app`."""
     disclosure = Disclosure(state_keys, on_error)
-    return _chat_app(AgUi(disclosure), disclosure, client, assistant_id, user, transport, options, max_request_bytes)
+    settings = client, assistant_id, user, transport, options, max_request_bytes, reply_nodes
+    return _chat_app(AgUi(disclosure), disclosure, *settings)
 
 
 def _chat_app(front_end: FrontEnd, disclosure: Disclosure, *settings: Any) -> ChatApp:

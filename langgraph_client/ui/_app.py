@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import math
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -42,6 +42,7 @@ class Settings:
     transport: Any
     options: Callable[[Request], Any] | None
     max_request_bytes: int
+    reply_nodes: Sequence[str] | None
 
     def __post_init__(self) -> None:
         if not isinstance(self.client, LangGraphClient):
@@ -52,7 +53,11 @@ class Settings:
             raise errors.InvalidInputError("options must be a function that takes a request and gives a dict.")
         if not (isinstance(self.max_request_bytes, int) and self.max_request_bytes > 0):
             raise errors.InvalidInputError("max_request_bytes must be a whole number above 0.")
-        self.client.threads.stream(assistant_id=self.assistant_id, transport=self.transport)  # it checks both
+        self.client.threads.stream(**self.for_stream)  # it checks them
+
+    @property
+    def for_stream(self) -> dict[str, Any]:
+        return {"assistant_id": self.assistant_id, "transport": self.transport, "reply_nodes": self.reply_nodes}
 
 
 class ChatApp:
@@ -107,6 +112,7 @@ class ChatApp:
                     await relay.play(run, chat)
                     return
             async with self._open(user, ask.chat_id, options) as chat:  # afresh, since a pause may have been dropped
+                encoder.recall(await chat.thread.history())
                 relay.restate(chat.thread, await chat.stored_state())
 
         return Relay(work, encoder, self._explain, self._front_end.headers)
@@ -114,6 +120,7 @@ class ChatApp:
     async def _stream(self, request: Request, user: str) -> Response:
         chat_id, options = request.path_params["chat_id"], await self._options_of(request)
         decisions: dict[str, Any] = {}
+        encoder = self._front_end.replay(chat_id, decisions)
 
         async def work(relay: Relay) -> None:
             async with self._open(user, chat_id, options) as chat:
@@ -121,13 +128,15 @@ class ChatApp:
                     raise Refusal(204, "")
                 if self._front_end.shows_decisions:
                     decisions.update(await chat.decisions())
+                if self._front_end.can_restate:
+                    encoder.recall(await chat.thread.history())
                 await relay.play(run, chat)
 
-        return Relay(work, self._front_end.replay(chat_id, decisions), self._explain, self._front_end.headers)
+        return Relay(work, encoder, self._explain, self._front_end.headers)
 
     async def _messages(self, request: Request, user: str) -> Response:
         async with self._open(user, request.path_params["chat_id"], await self._options_of(request)) as chat:
-            messages = await chat.thread.transcript()
+            messages = await chat.thread.history()
             conversation = Conversation.after(chat.thread, messages)
             if self._front_end.shows_decisions and any(turn.calls for turn in conversation.turns):
                 conversation.decisions = await chat.decisions()
@@ -145,9 +154,7 @@ class ChatApp:
         settings = self._settings
         client = settings.client.with_options(**_client_options(options), cookie_scope=user)
         run_options = {name: options.get(name) for name in RUN_OPTIONS}
-        async with client.threads.stream(
-            thread_id_for(user, chat_id), assistant_id=settings.assistant_id, transport=settings.transport
-        ) as thread:
+        async with client.threads.stream(thread_id_for(user, chat_id), **settings.for_stream) as thread:
             yield Chat(client, thread, run_options, has_trimmed_states=settings.transport not in ("auto", "runs"))
 
     async def _user_of(self, request: Request) -> str:

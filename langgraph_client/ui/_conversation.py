@@ -114,7 +114,7 @@ def call_id_of(approval: Approval) -> str:
 def pause_of(run: RunView, turns: list[Turn]) -> Pause:
     if run.status == "completed" and turns and turns[-1].replies:
         return Pause(tools=[call for call in turns[-1].replies[-1].calls if call.result is None])
-    if not run.interrupted:
+    if not (run.interrupted or (run.status == "failed" and run.interrupts)):  # the graph may have refused an answer
         return Pause()
     pause = Pause(run.approvals)
     for interrupt in run.interrupts:
@@ -152,7 +152,7 @@ class Conversation:
     def after(cls, run: RunView, messages: Iterable[Message]) -> Conversation:
         turns = turns_in(messages)
         pause = pause_of(run, turns)
-        return cls(turns, pause, bool(pause.tools) or run.status in ("running", "interrupted"))
+        return cls(turns, pause, bool(pause.tools or pause.approvals) or run.status in ("running", "interrupted"))
 
     def result_of(self, call: Call, turn: Turn) -> Result | None:
         return call.result or (None if self.is_open and turn is self.turns[-1] else NO_RESULT)

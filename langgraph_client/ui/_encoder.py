@@ -9,13 +9,15 @@ from typing import Any
 import msgspec
 
 from langgraph_client import Message
-from langgraph_client.parts import Part, State, ToolEnd
+from langgraph_client._core.chat.history import with_subgraphs
+from langgraph_client.parts import MessageStart, Part, State, SubgraphEnd, SubgraphStart, ToolEnd
 
 from ._content import Json
 from ._conversation import NO_RESULT, Call, Conversation, Result, RunView, Turn, turns_in
 from ._disclosure import Disclosure, logger
 from ._tool_filter import FILTERED, ToolFilter, content_of
 
+_EDGES = frozenset({MessageStart, SubgraphStart, SubgraphEnd})
 _encode = msgspec.json.Encoder().encode
 
 
@@ -45,6 +47,9 @@ class Encoder(ABC):
         self._has_begun = False
         self._values: Any = None  # the latest root state
         self._shown_state: Json | None = None
+        self._internal: set[str] = set()  # the ids of model calls that no browser is to see
+        self._unmarked: set[str] | None = None  # see `hide`
+        self._agents: dict[tuple[str, ...], Any] = {}  # the latest state of each unfinished subgraph that is a node
 
     def take(self) -> list[bytes]:
         frames, self.frames = self.frames, []
@@ -53,13 +58,26 @@ class Encoder(ABC):
     def open(self, run: RunView) -> None:
         self._run, self._tools = run, ToolFilter(run.transcript_of)
 
+    def hide(self, stored: list[Message]) -> None:
+        """The thread protocol's states do not mark what middleware wrote in the user's role. The stored one does."""
+        marked = {message.id for message in stored if message.role == "system" and message.id}
+        self._unmarked = marked | (self._unmarked or set())
+
+    def recall(self, history: list[Message]) -> None:  # noqa: B027 (only a protocol with snapshots needs it)
+        """The whole conversation, for a browser that has not said what it holds."""
+
     def feed(self, part: Part) -> None:
+        if type(part) in _EDGES:
+            self._note_edge(part)
         for shown in self._tools.let_through(part) if type(part) in FILTERED else (part,):
             if type(shown) is not State:
                 self._has_begun = True
-                self._take(shown)
+                if not (self._internal and getattr(shown, "message_id", None) in self._internal):
+                    self._take(shown)
             elif not shown.namespace:
                 self._take_state(shown.values)
+            elif tuple(shown.namespace) in self._agents:
+                self._agents[tuple(shown.namespace)] = shown.values
 
     def catch_up(self, values: Any) -> None:
         """Send what a stored state has that the browser lacks, where there are no events to read."""
@@ -69,12 +87,12 @@ class Encoder(ABC):
 
     def amend(self, values: Any) -> None:
         """The stored form of the last state, unless a later run has changed it."""
-        if _outline(self._run.transcript_of(values)) == _outline(self._messages()):
+        if _outline(self._run.transcript_of(values)) == _outline(self._run.transcript_of(self._values)):
             self._values = values
 
     def end(self, error: Exception | None = None) -> None:
         try:
-            conversation = Conversation.after(self._run, self._messages())
+            conversation = Conversation.after(self._run, self._last_messages())
             self._settle_from(conversation.turns)
             for call in conversation.latest_calls.values():  # a step that did not end has streamed no state
                 if call.result is None and (shown := self._calls.get(call.id)) and shown.result:
@@ -97,7 +115,29 @@ class Encoder(ABC):
         return self._run.status == "cancelled"
 
     def _messages(self) -> list[Message]:
-        return self._run.transcript_of(self._values)
+        hidden = self._unmarked or ()
+        return [message for message in self._run.transcript_of(self._values) if message.id not in hidden]
+
+    def _last_messages(self) -> list[Message]:
+        """With what paused subgraphs have said, as a reloaded page has it."""
+        messages = self._messages()
+        for values in self._agents.values() if self._run.interrupts else ():
+            own = self._run.transcript_of(values)
+            unsure = {message.id for message in own if message.role == "user" and self._unmarked is not None}
+            messages += [said for said in with_subgraphs(messages, own)[len(messages) :] if said.id not in unsure]
+        return messages
+
+    def _note_edge(self, part: Part) -> None:
+        path = tuple(part.namespace)
+        match part:
+            case MessageStart(message_id, is_internal=True):
+                self._internal.add(message_id)
+            case MessageStart(message_id):
+                self._internal.discard(message_id)
+            case SubgraphStart(is_run_by_tool=False) if len(path) == 1 or path[:-1] in self._agents:
+                self._agents[path] = None
+            case SubgraphEnd(status="completed" | "failed"):
+                self._agents.pop(path, None)
 
     def _send(self, event: Json) -> None:
         self.frames.append(b"data: %b\n\n" % dumps(event))

@@ -63,6 +63,8 @@ class Relay(Response):
 
     async def play(self, run: Run, chat: Chat) -> None:
         encoder, news = self._encoder, self._news
+        if chat.has_trimmed_states:
+            encoder.hide(await chat.thread.transcript())
         self._open(run)
         failure = None
         try:
@@ -75,9 +77,11 @@ class Relay(Response):
                 encoder.catch_up(await chat.stored_state())
         except LangGraphError as error:
             failure = error
-        if chat.has_trimmed_states and not failure:
+        if chat.has_trimmed_states:
             with suppress(LangGraphError):
-                encoder.amend(await chat.stored_state())
+                stored = await chat.stored_state()
+                encoder.hide(run.transcript_of(stored))
+                encoder.amend(stored)
         encoder.end(failure)
         news.set()
 

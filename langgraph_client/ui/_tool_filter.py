@@ -25,11 +25,7 @@ class ToolFilter:
         self._states: dict[tuple[str, ...], Any] = {}  # the latest of each graph
         self._streamed: dict[str, Any] = {}  # calls, by id
         self._unanswered: dict[str, list[str]] = {}  # the namespace of each call that has started
-        self._running: dict[str, list[str]] = {}
         self._shown: dict[str, Content] = {}  # results that no state has yet
-
-    def is_running_in(self, namespace: list[str]) -> bool:
-        return namespace in self._running.values()
 
     def let_through(self, part: Part) -> Iterator[Part]:
         match part:
@@ -41,14 +37,12 @@ class ToolFilter:
                 yield from self._results_in(part)
                 yield part
             case ToolStart() if call := self._asked_for(part):
-                self._running[part.tool_call_id] = part.namespace
                 if part.tool_call_id not in self._unanswered:
                     self._unanswered[part.tool_call_id] = part.namespace
                     yield replace(part, name=call["name"], input=call["args"])
             case ToolDelta() if part.tool_call_id in self._unanswered:
                 yield part
             case ToolEnd():
-                self._running.pop(part.tool_call_id, None)
                 if part.status == "completed" and part.tool_call_id in self._unanswered:
                     self._shown[part.tool_call_id] = content_of(part)
                     yield part

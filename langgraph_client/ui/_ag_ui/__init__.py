@@ -21,7 +21,7 @@ class AgUi:
 
     def read(self, body: bytes) -> tuple[Ask, AgUiEncoder]:
         ask, run_id, held = read_request(body)
-        return ask, AgUiEncoder(self._disclosure, ask.chat_id, run_id, held=held)
+        return ask, AgUiEncoder(self._disclosure, ask.chat_id, run_id, held=held, is_answer=not ask.may_repeat)
 
     def replay(self, chat_id: str, decisions: dict[str, Json]) -> AgUiEncoder:
         return AgUiEncoder(self._disclosure, chat_id, None, held=[])

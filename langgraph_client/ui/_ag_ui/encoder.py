@@ -10,10 +10,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from langgraph_client import Run, SyncRun, parts
+from langgraph_client import Message, Run, SyncRun, parts
 
 from .._content import Json, present
-from .._conversation import Call, Conversation, Reply, Result, RunView, Turn, reply_of
+from .._conversation import Call, Conversation, Reply, Result, RunView, Turn, reply_of, turns_in
 from .._disclosure import Disclosure
 from .._encoder import Encoder, result_in
 from .held import Held
@@ -44,15 +44,26 @@ class Draft:
 
 
 class AgUiEncoder(Encoder):
-    """`held` is the messages that the browser has. By default, it has those that were stored before the run."""
+    """`held` is the messages that the browser has. By default, it has those that were stored before the run.
+
+    `is_answer`: the request answers a pause, so the browser may rightly hold what the paused subgraph has said.
+    """
 
     def __init__(
-        self, disclosure: Disclosure, thread_id: str | None, run_id: str | None, *, held: list[Json] | None = None
+        self,
+        disclosure: Disclosure,
+        thread_id: str | None,
+        run_id: str | None,
+        *,
+        held: list[Json] | None = None,
+        is_answer: bool = False,
     ) -> None:
         super().__init__(disclosure)
         self._ids = {"threadId": thread_id, "runId": run_id}
         self._held, self._progress = Held(self._send, held or []), Progress(self._send)
         self._is_held_known = held is not None
+        self._is_answer = is_answer
+        self._recalled: list[Json] = []
         self._drafts: dict[str, Draft] = {}
         self._makers: dict[str, Draft] = {}  # the message that made each call
         self._cut_off: list[Json] = []
@@ -64,11 +75,25 @@ class AgUiEncoder(Encoder):
             self._ids = {"threadId": self._ids["threadId"] or run.thread_id, "runId": self._ids["runId"] or run.id}
         self._send({"type": "RUN_STARTED", **self._ids, "protocolVersion": "1.0"})
 
+    def recall(self, history: list[Message]) -> None:
+        self._recalled = messages_of(Conversation(turns_in(history)), self._disclosure)
+
+    def _with_earlier_turns(self, stored: list[Json]) -> list[Json]:
+        """A summary or a trim takes them out of the state, and a snapshot must not take them off the page."""
+        first = stored[0]["id"] if stored else None
+        for known in (list(self._held.by_id.values()), self._recalled):
+            ids = [message.get("id") for message in known]
+            if first in ids[1:]:
+                return [*filter(None, known[: ids.index(first)]), *stored]
+        return stored
+
     def _begin(self, turns: list[Turn]) -> None:
         stored = messages_of(Conversation(turns), self._disclosure)
+        if len(stored) > 1:  # a new thread has had no earlier turns, whatever the browser says
+            stored = self._with_earlier_turns(stored)
         if not self._is_held_known:
             self._held.assume(stored)
-        elif stored and not self._held.has_outline_of(stored):
+        elif stored and not self._held.has_outline_of(stored, may_have_more=self._is_answer):
             self._held.change_to(stored)
         for message in self._held.by_id.values():
             if message["role"] == "user":
@@ -94,7 +119,8 @@ class AgUiEncoder(Encoder):
             case parts.ToolArgsDelta() if part.tool_call_id and (draft := self._drafts.get(part.message_id)):
                 self._send_arguments(draft, part.tool_call_id, part.name, part.text)
             case parts.MessageStart() if part.message_id not in self._held.by_id or self._is_snapshot_due:
-                self._start_message(Draft(part.message_id, self._progress.owner_of(part.namespace), part.node))
+                owner = {} if part.is_reply else self._progress.owner_of(part.namespace)
+                self._start_message(Draft(part.message_id, owner, part.node))
             case parts.MessageEnd() if draft := self._drafts.pop(part.message_id, None):
                 self._end_message(draft, reply_of(draft.id, part.message), is_whole=part.status == "completed")
             case parts.MessageWithdrawn():
@@ -214,7 +240,7 @@ class AgUiEncoder(Encoder):
     def _finish(self, conversation: Conversation, failure: str | None) -> None:
         spent = self._run.usage_by_model if isinstance(self._run, Run | SyncRun) else {}  # restating a chat costs none
         usage = [_usage_entry(model, counts) for model, counts in spent.items()]
-        stored = messages_of(conversation, self._disclosure)
+        stored = self._with_earlier_turns(messages_of(conversation, self._disclosure))
         if failure or self._was_stopped:  # the page keeps the text so far
             stored += [message for message in self._cut_off if all(message["id"] != other["id"] for other in stored)]
         if conversation.turns and not self._held.equals(stored):

@@ -25,8 +25,9 @@ class Held:
     def equals(self, stored: list[Json]) -> bool:
         return not self._is_muddled and stored == list(self.by_id.values())
 
-    def has_outline_of(self, stored: list[Json]) -> bool:
-        return _outline(self.by_id.values()) == _outline(stored)
+    def has_outline_of(self, stored: list[Json], *, may_have_more: bool) -> bool:
+        outline = _outline(stored)
+        return _outline(self.by_id.values())[: len(outline) if may_have_more else None] == outline
 
     def start_reasoning(self, message: Json) -> None:
         """After a reload a client may have this message already, and the deltas would add to it."""

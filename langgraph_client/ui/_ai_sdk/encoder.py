@@ -110,7 +110,7 @@ class AiSdkEncoder(Encoder):
         self._follow_decision(call, decision)
 
     def _take(self, part: parts.Part) -> None:
-        if (part.namespace or self._subagents.asides) and self._is_a_subagents(part):
+        if part.namespace and self._is_a_subagents(part):
             return
         match part:
             case parts.TextDelta() if draft := self._drafts.get(part.message_id):
@@ -120,8 +120,6 @@ class AiSdkEncoder(Encoder):
             case parts.ToolArgsDelta() if part.tool_call_id and (draft := self._drafts.get(part.message_id)):
                 self._open_call(draft, part.tool_call_id, part.name)
                 self._send({"type": "tool-input-delta", "toolCallId": part.tool_call_id, "inputTextDelta": part.text})
-            case parts.MessageStart() if self._tools.is_running_in(part.namespace):
-                self._subagents.asides.add(part.message_id)
             case parts.MessageStart() if part.message_id not in self._whole:
                 self._drafts[part.message_id] = Draft(part.message_id)
             case parts.MessageEnd() if (draft := self._drafts.get(part.message_id)) and part.status == "completed":
@@ -242,9 +240,6 @@ class AiSdkEncoder(Encoder):
 
     def _finish(self, conversation: Conversation, failure: str | None) -> None:
         pause, was_stopped = conversation.pause, self._was_stopped
-        for reply in conversation.turns[-1].replies if conversation.turns else ():
-            if reply.id in self._subagents.asides:  # it was a reply after all, from a node beside the tool's
-                self._restate_reply(reply)
         self._show_pause(pause)
         self._steps.leave()
         metadata = metadata_of(conversation.turns[-1] if conversation.turns else None, pause)

@@ -1,7 +1,6 @@
 """The data of `data-subagent` chunks. The protocol has no subagents of its own.
 
 A subgraph that is a node writes the conversation, so its messages are the assistant's. One that a tool runs does not.
-Nor does a model that a tool calls.
 """
 
 from __future__ import annotations
@@ -15,16 +14,12 @@ from .messages import output_of
 
 
 class Subagents:
-    """`asides` is the ids of the messages that began while a tool of their own graph was running."""
-
     def __init__(self, disclosure: Disclosure) -> None:
-        self.asides: set[str] = set()
         self._disclosure = disclosure
         self._run_by_tools: list[list[str]] = []
 
     def is_inside_a_tool(self, part: parts.Part) -> bool:
-        is_aside = getattr(part, "message_id", None) in self.asides
-        return is_aside or any(part.namespace[: len(path)] == path for path in self._run_by_tools)
+        return any(part.namespace[: len(path)] == path for path in self._run_by_tools)
 
     def news_in(self, part: parts.Part) -> Json | None:
         news = self._of_subgraph(part) or (self._of_its_work(part) if self.is_inside_a_tool(part) else None)
@@ -33,7 +28,7 @@ class Subagents:
     def _of_subgraph(self, part: parts.Part) -> Json | None:
         match part:
             case parts.SubgraphStart():
-                if part.tool_call_id:
+                if part.is_run_by_tool:
                     self._run_by_tools.append(part.namespace)
                 return present(event="start", name=part.graph_name, toolCallId=part.tool_call_id)
             case parts.SubgraphEnd():
