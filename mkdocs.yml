@@ -17,6 +17,7 @@ nav:
       - Moving from langgraph-sdk: migration.md
   - How-tos:
       - Subagents and deep agents: subagents.md
+      - Multi-agent graphs: multi-agent.md
       - Structured output: structured-output.md
       - Custom events: custom-events.md
       - Client-side tools: client-tools.md
