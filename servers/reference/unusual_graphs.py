@@ -17,6 +17,7 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.graph.message import add_messages
 from langgraph.prebuilt import ToolNode, ToolRuntime, tools_condition
 from langgraph.types import Command, interrupt
+from typing_extensions import TypedDict  # the server gives no schemas for typing's
 
 
 async def model_says(prefix: str, delay: float = 0.005) -> str:
