@@ -1,20 +1,44 @@
-"""What lies between one client and the model server, and the faults that it has."""
+"""What lies between one stream and the model server, and the faults that it has."""
 
 from email.utils import formatdate
 from functools import cache
+from typing import NamedTuple
 
 import httpx
 
 from langgraph_client._core.rest.responses import refusal
-from langgraph_client._core.thread.effects import Call, Listen, Send, Stream
+from langgraph_client._core.thread.effects import Call, Listen, Stream
 from langgraph_client.errors import APIConnectionError, APITimeoutError
 
 REQUEST = httpx.Request("GET", "http://model")
 TIMEOUT, HEARTBEAT = 15, 5
+LONG_AFTER = 8  # seconds. No client looks for a lost request for this long.
+KINDS = ("command", "cancel", "claim", "read", "stream")
+
+
+class Fault(NamedTuple):
+    """What the client sees (`"cut"`, `"stall"`, a status, or the true reply), and when the server gets the request."""
+
+    seen: object = None
+    arrives_after: float | None = 0
 
 
 class Refusal(Exception):
     """The server's answer, with its status and its reason."""
+
+
+class Losses:
+    """Which of the next events vanish without a sign."""
+
+    def __init__(self):
+        self.plan = []
+
+    def spare(self, run, events):
+        if not self.plan:
+            return events
+        spared = [event for event in events if not (self.plan and self.plan.pop(0))]
+        run.has_lost_events |= len(spared) < len(events)
+        return spared
 
 
 @cache  # building one costs more than a whole run
@@ -28,32 +52,44 @@ def _broken(*, never_sent=False):
     return error
 
 
+def call_of(effect):
+    return effect.call if type(effect) is Stream else effect if type(effect) is Call else None
+
+
 def kind_of(effect):
-    if type(effect) is Send or (type(effect) is Stream and effect.call.method == "POST"):
+    call = call_of(effect)
+    if call and call.method == "POST" and call.path.endswith(("/runs", "/runs/stream")):
         return "command"
-    if type(effect) is Call:
-        return "cancel" if effect.path.endswith("/cancel") else "read"
-    return "stream"
+    if type(effect) is not Call:
+        return "stream"
+    if call.path.endswith("/cancel"):
+        return "cancel"
+    return "read" if call.path.startswith(("/info", "/threads/t")) else "claim"
 
 
 class Network:
-    """`faults` has, for each kind of request, what is to happen to the next ones."""
+    """One user's. `faults` has, for each kind of request, what is to happen to the next ones.
 
-    def __init__(self, world, server, name):
-        self.world, self.server, self.name = world, server, name
-        self.faults = {kind: [] for kind in ("command", "cancel", "read", "stream")}
-        self.down_until = 0.0
-        self.exchanges = {}  # those under way, in order
+    Attributes:
+        exchanges: Those under way, in order.
+        troubled_until: When the faults so far have had their whole effect.
+    """
+
+    def __init__(self, world, routes):
+        self.world, self.routes = world, routes
+        self.faults = {kind: [] for kind in KINDS}
+        self.losses = Losses()
+        self.down_until = self.troubled_until = 0.0
+        self.exchanges = {}
         self.count = 0
 
-    def perform(self, effect, finish, call_back):
-        """Gives a function that hangs up."""
+    def perform(self, exchange):
         self.count += 1
-        if kind_of(effect) == "command":
-            self.server.note_command(self.name)
-        exchange, faults = Exchange(self, effect, finish, call_back), self.faults[kind_of(effect)]
-        exchange.send("down" if self.world.now < self.down_until else faults.pop(0) if faults else None)
-        return exchange.hang_up
+        faults = self.faults[exchange.kind]
+        exchange.send(Fault("down", None) if self.world.now < self.down_until else faults.pop(0) if faults else Fault())
+
+    def note_trouble(self, seconds):
+        self.troubled_until = max(self.troubled_until, self.world.now + seconds)
 
     def break_streams(self, how):
         for exchange in [exchange for exchange in self.exchanges if exchange.is_streaming]:
@@ -61,36 +97,54 @@ class Network:
 
     def heal(self):
         self.down_until = 0.0
+        self.losses.plan.clear()
         for faults in self.faults.values():
             faults.clear()
 
 
 class Exchange:
-    """One request, and its reply or its stream. Whatever reaches the client does so in order."""
+    """One request, and its reply or its stream. Whatever reaches the client does so in order.
 
-    def __init__(self, network, effect, finish, call_back):
-        self.is_streaming = self._is_muted = False
-        self._network, self._world, self._effect = network, network.world, effect
+    Attributes:
+        is_late: It reached the server long after it was given up, or after its stream was gone.
+        checked_at: For a command, when its sender last asked which runs there are.
+    """
+
+    def __init__(self, host, effect, finish, call_back):
+        self.host, self.kind = host, kind_of(effect)
+        self.is_streaming = self.is_late = self._is_muted = False
+        self.checked_at = 0
+        self._network, self._world, self._effect = host.network, host.network.world, effect
         self._finish, self._call_back = finish, call_back
         self._latency = self._world.rng.choice((0.001, 0.01, 0.04))
         self._stop_beating = lambda: None
-        network.exchanges[self] = None
+        self._network.exchanges[self] = None
 
     @property
     def is_heard(self):
         return self in self._network.exchanges and not self._is_muted
 
     def send(self, fault):
-        if fault in ("down", "drop_request", "deliver_late"):
-            self._fail(_broken(never_sent=fault == "down"))
-        elif fault in (403, 429, 503):
-            self._fail(_refusal(fault, "Refused").with_traceback(None))
-        if fault in (None, "drop_reply", "stall_reply", "deliver_late"):
-            self._world.later(self._latency + (fault == "deliver_late"), self._arrive, fault)
+        if fault != Fault():
+            self._network.note_trouble(max(fault.arrives_after or 0, TIMEOUT * (fault.seen == "stall")) + 0.1)
+        if fault.arrives_after != 0:
+            self._show(fault.seen)
+        if fault.arrives_after is not None:
+            self._world.in_flight += 1
+            self._world.later(self._latency + fault.arrives_after, self._arrive, fault)
 
-    def push(self, batch):
+    def open(self, headers):
         if self.is_heard:
-            self._to_client(self._call_back, self._effect.deliver, batch)
+            self.is_streaming = True
+            if headers:
+                self._to_client(self._call_back, self._effect.on_open, headers)
+                self._stop_beating = self._world.later(HEARTBEAT, self._beat)
+            else:
+                self._beat()
+
+    def push(self, run, batch):
+        if self.is_heard and ((spared := self._network.losses.spare(run, batch)) or not batch):
+            self._to_client(self._call_back, self._effect.deliver, spared)
 
     def end(self, result=None):
         if self.is_heard:
@@ -111,41 +165,38 @@ class Exchange:
         self._network.exchanges.pop(self, None)
         self._stop_beating()
 
+    def _show(self, seen):
+        if seen in ("cut", "stall"):
+            self.break_off(seen)
+        elif seen == "down":
+            self._fail(_broken(never_sent=True))
+        elif seen:
+            self._fail(_refusal(seen, "Refused").with_traceback(None))
+
     def _arrive(self, fault):
-        effect, server, name = self._effect, self._network.server, self._network.name
-        if fault in ("drop_reply", "stall_reply"):
-            self.break_off("cut" if fault == "drop_reply" else "stall")
+        effect, routes = self._effect, self._network.routes
+        self._world.in_flight -= 1
+        self.is_late = fault.arrives_after >= LONG_AFTER or self.host.is_closed
+        self._show(fault.seen)
         try:
-            if type(effect) is Send:
-                self.end(server.command(effect.command, name))
-            elif type(effect) is Call:
-                reply = server.rest(effect, name)
+            if type(effect) is Call:
+                reply = routes.answer(effect, self)
                 if effect.on_accepted and self.is_heard:
                     self._to_client(self._call_back, effect.on_accepted)
                 self.end(reply)
             elif type(effect) is Listen:
-                server.require_thread()
-                self._open(None)
-                server.listen(self, effect.channels)
+                routes.server.require_thread()
+                routes.server.listen(self)
             else:
-                run = server.run_for(effect.call, name)
-                self._open({"content-location": f"/threads/t/runs/{run.id}", "date": formatdate(self._world.date)})
-                server.join(self, run, (effect.call.headers or {}).get("last-event-id"))
+                run = routes.run_for(effect.call, self)
+                self.open({"content-location": f"/threads/t/runs/{run.id}", "date": formatdate(self._world.date)})
+                routes.server.join(self, run, (effect.call.headers or {}).get("last-event-id"))
         except Refusal as refused:
             self._fail(_refusal(*refused.args).with_traceback(None))
 
-    def _open(self, headers):
-        if self.is_heard:
-            self.is_streaming = True
-            if headers:
-                self._to_client(self._call_back, self._effect.on_open, headers)
-                self._stop_beating = self._world.later(HEARTBEAT, self._beat)
-            else:
-                self._beat()
-
     def _beat(self):
         if self.is_heard:
-            self.push([])
+            self._to_client(self._call_back, self._effect.deliver, [])
             self._stop_beating = self._world.later(HEARTBEAT, self._beat)
 
     def _fail(self, error):

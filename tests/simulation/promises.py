@@ -1,8 +1,8 @@
 """What must hold after any history, and how to find a short one after which it does not."""
 
+from collections import Counter
 from dataclasses import replace
 
-from langgraph_client._core.thread.settings import TOKEN_KEY
 from langgraph_client.errors import (
     CommandOutcomeUnknownError,
     InterruptError,
@@ -21,41 +21,54 @@ def check(history):
     """Both wires are held to what the server did, so they agree. Runs are read last, as any reader may do."""
     play = Play(history)
     assert play.settle(PATIENCE), "something hangs"
-    for user in play.users:
-        user.network.heal()
+    play.heal()
+    assert play.settle(PATIENCE), "something hangs once the network is sound"
+    _no_claim_is_left(play)
     _a_newcomer_sees_the_pause(play)
     if history.seed % 3 == 0:  # it costs a third of a history
         _the_thread_takes_another_turn(play)
-    truth = {run.id: run for run in play.server.runs + play.server.erased}
+    truth = {run.id: run for run in play.runs}
     for stream in play.streams:
         _errors_are_typed(stream)
         for command in stream.commands:
-            _a_command_has_one_run(command, truth)
+            _a_command_has_one_run(command, stream, truth)
+            _an_answer_that_succeeds_is_used(command, stream, play.server, truth)
         for run in stream.runs:
-            if run.has_ended:
-                _nothing_is_lost_or_repeated(run, truth)
+            if run.has_ended and not stream.is_dead:
+                _readers_get_what_was_stored(run, truth)
                 _the_status_is_true(run, truth, stream)
-    _a_question_has_one_answer(play, truth)
+    for run in play.runs:
+        if run.request and run.before is not None:
+            _new_input_is_no_answer(run, play)
+            _an_answer_reaches_its_own_question(run)
+            _tool_calls_are_closed(run)
+    _a_key_starts_one_run(play)
+    _stopped_text_has_no_hole(play, truth)
     assert not play.server.harms, play.server.harms[0]
-    assert len(set(play.tools_run)) == len(play.tools_run) or len(play.users[0].streams) > 1, "a tool ran twice"
-    assert all(user.network.count < 400 for user in play.users), "a loop of requests has no bound"
+    assert len(set(play.tools_run)) == len(play.tools_run), "a tool ran twice"
+    assert all(user.network.count < 1000 for user in play.users), "a loop of requests has no bound"
     _nothing_is_left(play)
 
 
+def _no_claim_is_left(play):
+    for _, request in play.routes.claims.values():
+        assert request.is_late or request.host.is_closed, "a claim is left behind"
+
+
 def _a_newcomer_sees_the_pause(play):
-    user, began = play.users[1], [run for run in play.server.runs if run.before or run.answers]
+    user, began = play.users[1], [run for run in play.server.runs if run.before is not None or run.answers]
     interrupt = play.server.checkpoint.interrupt
     if interrupt and "question" in interrupt["value"] and began[-1].ending == "interrupted":
         user.open()
         assert play.settle(PATIENCE), "opening hangs"
         thread = user.stream.thread
-        shown = [pending["interrupt_id"] for pending in thread.current.interrupts] if thread.current else []
-        assert shown == [interrupt["id"]], "a pause is hidden"
+        shown = [pending["value"] for pending in thread.current.interrupts] if thread.current else []
+        assert shown == [interrupt["value"]], "a pause is hidden"
 
 
 def _the_thread_takes_another_turn(play):
     user = play.users[0]
-    user.start("chat", "enqueue", True)
+    user.start("chat", "enqueue", True, None)
     assert play.settle(PATIENCE), "the next turn hangs"
     command = user.stream.commands[-1]
     assert command.started, f"the next turn was refused: {command.error!r}"
@@ -70,32 +83,78 @@ def _errors_are_typed(stream):
             raise error
 
 
-def _a_command_has_one_run(command, truth):
-    runs = [run for run in truth.values() if run.body.get("metadata", {}).get(TOKEN_KEY) == command.request.token]
-    assert len(runs) <= 1, "a command started two runs"
-    if command.started:
-        assert [run.id for run in runs] == [command.started[1]], "a command was given another's run"
-    elif not isinstance(command.error, CommandOutcomeUnknownError | StreamClosedError):
-        is_void = all(run.ending == "cancelled" or not run.text for run in runs)
-        assert not runs or (isinstance(command.error, InterruptError) and is_void), "a command failed, and yet it ran"
+def _had_effect(run):
+    return run.ending != "cancelled" and bool(run.text or run.answered)
 
 
-def _a_question_has_one_answer(play, truth):
-    started = [command.started[1] for stream in play.streams for command in stream.commands if command.started]
-    for run in map(truth.get, started):
-        is_used = run.text or run.ending == "cancelled" or run.met_an_edit
-        assert is_used or not run.answers, "an answer succeeded, and was not used"
+def _a_command_has_one_run(command, stream, truth):
+    runs = [run for run in truth.values() if run.request and run.request.command is command]
+    assert sum(not run.is_late for run in runs) <= 1, "a command started two runs"
+    if command.started and not command.is_duplicate:
+        assert truth[command.started[1]] in runs, "a command was given another's run"
+    elif not (stream.is_dead or isinstance(command.error, CommandOutcomeUnknownError | StreamClosedError)):
+        runs = [run for run in runs if not run.is_late]
+        has_lost = command.is_duplicate or isinstance(command.error, InterruptError)
+        assert not runs or (has_lost and not any(map(_had_effect, runs))), "a command failed, and yet it ran"
 
 
-def _nothing_is_lost_or_repeated(run, truth):
-    written = "".join(truth[part.id].text for part in run.server_runs if part.id in truth)
+def _an_answer_that_succeeds_is_used(command, stream, server, truth):
+    if command.started and command.request.answers:
+        run = truth[command.started[1]]
+        met_an_edit = server.edited_at >= stream.given_at[command]
+        assert run.answered or run.ending == "cancelled" or met_an_edit, "an answer succeeded, and was not used"
+
+
+def _new_input_is_no_answer(run, play):
+    command = run.request.command
+    if command.request.input is None:
+        return
+    assert not run.answers, "new input became an answer"
+    if run.met and not (command.discards or run.has_raced):
+        earlier = [other for other in play.runs if other.created_at < run.created_at and other.request]
+        was_stopped = "tool_call" in run.met["value"] or any(other.ending == "cancelled" for other in earlier)
+        assert was_stopped, "new input dropped a pause that its client could see"
+
+
+def _an_answer_reaches_its_own_question(run):
+    if run.answered and "question" in run.answered["value"] and _had_effect(run) and not run.is_late:
+        assert list(run.answers.values()) == [run.answered["value"]], "an answer reached another question"
+
+
+def _tool_calls_are_closed(run):
+    """A provider would refuse a new message that follows a tool call with no result."""
+    if run.before and not (run.answers or run.has_raced):
+        messages = [*run.before[-1].messages, *run.body["input"]["messages"][:-1]]
+        results = {message.get("tool_call_id") for message in messages}
+        last = next((message for message in reversed(run.before[-1].messages) if message["type"] != "tool"), {})
+        is_open = any(call["id"] not in results for call in last.get("tool_calls", ()))
+        assert not is_open, "a message follows a tool call that has no result"
+
+
+def _a_key_starts_one_run(play):
+    runs = [run for run in play.server.runs if run.request and _had_effect(run) and not run.is_late]
+    keys = Counter(run.request.command.request.key for run in runs)
+    assert all(key is None or count == 1 for key, count in keys.items()), "a key started two runs"
+
+
+def _stopped_text_has_no_hole(play, truth):
+    for message in play.server.checkpoint.messages:
+        if message.get("response_metadata", {}).get("stopped"):
+            run = truth[message["id"].removesuffix("-reply")]
+            assert run.text.startswith(message["content"]) or run.has_lost_events, "a stop stored garbled text"
+
+
+def _readers_get_what_was_stored(run, truth):
+    parts = [truth[part.id] for part in run.server_runs if part.id in truth]
     messages, root = run.projections.messages.records, run.projections.scopes.root
-    read = "".join(text for message in messages for text in message.text)
+    read = "".join(text for message in messages if not message.withdrawn for text in message.text)
     assert root.sealed, "a reader would hang"
     assert all(message.sealed for message in messages), "a message's reader would hang"
     if run.status in ("completed", "interrupted") and not root.error:
-        assert read == written, f"readers got {read!r} of {written!r}, and no error"
-    else:
+        stored = "".join(part.reply for part in parts)
+        assert read == stored, f"readers got {read!r} of {stored!r}, and no error"
+    elif not any(part.has_lost_events for part in parts):
+        written = "".join(part.text for part in parts)
         assert written.startswith(read), f"readers got {read!r}, which is not the start of {written!r}"
 
 
@@ -119,7 +178,7 @@ def _nothing_is_left(play):
         if user.streams:
             user.stream.close()
     play.world.notify()
-    while any(stream.thread.phase != "closed" for stream in play.streams):
+    while any(not stream.host.is_closed for stream in play.streams):
         assert play.world.step(), "closing hangs"
     assert not any(user.network.exchanges for user in play.users), "a connection is left open"
 

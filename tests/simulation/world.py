@@ -5,7 +5,7 @@ import itertools
 from functools import partial
 
 from langgraph_client._core.thread.effects import Invoke, Job, Wait, closed_error
-from tests.simulation.network import REQUEST
+from tests.simulation.network import REQUEST, Exchange, call_of
 
 EPOCH = 1_800_000_000.0
 
@@ -16,6 +16,7 @@ class World:
     def __init__(self, rng):
         self.rng, self.now = rng, 0.0
         self.waiters = {}
+        self.in_flight = 0  # requests that have yet to reach the server
         self._agenda, self._order = [], itertools.count()
 
     @property
@@ -50,7 +51,9 @@ class Host:
 
     def __init__(self, world, network, retry):
         self.retry, self.jobs, self.is_closed = retry, [], False
-        self._world, self._network = world, network
+        self.network, self._world = network, world
+        self.listed_at = {}  # by job: when it last asked for the newest runs
+        self.on_command = lambda exchange, body: None
 
     def now(self):
         return self._world.now
@@ -97,8 +100,17 @@ class Host:
             effect.on_start()
             self._begin(job, self._world.later(self._world.rng.random(), self._advance, job, effect.function()))
         else:
-            call_back = partial(_call_back, self._world, job)
-            self._begin(job, self._network.perform(effect, partial(self._advance, job), call_back))
+            self._request(job, effect)
+
+    def _request(self, job, effect):
+        call = call_of(effect)
+        exchange = Exchange(self, effect, partial(self._advance, job), partial(_call_back, self._world, job))
+        if exchange.kind == "command":
+            self.on_command(exchange, call.json)
+        elif call and call.path.endswith("/runs") and not call.params.get("offset"):
+            self.listed_at[job] = self._world.date
+        self.network.perform(exchange)
+        self._begin(job, exchange.hang_up)
 
     def _wait(self, job, wait):
         world = self._world
