@@ -272,9 +272,9 @@ class RunState:
     def hold(self) -> None:
         self._machine.on("hold")
 
-    def carry_on(self, server_run: ServerRun) -> None:
+    def carry_on(self, *server_runs: ServerRun) -> None:
         self._machine.on("carry_on")
-        self.server_runs.append(server_run)
+        self.server_runs += server_runs
 
     def stop(self) -> None:
         self._machine.on("stop")

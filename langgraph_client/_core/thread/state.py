@@ -198,8 +198,7 @@ class ThreadState:
 
     def carry_on_foreign(self, run: RunState, chain: list[Json], outcome: Outcome | None, state: Json | None) -> None:
         """Another client has answered the tools of `run`."""
-        for server_run in _server_runs(chain, outcome, run.projections):
-            run.carry_on(server_run)
+        run.carry_on(*_server_runs(chain, outcome, run.projections))
         run.note_answers(answers_of(chain[-1]), pending_in(state or {}), question_tags_of(chain[-1], state))
 
     def add_copied(self, state: Json) -> RunState:
