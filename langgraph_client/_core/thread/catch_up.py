@@ -15,6 +15,7 @@ from typing import Any
 
 from langgraph_client._core.codec import Json, as_dict, dicts_in
 from langgraph_client._core.events import UNSTAMPED, Lifecycle, Namespace, ToolStarted
+from langgraph_client._core.outcome import author_of
 from langgraph_client._core.rest.retry import logger
 from langgraph_client._core.snapshots import Snapshot, SnapshotParser
 from langgraph_client._core.states import (
@@ -134,10 +135,14 @@ class _CatchUp:
     def take_ends(self) -> None:
         """For a run that streamed no states, and all of whose replies were read. It needs no request."""
         self._wants_values = False
-        steps = [self._step_of(as_dict(self._server_run.stored))]
+        stored = as_dict(self._server_run.stored)
+        before = self._server_run.state_before
+        if before is None:  # a run that wrote no checkpoint has added nothing to the state
+            is_own = author_of(stored) == self._server_run.id
+            before = self._guess_first_state(stored.get("values")) if is_own else stored.get("values")
         if () not in self._intake.last_states:
-            self._projections.harvest((), self._server_run.state_before or {}, is_live=False)
-        self._advance((), steps[0], self._server_run.state_before)
+            self._projections.harvest((), before or {}, is_live=False)
+        self._advance((), self._step_of(stored), self._server_run.state_before)
         self._run.skip("values")
 
     def _rebuild_graph(self, namespace: Namespace, task: Json | None) -> Procedure[bool]:
