@@ -58,10 +58,12 @@ class RunHistory:
     def last_checkpoint(self, *, is_replaced: bool) -> Procedure[Json | None]:
         """The run's last, or else the one that it began from. `is_replaced`: later runs have written checkpoints."""
         page = yield from self._page(limit=1)
-        if not page or self.is_own(page[0]) or not is_replaced:
+        if not page or self.is_own(page[0]):
             return page[0] if page else None
         if own := (yield from self._api.find_checkpoint(self._namespace, run_id=self._run_id)):
-            return own
+            return own  # a later run can have begun without our knowing
+        if not is_replaced:
+            return page[0]
         created = yield from self._id_at_creation()
         while page:  # the server may have no filter
             for checkpoint in page:
