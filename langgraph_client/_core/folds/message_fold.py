@@ -75,6 +75,10 @@ class MessageFold:
         if namespace not in self._conversations:
             self._conversations[namespace] = Conversation(items or [])
             self._note_earlier(items or [])
+            for key, message in replies_in(items or []).items() if self._unstored else ():
+                record = self._by_key.get(key)
+                if record in self._unstored and record.namespace == namespace:  # the graph's real first state was lost
+                    self._take_reply(namespace, key, message)
         elif items is not None:
             change = self._conversations[namespace].advance(items, step_is_over=step_is_over)
             self._take_change(namespace, change)
