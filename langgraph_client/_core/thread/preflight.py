@@ -82,7 +82,10 @@ def check(ctx: Context, command: Command, searched_to: str | None) -> Procedure[
     if run and needs_state:
         record = find(run.latest.id, listing.records) or {"status": "success"}
         outcome = outcome_of(record, state or None, () if state is None else run.pending)  # `None`: it is deleted
+        seen = run.pending
         run.restate(outcome)
+        if listing.is_guessed:
+            _require_same_questions(request, seen, outcome.interrupts)
     return _plan(ctx, command, listing, outcome, fork)
 
 
@@ -161,6 +164,15 @@ def _check_pause(command: Command, run: RunState, outcome: Outcome) -> None:
             )
     elif command.overrides and run.status == "completed" and not outcome.next:
         raise InterruptError("The run has completed, so there is nothing to resume.")
+
+
+def _require_same_questions(request: RunRequest, seen: list[PendingInterrupt], now: list[PendingInterrupt]) -> None:
+    """Without the list of runs, an answer that led only to a second question with the same id leaves no other trace."""
+    values = {interrupt["interrupt_id"]: interrupt["value"] for interrupt in now}
+    for interrupt in seen:
+        interrupt_id = interrupt["interrupt_id"]
+        if interrupt_id in request.answers and values.get(interrupt_id, interrupt["value"]) != interrupt["value"]:
+            raise InterruptError(f"Interrupt {interrupt_id!r} has been answered, and its node has asked again.")
 
 
 def _require_pending(command: Command, run: RunState, pending: list[PendingInterrupt]) -> None:

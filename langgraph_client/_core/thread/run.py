@@ -205,7 +205,10 @@ class RunState:
         if self.status != "interrupted" and not is_refused:
             return []
         # Only the events know the namespace of a graph that a tool invoked.
-        return self.as_shown(asked.get(item["interrupt_id"], item) for item in self.pending)
+        # Their question may be an earlier one with the same id.
+        return self.as_shown(
+            {**item, "namespace": asked.get(item["interrupt_id"], item)["namespace"]} for item in self.pending
+        )
 
     @property
     def pending(self) -> list[PendingInterrupt]:
