@@ -125,7 +125,7 @@ def _is_free(ctx: Context, request: RunRequest, listing: Listing) -> Procedure[b
     for run_id in others:
         with suppress(ProtocolError):  # only the status of its reply matters
             yield from ask_to_cancel(ctx.api, run_id, request.strategy)
-    return not others
+    return not (others or (listing.hides_a_run and ctx.traits.may_ignore_reject))
 
 
 def _busy(ctx: Context) -> APIStatusError:
