@@ -162,7 +162,10 @@ class Subscription:
             yield from self._open(channels, latest_run)
         except NotFoundError as error:
             if route_is_missing(error):
-                raise
+                yield from self._traits.load_info()
+                if self.is_wanted:
+                    raise
+                return
             # Under auth, a server refuses a subscription to a thread that does not exist yet.
             with suppress(ConflictError, NotFoundError, PermissionDeniedError):
                 yield from self._api.create_thread()
