@@ -241,8 +241,6 @@ class _Sender:
             if run_id and (self._is_guarded or not self._claim):
                 return run_id
             raise CommandOutcomeUnknownError("The command was accepted, but its run could not be checked.") from error
-        if self._command.has_lost_copy:
-            ctx.host.spawn(self._take_back_copies(own["run_id"]))
         return str(own["run_id"])
 
     def _came_second(self, earlier: list[Json]) -> Procedure[bool]:
@@ -268,10 +266,20 @@ class _Sender:
                 f"Another run got in first, and this command's run {run_id} could not be cancelled. It may take effect."
             ) from error
 
-    def _take_back_copies(self, own_id: str) -> Procedure[None]:
+    def _note_lost_copy(self) -> None:
+        if not self._command.has_lost_copy:
+            self._command.has_lost_copy = True
+            self._ctx.host.spawn(self._take_back_copies())
+
+    def _take_back_copies(self) -> Procedure[None]:
         """A request that was given up for lost may yet arrive. Nothing can stop that, but its run can be cancelled."""
         ctx = self._ctx
         sent = self._request
+        command = self._command
+        yield Wait(lambda: command.is_done)
+        if isinstance(command.error, CommandOutcomeUnknownError):  # its caller knows that it may run
+            return
+        own_id = command.started[1] if command.started else None
         deadline = ctx.host.now() + COPY_WATCH
         for delay in growing(*COPY_POLL):
             yield sleep(delay)
@@ -279,8 +287,8 @@ class _Sender:
                 for record in (yield from ctx.api.runs(lambda _: True, once=True)):
                     if record["run_id"] != own_id and is_unfinished(record) and sent.is_sender_of(record):
                         given = as_dict((yield from ctx.api.whole(record)).get("kwargs"))
-                        if given.get("input") == self._command.sent_input:  # not a run that inherited the token
-                            logger.info("run %s is a late copy of run %s, and is taken back", record["run_id"], own_id)
+                        if given.get("input") == command.sent_input:  # not a run that inherited the token
+                            logger.info("run %s comes from a late request, and is taken back", record["run_id"])
                             yield from self._take_back(record["run_id"])
             if ctx.host.now() > deadline:
                 return
@@ -307,6 +315,8 @@ class _Sender:
                     raise error from None  # it is not a LangGraph server that answers
                 raise unknown from failure
             if record := self._request.find_in(listing.records):
+                if not self._request.is_sender_of(record):
+                    self._note_lost_copy()
                 return record
             if ctx.host.now() >= deadline:
                 break
@@ -314,7 +324,8 @@ class _Sender:
         # Without the list a run that wrote no checkpoint cannot be ruled out, and a rollback leaves no trace.
         if listing.is_guessed or any(item.get("multitask_strategy") == "rollback" for item in news):
             raise unknown from error
-        self._command.has_lost_copy |= status != 503
+        if status != 503:
+            self._note_lost_copy()
         return None
 
     def _reaches_back(self, records: list[Json]) -> bool:
