@@ -61,6 +61,8 @@ CLAIM_LEASE = 10.0
 """With no such sign, after which a holder is taken for dead."""
 CLAIM_POLL = (0.1, 0.5)
 """Between looks at a claim that someone else holds."""
+CLAIM_CLEAN_UP = 120.0
+"""For which deleting a claim is tried again, while its stream is open."""
 CLAIM_RELEASE = 2.0
 """That closing waits for claims to be deleted."""
 

@@ -20,8 +20,8 @@ from langgraph_client._core.codec import Json, as_dict
 from langgraph_client._core.rest.requests import route
 from langgraph_client._core.rest.retry import growing, logger
 from langgraph_client._core.thread.api import ThreadApi
-from langgraph_client._core.thread.effects import Call, Host, Job, Procedure, Wait, sleep
-from langgraph_client._core.timings import CLAIM_LEASE, CLAIM_POLL, CLAIM_RENEWAL
+from langgraph_client._core.thread.effects import Call, Host, Procedure, Wait
+from langgraph_client._core.timings import CLAIM_CLEAN_UP, CLAIM_LEASE, CLAIM_POLL, CLAIM_RENEWAL
 from langgraph_client.errors import APIError, ConflictError, LangGraphError, NotFoundError
 
 CLAIM_KEY = "langgraph_client_claim"
@@ -39,18 +39,22 @@ class Claim:
 
     Attributes:
         status: `"unavailable"` means that the user lacks a right, and must do without.
+        error: Why it has `"failed"`.
         is_inherited: It was taken over from a holder that died.
         rival_subjects: What the holder that it waits for is busy with, once that one has shown that it is alive.
     """
 
-    def __init__(self, claims: Claims, name: str, subjects: Collection[str], earlier: Job[None] | None) -> None:
-        self.status: Literal["waiting", "held", "unavailable"] = "waiting"
+    def __init__(self, claims: Claims, name: str, subjects: Collection[str], earlier: Claim | None) -> None:
+        self.status: Literal["waiting", "held", "unavailable", "failed"] = "waiting"
+        self.error: Exception | None = None
         self.is_inherited = False
         self.rival_subjects: list[str] = []
         self._claims = claims
         self._subjects = sorted(subjects)
         self._is_wanted = True
-        self.job = claims.host.spawn(self._hold(str(uuid5(NAMESPACE_URL, f"{CLAIM_KEY}/{name}")), earlier))
+        self._is_followed = False  # by a later claim of this stream, which takes over what this one cannot delete
+        self._last_tried = str(uuid5(NAMESPACE_URL, f"{CLAIM_KEY}/{name}"))
+        self.job = claims.host.spawn(self._hold(self._last_tried, earlier))
 
     @property
     def is_settled(self) -> bool:
@@ -59,31 +63,38 @@ class Claim:
     def settled(self) -> Procedure[bool]:
         """Says whether it is held."""
         yield Wait(lambda: self.is_settled)
-        if self.job.error:
-            raise self.job.error
+        if error := self.error or self.job.error:
+            raise error
         return self.status == "held"
 
     def release(self) -> None:
         self._is_wanted = False
 
-    def _hold(self, claim_id: str, earlier: Job[None] | None) -> Procedure[None]:
-        yield Wait(lambda: earlier is None or earlier.is_done)
+    def _hold(self, claim_id: str, earlier: Claim | None) -> Procedure[None]:
+        if earlier:
+            yield from earlier._hand_over()
+            earlier = None  # or each claim would keep all those before it in memory
+        held: list[str] = []
         try:
             yield from self._claims.require_delete_right()
             held = yield from self._take(claim_id, _MOST_SUCCESSORS)
         except (APIError, _UnavailableError) as error:
-            if getattr(error, "retryable", False):
-                raise
-            logger.info("a claim cannot be held (%s), so rivals are looked for afterwards", type(error).__name__)
-            self.status = "unavailable"
-            return
-        if not held:
-            return
-        self.status = "held"
-        self.is_inherited = len(held) > 1
-        while not (yield Wait(lambda: not self._is_wanted, CLAIM_RENEWAL)):
-            yield from self._write(held[-1], self._mark())
-        yield from self._delete(held)
+            if not getattr(error, "retryable", False):
+                logger.info("a claim cannot be held (%s), so rivals are looked for afterwards", type(error).__name__)
+                self.status = "unavailable"
+                return
+            self.status = "failed"
+            self.error = error
+        if held:
+            self.status = "held"
+            self.is_inherited = len(held) > 1
+            while not (yield Wait(lambda: not self._is_wanted, CLAIM_RENEWAL)):
+                yield from self._write(held[-1], self._mark())
+        yield from self._delete(held or [self._last_tried])  # a request that failed may have created it all the same
+
+    def _hand_over(self) -> Procedure[None]:
+        self._is_followed = True
+        yield Wait(lambda: self.job.is_done)
 
     def _take(self, claim_id: str, successors_left: int) -> Procedure[list[str]]:
         """The ids to delete afterwards: those of dead holders' claims, and then its own. Empty if it gives up."""
@@ -129,6 +140,7 @@ class Claim:
         return {"holder": self._claims.holder, "beat": uuid4().hex, "subjects": self._subjects}
 
     def _create(self, claim_id: str) -> Procedure[bool]:
+        self._last_tried = claim_id
         body = {"thread_id": claim_id, "if_exists": "raise", "metadata": {CLAIM_KEY: self._mark()}, "ttl": _TTL}
         try:
             yield from self._claims.api.call(Call("POST", "/threads", body))
@@ -145,15 +157,20 @@ class Claim:
 
     def _delete(self, claim_ids: list[str]) -> Procedure[None]:
         """Each is read first: after a lost reply or a lapsed lease, its id may be someone else's claim."""
-        for delay in (0, *CLAIM_POLL):
-            yield sleep(delay)
-            with suppress(LangGraphError):
+        deadline = self._claims.host.now() + CLAIM_CLEAN_UP
+        for delay in growing(CLAIM_POLL[0], CLAIM_RENEWAL):
+            try:
                 own = claim_ids and _mark_in((yield Call("GET", route("threads", claim_ids[-1]))))
                 if own and own.get("holder") == self._claims.holder:
                     while claim_ids:
                         yield from self._delete_one(claim_ids[0])
                         del claim_ids[0]
                 return
+            except NotFoundError:
+                return
+            except LangGraphError:
+                if self._claims.host.now() > deadline or (yield Wait(lambda: self._is_followed, delay)):
+                    return
 
     def _delete_one(self, claim_id: str) -> Procedure[None]:
         try:
@@ -181,9 +198,7 @@ class Claims:
 
     def take(self, name: str, subjects: Collection[str] = ()) -> Claim:
         earlier = self._latest.get(name)
-        claim = self._latest[name] = Claim(
-            self, f"{self.api.thread_id}/{name}", subjects, earlier.job if earlier else None
-        )
+        claim = self._latest[name] = Claim(self, f"{self.api.thread_id}/{name}", subjects, earlier)
         return claim
 
     def release_all(self) -> None:

@@ -93,7 +93,7 @@ class ClientTools:
         self._considered: set[tuple[MessageRecord, str]] = set()  # calls that are not to be started early again
 
     def claim(self) -> Claim:
-        if self._claim is None or self._claim.job.error:
+        if self._claim is None or self._claim.error or self._claim.job.error:
             self._claim = self._claims.take("tools")
         return self._claim
 
