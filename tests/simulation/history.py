@@ -114,9 +114,10 @@ class Stream:
 
     @property
     def runs(self):
-        runs, turn = [self.thread.current], self.first_turn
+        runs, turn = [], self.first_turn
         while turn := turn.next:
             runs.append(turn.run)
+        runs.append(self.thread.current)
         return list(dict.fromkeys(run for run in runs if run and not isinstance(run, list)))
 
     @property

@@ -72,6 +72,7 @@ class Network:
 
     Attributes:
         exchanges: Those under way, in order.
+        refused: The kinds of request that have met a 403.
         troubled_until: When the faults so far have had their whole effect.
     """
 
@@ -81,12 +82,16 @@ class Network:
         self.losses = Losses()
         self.down_until = self.troubled_until = 0.0
         self.exchanges = {}
+        self.refused = set()
         self.count = 0
 
     def perform(self, exchange):
         self.count += 1
         faults = self.faults[exchange.kind]
-        exchange.send(Fault("down", None) if self.world.now < self.down_until else faults.pop(0) if faults else Fault())
+        fault = Fault("down", None) if self.world.now < self.down_until else faults.pop(0) if faults else Fault()
+        if fault.seen == 403:
+            self.refused.add(exchange.kind)
+        exchange.send(fault)
 
     def note_trouble(self, seconds):
         self.troubled_until = max(self.troubled_until, self.world.now + seconds)
@@ -107,12 +112,13 @@ class Exchange:
 
     Attributes:
         is_late: It reached the server long after it was given up, or after its stream was gone.
+        was_given_up: Its client saw it fail before it reached the server.
         checked_at: For a command, when its sender last asked which runs there are.
     """
 
     def __init__(self, host, effect, finish, call_back):
         self.host, self.kind = host, kind_of(effect)
-        self.is_streaming = self.is_late = self._is_muted = False
+        self.is_streaming = self.is_late = self.was_given_up = self._is_muted = False
         self.checked_at = 0
         self._network, self._world, self._effect = host.network, host.network.world, effect
         self._finish, self._call_back = finish, call_back
@@ -177,6 +183,7 @@ class Exchange:
         effect, routes = self._effect, self._network.routes
         self._world.in_flight -= 1
         self.is_late = fault.arrives_after >= LONG_AFTER or self.host.is_closed
+        self.was_given_up = self._is_muted
         self._show(fault.seen)
         try:
             if type(effect) is Call:

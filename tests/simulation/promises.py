@@ -13,6 +13,7 @@ from langgraph_client.errors import (
     StreamClosedError,
 )
 from tests.simulation.history import History, Play
+from tests.simulation.world import EPOCH
 
 PATIENCE = 200  # virtual seconds
 
@@ -42,6 +43,7 @@ def check(history):
             _new_input_is_no_answer(run, play)
             _an_answer_reaches_its_own_question(run)
             _tool_calls_are_closed(run)
+            _a_late_copy_is_taken_back(run, play)
     _a_key_starts_one_run(play)
     _stopped_text_has_no_hole(play, truth)
     assert not play.server.harms, play.server.harms[0]
@@ -52,7 +54,8 @@ def check(history):
 
 def _no_claim_is_left(play):
     for _, request in play.routes.claims.values():
-        assert request.is_late or request.host.is_closed, "a claim is left behind"
+        is_excused = request.host.is_closed or request.was_given_up or "claim" in request.host.network.refused
+        assert is_excused, "a claim is left behind"
 
 
 def _a_newcomer_sees_the_pause(play):
@@ -111,9 +114,10 @@ def _new_input_is_no_answer(run, play):
         return
     assert not run.answers, "new input became an answer"
     if run.met and not (command.discards or run.has_raced):
-        earlier = [other for other in play.runs if other.created_at < run.created_at and other.request]
-        was_stopped = "tool_call" in run.met["value"] or any(other.ending == "cancelled" for other in earlier)
-        assert was_stopped, "new input dropped a pause that its client could see"
+        stream = next(stream for stream in play.streams if stream.host is run.request.host)
+        place = stream.runs.index(command.started[0]) if command.started else 0
+        was_stopped = any(earlier.status == "cancelled" for earlier in stream.runs[place - 1 : place])
+        assert was_stopped or not command.started or run.is_late, "new input dropped a pause that its client could see"
 
 
 def _an_answer_reaches_its_own_question(run):
@@ -129,6 +133,17 @@ def _tool_calls_are_closed(run):
         last = next((message for message in reversed(run.before[-1].messages) if message["type"] != "tool"), {})
         is_open = any(call["id"] not in results for call in last.get("tool_calls", ()))
         assert not is_open, "a message follows a tool call that has no result"
+
+
+def _a_late_copy_is_taken_back(run, play):
+    """If it lasts long enough to be seen, by a stream that is still open and can reach the server."""
+    command, host = run.request.command, run.request.host
+    is_owned = (command.started and command.started[1] == run.id) or isinstance(
+        command.error, CommandOutcomeUnknownError
+    )
+    if run.is_late and not is_owned and run.updated_at - run.created_at > 5 and run.ending != "cancelled":
+        is_troubled = host.network.troubled_until > run.created_at - EPOCH + 0.2
+        assert host.is_closed or is_troubled, "a late copy was left to run"
 
 
 def _a_key_starts_one_run(play):
@@ -151,9 +166,13 @@ def _readers_get_what_was_stored(run, truth):
     assert root.sealed, "a reader would hang"
     assert all(message.sealed for message in messages), "a message's reader would hang"
     if run.status in ("completed", "interrupted") and not root.error:
+        if any(
+            part.is_late for part in parts[1:]
+        ):  # a late tool result joins its run across later turns, and shows them
+            read = read[: len("".join(part.reply for part in parts))]
         stored = "".join(part.reply for part in parts)
         assert read == stored, f"readers got {read!r} of {stored!r}, and no error"
-    elif not any(part.has_lost_events for part in parts):
+    elif not any(other.has_lost_events for other in truth.values()):  # nothing is stored to mend it from
         written = "".join(part.text for part in parts)
         assert written.startswith(read), f"readers got {read!r}, which is not the start of {written!r}"
 

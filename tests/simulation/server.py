@@ -80,7 +80,8 @@ class Server:
         )
         self.runs.append(run)
         self.exists = True
-        self._world.later(delay + self._world.rng.choice((0.01, 0.1, 0.5)), self._pick_up)
+        if request:  # a cron job's run stays delayed
+            self._world.later(delay + self._world.rng.choice((0.01, 0.1, 0.5)), self._pick_up)
         return run
 
     def cancel(self, run, action):

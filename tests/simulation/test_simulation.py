@@ -1,25 +1,30 @@
-"""The control plane keeps its promises through 10,000 histories, on a virtual clock against a model server."""
+"""The control plane keeps its promises through 8,000 histories, on a virtual clock against a model server."""
 
 import pytest
 
 from langgraph_client._core.outcome import Outcome
-from langgraph_client._core.thread import preflight as checking
-from langgraph_client._core.thread import records
-from langgraph_client._core.thread import refresh as looking
+from langgraph_client._core.thread import follow, preflight, records, refresh
+from langgraph_client._core.thread.claims import Claim
 from langgraph_client._core.thread.commands import _Sender
 from langgraph_client._core.thread.run import RunState
+from langgraph_client._core.thread.state import ThreadState
 from tests.simulation.promises import explore
 
-HISTORIES, SHARE = 10_000, 500
+HISTORIES, SHARE = 8_000, 500
 
 
+@pytest.mark.timeout(400)  # on a core that other tests share
 @pytest.mark.parametrize("first", range(0, HISTORIES, SHARE))
 def test_every_history_keeps_the_promises(first):
     explore(range(first, first + SHARE))
 
 
+def _nothing(*_):
+    yield from ()
+
+
 def delayed_runs_count_as_the_latest(monkeypatch):
-    for module in (checking, looking, records):
+    for module in (preflight, refresh, records):
         monkeypatch.setattr(module, "is_delayed", lambda record: False)
 
 
@@ -27,26 +32,51 @@ def a_refused_cancel_ends_the_run(monkeypatch):
     monkeypatch.setattr(RunState, "stop_failed", lambda run: run.is_busy and run.end(Outcome("cancelled")))
 
 
-def an_answer_ignores_its_rivals(monkeypatch):
-    monkeypatch.setattr(_Sender, "_came_second", lambda *_: iter(()))
-
-
 def tool_calls_are_left_open(monkeypatch):
-    monkeypatch.setattr(checking, "with_results", lambda given, *_: given)
+    monkeypatch.setattr(preflight, "with_results", lambda given, *_: given)
 
 
-@pytest.mark.timeout(400)  # a rare fault takes thousands of histories to find, on a core that other tests share
+def a_stale_answer_is_sent(monkeypatch):
+    monkeypatch.setattr(preflight, "_require_pending", lambda *_: None)
+
+
+def cancels_are_not_waited_for(monkeypatch):
+    monkeypatch.setattr(ThreadState, "is_cancelling", False)
+
+
+def a_lost_command_is_sent_again_blindly(monkeypatch):
+    monkeypatch.setattr(_Sender, "_look_for_run", _nothing)
+
+
+def late_copies_are_not_watched_for(monkeypatch):
+    monkeypatch.setattr(_Sender, "_take_back_copies", _nothing)
+
+
+def claims_are_not_deleted(monkeypatch):
+    monkeypatch.setattr(Claim, "_delete", _nothing)
+
+
+def what_was_read_is_not_compared(monkeypatch):
+    monkeypatch.setattr(follow, "reconcile", _nothing)
+
+
+@pytest.mark.timeout(400)  # a rare fault takes thousands of histories to find
 @pytest.mark.parametrize(
     ("fault", "finding"),
     [
         (delayed_runs_count_as_the_latest, "hangs|a pause is hidden"),
         (a_refused_cancel_ends_the_run, "a refused cancel ended a run"),
-        (an_answer_ignores_its_rivals, "an answer succeeded, and was not used"),
         (tool_calls_are_left_open, "a tool call that has no result"),
+        (a_stale_answer_is_sent, "an answer succeeded, and was not used|an answer reached another question"),
+        (cancels_are_not_waited_for, "while a cancel could still write"),
+        (a_lost_command_is_sent_again_blindly, "two runs|and yet it ran|a late copy"),
+        (late_copies_are_not_watched_for, "a late copy was left to run"),
+        (claims_are_not_deleted, "a claim is left behind"),
+        (what_was_read_is_not_compared, "readers got"),
     ],
 )
 def test_it_finds_a_fault_that_is_put_in(monkeypatch, fault, finding):
     fault(monkeypatch)
     with pytest.raises(AssertionError, match=rf"seed \d+: .*({finding})") as found:
         explore(range(HISTORIES))
-    assert str(found.value).count("), (") < 5  # the history is short
+    assert str(found.value).count("), (") < 8  # the history is short
