@@ -123,6 +123,11 @@ class MessageFold:
         pairs = ((self._by_key.get(key), message) for key, message in self._replies_in(state).items())
         return any(record and not record.says(message) for record, message in pairs)
 
+    def is_since_pause(self, message: Any) -> bool:
+        """Whether the run goes on from a known conversation, which did not have this message."""
+        keys = {key for key, _, _ in keyed_messages([message])}
+        return bool(self._earlier) and keys.isdisjoint(self._earlier) and keys.isdisjoint(self._by_key)
+
     def unstored_texts(self) -> dict[str, str]:
         """By id, the replies that a stop has kept out of the conversation: the last of each node that was running."""
         root = self._conversations.get(())

@@ -215,6 +215,7 @@ class ThreadState:
         server_runs = _server_runs(chain, outcome, self._new_projections(None))
         run = RunState(server_runs, Settings.recorded(record), stats, self.channels)
         run.assistant_id = record.get("assistant_id")
+        run.latest.intake.follows_user = self._ends_with_user(as_dict(record.get("kwargs")).get("input"))
         run.note_answers(answers_of(record, state), pending_in(state or {}), question_tags_of(record, state))
         return run
 

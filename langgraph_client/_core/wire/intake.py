@@ -65,6 +65,7 @@ class Intake:
         self._open_children: set[Namespace] = set()
         self._open_tasks: dict[object, object] = {}  # the root graph's, with their nodes
         self._last_was_interrupt = False
+        self._has_heard_message = False
 
     @property
     def is_holding(self) -> bool:
@@ -121,7 +122,10 @@ class Intake:
     def is_past_first_state(self, state: Any) -> bool:
         """Whether a state ends with a reply or a result that the run's input cannot explain."""
         conversation = conversation_in(state, self.projections.messages_key) or [None]
-        return (self.follows_user or self.step_count > 0) and kind_of(conversation[-1]) in ("ai", "tool")
+        if kind_of(conversation[-1]) not in ("ai", "tool"):
+            return False
+        has_written = self.step_count > 0 or self._has_heard_message
+        return self.follows_user or has_written or self.projections.messages.is_since_pause(conversation[-1])
 
     def take_rebuilt(self, namespace: Namespace, state: Snapshot, *, may_list: bool) -> None:
         """A state from a checkpoint, which is newer than any that was taken."""
@@ -208,6 +212,7 @@ class Intake:
         return not any(event.namespace[:depth] in self._audible for depth in range(len(event.namespace) + 1))
 
     def _note_step(self, event: Event) -> None:
+        self._has_heard_message |= isinstance(event, MessageEvent)
         if isinstance(event, Task):
             self._note_task(event.namespace, as_dict(event.data.view()))
         elif isinstance(event, Update):
