@@ -73,7 +73,7 @@ def _any(rng):
         ("die",): 0.5,
         _fault(rng): 6,
         ("break_streams", rng.choice(["cut", "end", "stall"])): 3,
-        ("lose_events", rng.choice(["log", "wire"]), rng.randrange(12), rng.choice([1, 1, 3, 20])): 3,
+        ("lose_events", rng.choice(["log", "wire"]), rng.randrange(12), rng.choice([1, 3, 9, 20])): 3,
         ("go_down", rng.choice([0.5, 6])): 1,
         ("delayed_run", rng.random() < 0.5): 1,
         ("edit_state",): 0.3,
@@ -92,6 +92,7 @@ def _race(rng, user):
             [*paused, *trouble, (30, user, "answer"), (soon, other, "answer")],
             [*paused, *trouble, (30, user, "answer"), (soon, other, "answer"), (100, user, "answer")],
             [*paused, (30, user, "answer"), (rng.randrange(24), user, "die"), (soon, other, "answer")],
+            [*paused, (30, user, "answer"), (0, user, "lose_events", "log", 1, rng.randrange(1, 12))],
             [(30, other, "open"), *trouble, (30, user, *keyed), (soon, other, *keyed)],
             [(30, user, *keyed), (rng.randrange(30), user, "die"), (soon, other, *keyed)],
         ]

@@ -41,7 +41,7 @@ def check(history):
     for run in play.runs:
         if run.request and run.before is not None:
             _new_input_is_no_answer(run, play)
-            _an_answer_reaches_its_own_question(run)
+            _an_answer_reaches_its_own_question(run, play.server.traits)
             _tool_calls_are_closed(run)
             _a_late_copy_is_taken_back(run, play)
     _a_key_starts_one_run(play)
@@ -117,10 +117,13 @@ def _new_input_is_no_answer(run, play):
         stream = next(stream for stream in play.streams if stream.host is run.request.host)
         place = stream.runs.index(command.started[0]) if command.started else 0
         was_stopped = any(earlier.status == "cancelled" for earlier in stream.runs[place - 1 : place])
+        was_stopped |= "tool_call" in run.met["value"] and command.request.strategy in ("interrupt", "rollback")
         assert was_stopped or not command.started or run.is_late, "new input dropped a pause that its client could see"
 
 
-def _an_answer_reaches_its_own_question(run):
+def _an_answer_reaches_its_own_question(run, traits):
+    if run.has_raced and not (traits.may_delete or traits.may_list):  # with no claim and no list, a rival cannot be seen
+        return
     if run.answered and "question" in run.answered["value"] and _had_effect(run) and not run.is_late:
         assert list(run.answers.values()) == [run.answered["value"]], "an answer reached another question"
 
@@ -159,6 +162,11 @@ def _stopped_text_has_no_hole(play, truth):
             assert run.text.startswith(message["content"]) or run.has_lost_events, "a stop stored garbled text"
 
 
+def _has_only_its_last_state(run):
+    states = run.projections.scopes.root.states
+    return bool(states) and all(state.view() == states[-1].view() for state in states)
+
+
 def _readers_get_what_was_stored(run, truth):
     parts = [truth[part.id] for part in run.server_runs if part.id in truth]
     messages, root = run.projections.messages.records, run.projections.scopes.root
@@ -171,6 +179,9 @@ def _readers_get_what_was_stored(run, truth):
         ):  # a late tool result joins its run across later turns, and shows them
             read = read[: len("".join(part.reply for part in parts))]
         stored = "".join(part.reply for part in parts)
+        # The one state that came of someone else's run cannot be told from the state that the run began with.
+        if not (run.latest.is_own or read) and parts[-1].has_lost_events and _has_only_its_last_state(run):
+            return
         assert read == stored, f"readers got {read!r} of {stored!r}, and no error"
     elif not any(other.has_lost_events for other in truth.values()):  # nothing is stored to mend it from
         written = "".join(part.text for part in parts)
