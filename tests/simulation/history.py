@@ -93,6 +93,11 @@ def _race(rng, user):
             [*paused, *trouble, (30, user, "answer"), (soon, other, "answer"), (100, user, "answer")],
             [*paused, (30, user, "answer"), (rng.randrange(24), user, "die"), (soon, other, "answer")],
             [*paused, (30, user, "answer"), (0, user, "lose_events", "log", 1, rng.randrange(1, 12))],
+            [
+                (30, user, *_start(rng)),
+                (rng.randrange(40), user, "cancel", True),
+                (rng.randrange(4), user, *_start(rng)),
+            ],
             [(30, other, "open"), *trouble, (30, user, *keyed), (soon, other, *keyed)],
             [(30, user, *keyed), (rng.randrange(30), user, "die"), (soon, other, *keyed)],
         ]

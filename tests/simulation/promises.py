@@ -122,7 +122,9 @@ def _new_input_is_no_answer(run, play):
 
 
 def _an_answer_reaches_its_own_question(run, traits):
-    if run.has_raced and not (traits.may_delete or traits.may_list):  # with no claim and no list, a rival cannot be seen
+    if run.has_raced and not (
+        traits.may_delete or traits.may_list
+    ):  # with no claim and no list, a rival cannot be seen
         return
     if run.answered and "question" in run.answered["value"] and _had_effect(run) and not run.is_late:
         assert list(run.answers.values()) == [run.answered["value"]], "an answer reached another question"
