@@ -239,10 +239,13 @@ class MessageFold:
         return record.status != "completed" or record.is_damaged_form_of(message, was_resumed=self.was_resumed)
 
     def _resync(self, key: object, damaged: MessageRecord, message: Json) -> MessageRecord:
-        damaged.withdraw("resynced")
-        damaged.is_copy = True  # so that the call's usage counts once
-        if damaged in self._unstored:
-            self._unstored.remove(damaged)
+        # A token that comes after its message's end begins a second record with the same id.
+        others = [record for record in self._unstored if record is not damaged and record.id == damaged.id]
+        for part in (*(record for record in others if record.is_damaged_form_of(message, was_resumed=True)), damaged):
+            part.withdraw("resynced")
+            part.is_copy = True  # so that the call's usage counts once
+            if part in self._unstored:
+                self._unstored.remove(part)
         record = self._whole(damaged.namespace, message, damaged.node)
         record.replaces = damaged
         record.usage = record.usage or damaged.usage
