@@ -80,6 +80,8 @@ def check(ctx: Context, command: Command, searched_to: str | None) -> Procedure[
         return (yield from check(ctx, command, searched_to))
     outcome = None
     if run and needs_state:
+        if listing.is_guessed and request.answers:  # an unseen run may have ended since the state was read
+            state = yield from ctx.api.state()
         record = find(run.latest.id, listing.records) or {"status": "success"}
         outcome = outcome_of(record, state or None, () if state is None else run.pending)  # `None`: it is deleted
         seen = run.pending
