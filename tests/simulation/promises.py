@@ -153,6 +153,8 @@ def _a_late_copy_is_taken_back(run, play):
 
 def _a_key_starts_one_run(play):
     runs = [run for run in play.server.runs if run.request and _had_effect(run) and not run.is_late]
+    if not play.server.traits.may_delete:  # with no claim, only a sender that lives can take its run back
+        runs = [run for run in runs if not (run.has_raced and run.request.host.is_closed)]
     keys = Counter(run.request.command.request.key for run in runs)
     assert all(key is None or count == 1 for key, count in keys.items()), "a key started two runs"
 
