@@ -95,6 +95,10 @@ class MessageFold:
         if namespace not in self._conversations:
             self._conversations[namespace] = Conversation(items or [])
             self._note_earlier(items or [])
+            for key, message in replies_in(items or []).items() if self._unstored else ():
+                record = self._by_key.get(key)
+                if record in self._unstored and record.namespace == namespace:  # the graph's real first state was lost
+                    self._take_reply(namespace, key, message)
         elif items is not None:
             change = self._conversations[namespace].advance(items, step_is_over=step_is_over)
             self._take_change(namespace, change)
@@ -163,6 +167,11 @@ class MessageFold:
         """Whether a reply that was read has other text or calls in a stored state."""
         pairs = ((self._by_key.get(key), message) for key, message in self._replies_in(state).items())
         return any(record and not record.says(message) for record, message in pairs)
+
+    def is_since_pause(self, message: Any) -> bool:
+        """Whether the run goes on from a known conversation, which did not have this message."""
+        keys = {key for key, _, _ in keyed_messages([message])}
+        return bool(self._earlier) and keys.isdisjoint(self._earlier) and keys.isdisjoint(self._by_key)
 
     def unstored_texts(self) -> dict[str, str]:
         """By id, the replies that a stop has kept out of the conversation: the last of each node that was running."""
@@ -330,10 +339,13 @@ class MessageFold:
         return record.status != "completed" or record.is_damaged_form_of(message, was_resumed=self.was_resumed)
 
     def _resync(self, key: object, damaged: MessageRecord, message: Json) -> MessageRecord:
-        damaged.withdraw("resynced")
-        damaged.is_copy = True  # so that the call's usage counts once
-        if damaged in self._unstored:
-            self._unstored.remove(damaged)
+        # A token that comes after its message's end begins a second record with the same id.
+        others = [record for record in self._unstored if record is not damaged and record.id == damaged.id]
+        for part in (*(record for record in others if record.is_damaged_form_of(message, was_resumed=True)), damaged):
+            part.withdraw("resynced")
+            part.is_copy = True  # so that the call's usage counts once
+            if part in self._unstored:
+                self._unstored.remove(part)
         record = self._whole(damaged.namespace, message, damaged.node)
         record.replaces = damaged
         record.is_reply = damaged.is_reply

@@ -209,7 +209,10 @@ class RunState:
         if self.status != "interrupted" and not is_refused:
             return []
         # Only the events know the namespace of a graph that a tool invoked.
-        return self.as_shown(asked.get(item["interrupt_id"], item) for item in self.pending)
+        # Their question may be an earlier one with the same id.
+        return self.as_shown(
+            {**item, "namespace": asked.get(item["interrupt_id"], item)["namespace"]} for item in self.pending
+        )
 
     @property
     def pending(self) -> list[PendingInterrupt]:
@@ -276,9 +279,9 @@ class RunState:
     def hold(self) -> None:
         self._machine.on("hold")
 
-    def carry_on(self, server_run: ServerRun) -> None:
+    def carry_on(self, *server_runs: ServerRun) -> None:
         self._machine.on("carry_on")
-        self.server_runs.append(server_run)
+        self.server_runs += server_runs
 
     def stop(self) -> None:
         self._machine.on("stop")

@@ -198,8 +198,7 @@ class ThreadState:
 
     def carry_on_foreign(self, run: RunState, chain: list[Json], outcome: Outcome | None, state: Json | None) -> None:
         """Another client has answered the tools of `run`."""
-        for server_run in _server_runs(chain, outcome, run.projections):
-            run.carry_on(server_run)
+        run.carry_on(*_server_runs(chain, outcome, run.projections))
         run.note_answers(answers_of(chain[-1]), pending_in(state or {}), question_tags_of(chain[-1], state))
 
     def add_copied(self, state: Json) -> RunState:
@@ -216,6 +215,7 @@ class ThreadState:
         server_runs = _server_runs(chain, outcome, self._new_projections(None))
         run = RunState(server_runs, Settings.recorded(record), stats, self.channels)
         run.assistant_id = record.get("assistant_id")
+        run.latest.intake.follows_user = self._ends_with_user(as_dict(record.get("kwargs")).get("input"))
         run.note_answers(answers_of(record, state), pending_in(state or {}), question_tags_of(record, state))
         return run
 
