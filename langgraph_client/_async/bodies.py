@@ -78,9 +78,9 @@ class EventStream:
 
     async def read_all(self, deliver: Callable[[list[Frame]], None]) -> None:
         """As `read` until the end, for a caller that never waits."""
-        timeouts, tap = self.response.request.extensions["timeout"], self.response.extensions.get("tap")
+        timeouts = self.response.request.extensions["timeout"]
         try:
-            await in_batches(self._chunks, timeouts, self._parser.feed, deliver, tap)
+            await in_batches(self._chunks, timeouts, self._parser.feed, deliver)
         except LangGraphError:  # some are httpx's errors too
             raise
         except NETWORK_ERRORS as error:

@@ -8,6 +8,7 @@ import httpx
 from msgspec import Struct
 
 from langgraph_client._async.native.concurrency import Monitor
+from langgraph_client._core.rest.cookies import NoCookies
 from langgraph_client._core.rest.pool_shapes import Shape
 
 
@@ -38,8 +39,6 @@ class Pools:
 
     def _add(self) -> Pool:
         limits = self._shape.limits(earlier_pools=len(self._pools))
-        client = httpx.AsyncClient(transport=self._new_transport(limits))
-        # Each user has a jar elsewhere, and filling this one takes a tenth of a request's time.
-        client.cookies.extract_cookies = lambda response: None  # type: ignore[method-assign]
+        client = httpx.AsyncClient(transport=self._new_transport(limits), cookies=NoCookies())
         self._pools.append(Pool(client))
         return self._pools[-1]

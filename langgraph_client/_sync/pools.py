@@ -8,6 +8,7 @@ from collections.abc import Callable
 import httpx
 from msgspec import Struct
 
+from langgraph_client._core.rest.cookies import NoCookies
 from langgraph_client._core.rest.pool_shapes import Shape
 from langgraph_client._sync.native.concurrency import Monitor
 
@@ -39,8 +40,6 @@ class Pools:
 
     def _add(self) -> Pool:
         limits = self._shape.limits(earlier_pools=len(self._pools))
-        client = httpx.Client(transport=self._new_transport(limits))
-        # Each user has a jar elsewhere, and filling this one takes a tenth of a request's time.
-        client.cookies.extract_cookies = lambda response: None  # type: ignore[method-assign]
+        client = httpx.Client(transport=self._new_transport(limits), cookies=NoCookies())
         self._pools.append(Pool(client))
         return self._pools[-1]

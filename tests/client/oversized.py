@@ -74,8 +74,11 @@ async def use(client, how):
     elif how == "events":
         async for _ in client.http.stream("/custom", "GET"):
             pass
-    elif how in ("sse", "websocket"):
-        async with client.threads.stream(assistant_id="chat", transport=how, limits=Limits(4 * MB)) as thread:
+    elif how in ("sse", "sse start", "websocket"):
+        transport = how.removesuffix(" start")
+        async with client.threads.stream(assistant_id="chat", transport=transport, limits=Limits(4 * MB)) as thread:
+            if how != "sse":  # a command connects first. A reader alone may meet a REST route's answer first.
+                await thread.run.start(input={})
             await thread.output
     else:
         await client.threads.get("t")

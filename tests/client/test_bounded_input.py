@@ -30,6 +30,7 @@ REFUSALS = {
     **{("events", 200, body): LIMIT for body in ("empty data lines", "gzip")},
     **{("sse", 200, body): LIMIT for body in ("chunked", "empty data lines", "gzip of blank lines")},
     **{("sse", 200, body): PROTOCOL for body in ("gzip twice", "zstd")},
+    **{("sse start", 200, body): LIMIT for body in ("chunked", "empty data lines", "gzip of blank lines")},
     ("sse", 503, "chunked"): STATUS,
     **{("websocket", 503, body): LIMIT for body in ("declared", "chunked", "until close")},
     ("websocket", 503, "small gzip"): STATUS,

@@ -1,15 +1,12 @@
-"""The short ways from a socket to a stream's readers, on httpx's own transport and on aiohttp."""
+"""From a socket to a stream's readers, on httpx's own transport and on aiohttp."""
 
 import asyncio
-import contextvars
 import json
 import ssl
 
-import aiohttp
 import pytest
 import trustme
 
-from langgraph_client._async.native import plain, tap
 from tests.support.raw_server import CHUNKED, answer, chunk
 from tests.support.reading import hi
 
@@ -23,7 +20,7 @@ def install(request):
 
 
 def frame(number, name, data):
-    text = json.dumps(data, separators=(",", ":"))  # as the server writes it, which the short ways rely on
+    text = json.dumps(data, separators=(",", ":"))  # as the server writes it
     return chunk(f"event: {name}\r\ndata: {text}\r\nid: 1800000000000-{number}\r\n\r\n".encode())
 
 
@@ -32,6 +29,7 @@ def token(number):
 
 
 START = frame(0, "metadata", {"attempt": 1})
+STATE = b'{"values":{},"metadata":{"run_id":"r"}}'
 END = frame(8, "values", {}) + frame(9, "end", {}) + LAST_CHUNK
 
 
@@ -51,20 +49,14 @@ async def server(request, serve, monkeypatch, tmp_path):
             writer.write(HEAD + START)
             server.streams.put_nowait(writer)
         else:
-            writer.write(answer(b'{"values":{}}' if "/state" in asked else b'[{"run_id":"r","status":"success"}]'))
+            writer.write(answer(STATE if "/state" in asked else b'[{"run_id":"r","status":"success"}]'))
 
     server = await serve(*[step] * 20, tls=tls)
     server.streams = asyncio.Queue()
     return server
 
 
-@pytest.mark.parametrize("knows_the_library", [True, False], ids=["as it is", "with its private names gone"])
-async def test_each_token_comes_as_it_is_sent_and_the_connection_serves_the_next_stream(
-    connect, server, monkeypatch, knows_the_library
-):
-    if not knows_the_library:
-        monkeypatch.setattr(tap, "divert", lambda *_: False)
-        monkeypatch.setattr(plain, "wrap_transport", lambda *_: None)
+async def test_each_token_comes_as_it_is_sent_and_the_connection_serves_the_next_stream(connect, server):
     client, writers = connect(server.url), set()
     for _ in range(2):
         async with client.threads.stream(assistant_id="chat", transport="runs") as thread:
@@ -128,36 +120,15 @@ async def test_a_reader_that_stops_holds_the_server_up(connect, server):
     await parts.aclose()
 
 
-async def test_aiohttps_bytes_are_taken_with_no_task_in_the_readers_context_and_a_failure_is_the_readers(serve):
-    server, reader, taken = await serve(CHUNKED + chunk(b"early")), contextvars.ContextVar("reader"), []
-
-    def take(data):
-        taken.append((data, reader.get(), asyncio.current_task() is None))
-        if data != b"early":
-            raise KeyError
-        server.writers[0].write(chunk(b"a") + chunk(b"b"))
-
-    async with aiohttp.ClientSession() as session, session.get(server.url) as response:
-        reader.set("ours")
-        with pytest.raises(KeyError):
-            await tap.tap(response.connection.transport, response.content, take)
-    assert taken == [(b"early", "ours", False), (b"ab", "ours", True)]
-
-
 @pytest.mark.parametrize("backlog", [4097, 16385], ids="{} chunks".format)  # one over aiohttp's limits, old and new
-async def test_a_backlog_that_paused_aiohttps_parser_does_not_stall_what_follows(serve, backlog):
-    server, taken = await serve(CHUNKED + chunk(b"x") * backlog), bytearray()
-
-    def take(data):
-        taken.extend(data)
-        if len(taken) == backlog:
-            server.writers[0].write(chunk(b"a") + chunk(b"b") + LAST_CHUNK)
-
-    async with aiohttp.ClientSession() as session, session.get(server.url) as response:
-        while response.content.total_bytes < backlog and response.connection.transport.is_reading():
-            await asyncio.sleep(0)
-        await tap.tap(response.connection.transport, response.content, take)
-    assert taken == b"x" * backlog + b"ab"
+async def test_a_backlog_that_paused_the_parser_does_not_stall_what_follows(connect, server, backlog):
+    async with connect(server.url).threads.stream(assistant_id="chat", transport="runs") as thread:
+        await thread.run.start(input=hi())
+        writer, text = await server.streams.get(), aiter(thread.text)
+        writer.write(chunk(b"\n") * backlog + token(1))
+        assert await anext(text) == "w1"
+        writer.write(token(2) + token(3) + END)
+        assert [rest async for rest in text] == ["w2", "w3"]
 
 
 async def test_a_loop_whose_task_factory_takes_no_context_can_stream(connect, server):
@@ -170,26 +141,3 @@ async def test_a_loop_whose_task_factory_takes_no_context_can_stream(connect, se
             assert [text async for text in thread.text] == ["w1"]
     finally:
         loop.set_task_factory(None)
-
-
-async def test_aiohttp_has_its_socket_back_once_the_body_has_ended(serve):
-    server = await serve(CHUNKED + chunk(b"early"))
-    async with aiohttp.ClientSession() as session, session.get(server.url) as response:
-        transport, protocol = response.connection.transport, response.connection.protocol
-        await tap.tap(transport, response.content, lambda _: server.writers[0].write(LAST_CHUNK))
-        assert (response.content.at_eof(), transport.get_protocol()) == (True, protocol)
-
-
-@pytest.mark.parametrize("install", ["async"])
-async def test_httpxs_socket_stays_on_the_loop_between_tokens(connect, server, monkeypatch):
-    async with connect(server.url).threads.stream(assistant_id="chat", transport="runs") as thread:
-        await thread.run.start(input=hi())
-        writer, text, removed = await server.streams.get(), aiter(thread.text), []
-        writer.write(token(1))
-        await anext(text)
-        with monkeypatch.context() as patch:
-            patch.setattr(asyncio.get_running_loop(), "_remove_reader", removed.append)
-            for number in range(2, 6):
-                writer.write(token(number))
-                await anext(text)
-    assert removed == []

@@ -1,13 +1,8 @@
 """What a client meets in a user's program: settings from files, proxies, and other releases of its libraries."""
 
-import asyncio
-import ssl
-from types import SimpleNamespace
-
 import httpx
 import httpx2
 import pytest
-import trustme
 
 from langgraph_client import RetryPolicy, errors
 from langgraph_client._core.rest import internals
@@ -130,24 +125,7 @@ async def test_a_proxy_that_refuses_the_tunnel_is_pointed_at_and_not_asked_again
 def test_each_private_name_can_be_done_without():
     assert internals.tls_and_proxy_of(object(), httpx.URL(URL)) is None
     assert internals.withheld_by(object()) == b""
-    assert not internals.divert(object(), [])
-    internals.wrap_transport(object(), list)
     internals.forget_connections(object())
-    transport = SimpleNamespace(_ssl_protocol=SimpleNamespace(max_size=1 << 18, _ssl_buffer=bytes(1 << 18)))
-    internals.shrink_tls_buffer(transport)
-    assert transport._ssl_protocol.max_size == len(transport._ssl_protocol._ssl_buffer) == 1 << 18
-
-
-async def test_this_asyncio_has_the_tls_buffer_that_is_shrunk(serve):
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    (authority := trustme.CA()).issue_cert("127.0.0.1").configure_cert(tls)
-    authority.configure_trust(trusting := ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
-    port = httpx.URL((await serve(tls=tls)).url).port
-    _, writer = await asyncio.open_connection("127.0.0.1", port, ssl=trusting)
-    internals.shrink_tls_buffer(writer.transport)
-    assert len(writer.transport._ssl_protocol.get_buffer(-1)) == 16 * 1024
-    writer.close()
-    await writer.wait_closed()
 
 
 @once_per_flavour

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import asyncio
 import types
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator
+from collections.abc import AsyncIterator, Callable, Coroutine, Generator
 from contextlib import suppress
 from time import monotonic
 from typing import Any, TypeVar
@@ -27,12 +27,10 @@ async def in_batches(
     timeouts: dict[str, float | None],
     parse: Callable[[bytes], T],
     take: Callable[[T], object],
-    tap: Callable[[_Take], Awaitable[None]] | None = None,
 ) -> None:
     """Give `take` the chunks, parsed, joining those that come with no wait between them. None is held during a wait.
 
     `timeouts` are the request's. That for reading is taken over from the transport, and raises `TimeoutError`.
-    `tap` is the transport's own way to do the same, if it has one. `chunks` then has what it leaves.
     """
     silence, timeouts["read"] = _Silence(timeouts["read"]), None
 
@@ -42,8 +40,6 @@ async def in_batches(
 
     try:
         async with silence.deadline:
-            if tap:
-                await tap(hear)
             await _join_between_waits(chunks, hear)
     finally:
         silence.stop()

@@ -9,7 +9,7 @@ import asyncio
 import ssl
 import sys
 import weakref
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 from functools import cached_property
 from types import FunctionType
 from typing import Any
@@ -38,8 +38,7 @@ from aiohttp.abc import AbstractStreamWriter
 from aiohttp.http import HttpProcessingError
 from yarl import URL
 
-from langgraph_client._async.native.tap import tap
-from langgraph_client._core.rest.internals import shrink_tls_buffer, withheld_by
+from langgraph_client._core.rest.internals import withheld_by
 
 _LONGEST_HEADER = 100 * 1024  # as in httpcore
 _FAILURES = (ClientError, HttpProcessingError, OSError, RuntimeError, ValueError)
@@ -87,12 +86,8 @@ class FastTransport(httpx.AsyncHTTPTransport):
             timeout=ClientTimeout(connect=timeout.get("connect"), sock_read=timeout.get("read")),
             allow_redirects=False,
         )
-        if response.connection:
-            shrink_tls_buffer(response.connection.transport)
         download = _Download(response, timeout, self._aborts)
-        extensions: dict[str, Any] = {"reason_phrase": (response.reason or "").encode(errors="replace")}
-        if request.extensions.get("events") and "content-encoding" not in response.headers:
-            extensions["tap"] = download.tap
+        extensions = {"reason_phrase": (response.reason or "").encode(errors="replace")}
         return httpx.Response(response.status, headers=response.raw_headers, stream=download, extensions=extensions)
 
     async def aclose(self) -> None:
@@ -167,11 +162,6 @@ class _Download(httpx.AsyncByteStream):
         except _FAILURES as error:
             yield withheld_by(content)
             raise _in_httpx(error) from None
-
-    def tap(self, take: Callable[[bytes], None]) -> Awaitable[None]:
-        self._renew_timeout()
-        connection = self._response.connection
-        return tap(connection.transport if connection else None, self._response.content, take)
 
     async def aclose(self) -> None:
         self._abort()

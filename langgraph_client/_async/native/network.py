@@ -18,9 +18,7 @@ OLDEST_AIOHTTP, NEXT_AIOHTTP = (3, 13), (4, 0)
 def new_transport(tls: ssl.SSLContext, limits: httpx.Limits, proxy: str | None) -> httpx.AsyncBaseTransport:
     if fast := _fast_transport(proxy):
         return fast(tls, limits)
-    from langgraph_client._async.native.plain import PlainTransport  # as in httpx, httpcore is imported late
-
-    return PlainTransport(verify=tls, limits=limits, proxy=proxy)
+    return httpx.AsyncHTTPTransport(verify=tls, limits=limits, proxy=proxy)
 
 
 def can_pool_many(proxy: str | None) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Mapping
 from copy import copy
 from functools import lru_cache
 from hashlib import sha256
+from http.cookiejar import CookieJar
 from typing import TypeVar
 
 import httpx
@@ -26,6 +27,13 @@ _NAME_NO_USER = {
 }
 
 _Client = TypeVar("_Client", httpx.Client, httpx.AsyncClient)
+
+
+class NoCookies(CookieJar):
+    """The jar of an httpx client that all users share. It stays empty."""
+
+    def extract_cookies(self, response: object, request: object) -> None:
+        pass
 
 
 def new_jars() -> Callable[[Hashable], httpx.Cookies]:

@@ -3,15 +3,10 @@
 from __future__ import annotations
 
 from base64 import b64decode
-from collections import deque
-from contextlib import suppress
-from functools import cache
 from ssl import SSLContext
 from typing import Any
 
 import httpx
-
-_TLS_BUFFER = 16 * 1024  # the largest TLS record
 
 
 def tls_and_proxy_of(client: Any, url: httpx.URL) -> tuple[SSLContext | None, str | None] | None:
@@ -39,54 +34,9 @@ def forget_connections(client: Any) -> None:
             pool._connections = []
 
 
-def socket_under(stream: object) -> object:
-    """The anyio stream that one of httpcore's wraps."""
-    return getattr(stream, "_stream", None) if type(stream).__name__ == "AnyIOStream" else None
-
-
-def wrap_transport(socket: Any, wrapper: Any) -> None:
-    """Put `wrapper`, a class, between an anyio stream and asyncio's transport, unless it is there already."""
-    while hasattr(socket, "transport_stream"):  # TLS
-        socket = socket.transport_stream
-    if hasattr(transport := getattr(socket, "_transport", None), "pause_reading") and type(transport) is not wrapper:
-        socket._transport = wrapper(transport)
-
-
 def withheld_by(reader: Any) -> bytes:
     """What reached an aiohttp reader before it failed. Without it, a resumable stream asks for those bytes again."""
     try:
         return b"".join(reader._buffer)
     except (AttributeError, TypeError):
         return b""
-
-
-def divert(reader: Any, pieces: list[bytes]) -> bool:
-    """Have an empty aiohttp reader only append to `pieces`, and never pause the socket. Says whether it will."""
-    with suppress(AttributeError, TypeError):
-        if isinstance(reader._buffer, deque) and hasattr(reader, "_http_chunk_splits"):
-            reader.__class__ = _diverted(reader.__class__)
-            reader._buffer, reader._http_chunk_splits = pieces, None
-            return True
-    return False
-
-
-@cache
-def _diverted(reader_class: type) -> type:
-    class DivertedReader(reader_class):  # type: ignore[misc]
-        __slots__ = ()
-        # The parser calls these for each token. A built-in does nothing at less cost than an empty method.
-        begin_http_chunk_receiving = end_http_chunk_receiving = tuple
-
-        def feed_data(self, data: bytes, size: int = 0) -> None:
-            self._buffer.append(data)
-
-    return DivertedReader
-
-
-def shrink_tls_buffer(transport: Any) -> None:
-    """asyncio keeps 256 KB for each TLS connection, which is four times all else that an idle stream holds."""
-    with suppress(AttributeError):
-        tls = transport._ssl_protocol
-        if min(tls.max_size, len(tls._ssl_buffer), len(tls._ssl_buffer_view)) > _TLS_BUFFER:
-            tls.max_size, tls._ssl_buffer = _TLS_BUFFER, bytearray(_TLS_BUFFER)
-            tls._ssl_buffer_view = memoryview(tls._ssl_buffer)

@@ -13,7 +13,6 @@ def in_batches(
     timeouts: dict[str, float | None],
     parse: Callable[[bytes], T],
     take: Callable[[T], object],
-    tap: None = None,
 ) -> None:
     for chunk in chunks:  # the socket itself times each read
         take(parse(chunk))

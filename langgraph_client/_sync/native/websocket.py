@@ -20,15 +20,13 @@ _SILENT = logging.Logger("langgraph_client.websocket", logging.CRITICAL)
 
 
 class _Connection(ClientConnection):
+    def send_data(self) -> None:
+        """websockets calls this after each read."""
+        super().send_data()
+        if self.protocol.handshake_exc:  # websockets would read a refused answer to its end, and it may have none
+            abort(self.socket)
+
     def handshake(self, *args: Any, **kwargs: Any) -> None:
-        receive_data = self.protocol.receive_data
-
-        def receive_until_refused(data: bytes | bytearray) -> None:
-            receive_data(data)
-            if self.protocol.handshake_exc:  # websockets would read a refused answer to its end, and it may have none
-                abort(self.socket)
-
-        self.protocol.receive_data = receive_until_refused  # type: ignore[method-assign]
         try:
             with on_cancel(lambda: abort(self.socket)):
                 super().handshake(*args, **kwargs)
@@ -38,8 +36,6 @@ class _Connection(ClientConnection):
             if isinstance(error, InvalidStatus) and "location" in error.response.headers:
                 del error.response.headers["location"]  # newer releases would follow it, and take the key along
             raise
-        finally:
-            del self.protocol.receive_data
 
 
 class Socket:
