@@ -47,22 +47,3 @@ validation:
 
 plugins:
   - search
-  - mkdocstrings:
-      handlers:
-        python:
-          paths: [.]
-          options:
-            heading_level: 3
-            show_root_heading: true
-            show_root_full_path: false
-            show_source: false
-            show_bases: false
-            show_if_no_docstring: true
-            show_attribute_values: false
-            show_signature_annotations: true
-            separate_signature: true
-            line_length: 90
-            inherited_members: true
-            members_order: source
-            docstring_section_style: list
-            filters: ["!^_"]
