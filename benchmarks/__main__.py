@@ -6,15 +6,12 @@ import argparse
 import os
 import platform
 import re
-import subprocess
 from importlib.metadata import version
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from benchmarks import tables, tape_server
-from benchmarks.footprint import ROOT
 from benchmarks.processes import allow_many_sockets, serving
-from benchmarks.tables.bench import Bench
+from benchmarks.tables import Bench
 
 
 def machine() -> str:
@@ -25,32 +22,24 @@ def machine() -> str:
     return f"{hardware}, Python {platform.python_version()}, {libraries}"
 
 
-def check_out(commit: str, folder: str) -> str:
-    archive = subprocess.check_output(["git", "archive", "--end-of-options", commit, "langgraph_client"], cwd=ROOT)
-    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-    return folder
-
-
 def main() -> None:
     by_name = {table.__name__: table for table in tables.ALL}
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="TABLE", help=f"{', '.join(by_name)}; by default, all")
-    parser.add_argument("--repeats", type=int, default=3, help="measurements behind each time")
-    parser.add_argument("--against", metavar="COMMIT", help="also measure that commit's client, where a table compares")
-    parser.add_argument("--quick", action="store_true", help="tiny runs on the tape server, to check that they work")
+    parser.add_argument("--repeats", type=int, default=5, help="measurements behind each time")
+    parser.add_argument("--quick", action="store_true", help="tiny runs, to check that they work")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - by_name.keys():
         parser.error(f"there is no table {unknown.pop()!r}")
     if arguments.repeats < 1:
         parser.error("--repeats must be 1 or more")
-    chosen = [by_name[name] for name in arguments.names] or (tables.SELF_CONTAINED if arguments.quick else tables.ALL)
+    chosen = [by_name[name] for name in arguments.names] or tables.ALL
 
     os.environ["no_proxy"] = "127.0.0.1"
     allow_many_sockets()
     print(machine())
-    with TemporaryDirectory() as folder, serving(tape_server.serve) as url:
-        earlier = check_out(arguments.against, folder) if arguments.against else None
-        bench = Bench(url, 1 if arguments.quick else arguments.repeats, arguments.quick, earlier)
+    with serving(tape_server.serve) as url:
+        bench = Bench(url, 1 if arguments.quick else arguments.repeats, arguments.quick)
         for table in chosen:
             rows = table(bench)
             heading = next(rows)

@@ -7,10 +7,10 @@ import re
 import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-_START = re.compile(rb"POST \S+/(commands|runs/stream) ")
+_REQUEST = re.compile(rb"[A-Z]+ /\S* HTTP/1.1\r\n")
 
 
 def serve(listener: socket.socket, port: int, round_trip: float) -> None:
@@ -39,19 +39,30 @@ async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, dela
 
 
 @dataclass
-class Meter:
-    """The bytes that the server has sent, headers included: so far, and by the latest request that started a run."""
+class Traffic:
+    """`received` is the bytes that the server has sent, headers included."""
 
-    url: str = ""
+    requests: int = 0
     received: int = 0
-    received_before_start: int = 0
+
+
+@dataclass
+class Meter:
+    url: str
+    traffic: Traffic = field(default_factory=Traffic)
+
+    def reset(self) -> Traffic:
+        """Gives the traffic so far, and counts from zero again."""
+        so_far = self.traffic
+        self.traffic = Traffic()
+        return so_far
 
     def note_request(self, data: bytes) -> None:
-        if _START.match(data):
-            self.received_before_start = self.received
+        if _REQUEST.match(data):
+            self.traffic.requests += 1
 
     def note_reply(self, data: bytes) -> None:
-        self.received += len(data)
+        self.traffic.received += len(data)
 
 
 @asynccontextmanager
@@ -60,7 +71,7 @@ async def metered(url: str) -> AsyncIterator[Meter]:
         with suppress(asyncio.CancelledError):  # asyncio would log it
             from_server, to_server = await asyncio.open_connection("127.0.0.1", urlsplit(url).port)
             await asyncio.gather(
-                _tap(reader, to_server, meter.note_request), _tap(from_server, writer, meter.note_reply)
+                _count(reader, to_server, meter.note_request), _count(from_server, writer, meter.note_reply)
             )
 
     server = await asyncio.start_server(connect, "127.0.0.1", 0)
@@ -71,7 +82,7 @@ async def metered(url: str) -> AsyncIterator[Meter]:
         server.close()
 
 
-async def _tap(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, note: Callable[[bytes], None]) -> None:
+async def _count(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, note: Callable[[bytes], None]) -> None:
     with suppress(ConnectionError):
         while data := await reader.read(1 << 20):
             note(data)
