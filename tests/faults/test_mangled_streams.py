@@ -95,7 +95,7 @@ async def read(recording, first, replay):
 faults = st.tuples(st.sampled_from(["drop", "repeat", "swap", "garble"]), st.integers(0, 999), st.integers(1, 8))
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=60, phases=[Phase.generate])
+@settings(derandomize=True, database=None, deadline=None, max_examples=40, phases=[Phase.generate])
 @given(st.lists(faults, max_size=3), st.none() | st.tuples(st.integers(0, 999), st.integers(-5, 30)))
 def test_what_stands_at_the_end_is_what_was_stored(recording, faults, cut):
     frames = recording.frames

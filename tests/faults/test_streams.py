@@ -152,17 +152,21 @@ async def test_busy_gateways_are_tried_again_and_counted(network, real_url):
     await side_by_side(scenario, [429, 502, 503])
 
 
-async def test_retry_after_is_honoured_in_seconds_and_as_a_date(network, fake_url, transport):
+async def test_retry_after_is_honoured_in_seconds_and_as_a_date(network, fake_url):
     async def scenario(form, on):
         net, began = network(fake_url), time.monotonic()
-        later = "1" if form == "seconds" else formatdate(time.time() + 2, usegmt=True)
+        later = "1" if form == "seconds" else formatdate(time.time() + 4, usegmt=True)
         async with net.stream("chat") as thread:
-            net.plan("cut", at=b'"w2 "')
-            is_connected = on == "stream" and transport != "runs"  # the first is the thread's, which is not retried
-            net.plan("answer", on, status=429, headers={"retry-after": later}, skip=is_connected)
-            await thread.run.start(input=hi(delay=0.02))
-            assert await tokens(thread.messages) == [words("w")]
-        assert net.seen(on)[-1].time - began >= 1
+            busy = {"status": 429, "headers": {"retry-after": later}}
+            if on == "command":
+                net.plan("answer", on, **busy)
+            await thread.run.start(input=hi(tokens=20, delay=0.05))
+            if on == "stream":  # only now, since the thread's own connection is not retried
+                net.plan("answer", on, **busy)
+                net.plan("cut", at=b'"w19 "')
+            assert await tokens(thread.messages) == [words("w", 20)]
+        refused, retried = net.seen(on)[-2:]
+        assert retried.time - refused.time >= 1 if form == "seconds" else retried.time - began >= 3
 
     await side_by_side(scenario, ["seconds", "date"], ["stream", "command"])
 

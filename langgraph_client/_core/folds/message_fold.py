@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from itertools import takewhile
 from typing import Any
 
 from langgraph_client._core.blocks import gist_of
@@ -241,6 +242,9 @@ class MessageFold:
 
     def _take_writes_as_state(self, namespace: Namespace, node: str, items: list[Any]) -> None:
         """With no states, writes are all that ends a step. As in a state, only the latest reply can be taken back."""
+        removed = [item.get("id") for item in dicts_in(items) if item.get("type") == "remove"]
+        if self.records and self.records[-1].namespace == namespace and removed == [self.records[-1].id]:
+            self.records[-1].withdraw("removed")
         for key, message in replies_in(items).items():
             record = self._by_key.get(key)
             if record and record.status == "completed" and (not record.stored or record is self.records[-1]):
@@ -273,10 +277,16 @@ class MessageFold:
         for key, message in change.added.items():
             # What a subgraph hands up has been stored there, and only its last reply can yet be taken back.
             known = self._by_key.get(key)
-            if key != last and known and known.stored and known.is_reply and not known.withdrawn:
+            is_stored = known and known.stored and known.is_reply and not known.withdrawn
+            if known and is_stored and (key != last or self._is_followed(known)):
                 self._note_stored(namespace, known)
             elif key not in self._earlier or (key == last and self._conversations[namespace].has_twice(key)):
                 self._take_reply(namespace, key, message)
+
+    def _is_followed(self, record: MessageRecord) -> bool:
+        """Whether its graph has stored a later reply."""
+        later = takewhile(lambda other: other is not record, reversed(self.records))
+        return any(other.stored and other.namespace == record.namespace for other in later)
 
     def _written_within(self, namespace: Namespace, key: object) -> MessageRecord | None:
         """A subgraph may trim its own copy of the conversation, so it cannot take back its parent's reply."""

@@ -66,6 +66,7 @@ class Intake:
         self._open_tasks: dict[object, object] = {}  # the root graph's, with their nodes
         self._last_was_interrupt = False
         self._has_heard_message = False
+        self._heard_in: set[Namespace] = set()
 
     @property
     def is_holding(self) -> bool:
@@ -180,6 +181,10 @@ class Intake:
             self._held = [event]
             self.projections.count(event.size)
             return
+        parent = self.last_states.get(namespace[:-1])
+        is_late = namespace in self._heard_in and namespace not in self.last_states and self.follows_user
+        if is_late and parent and is_prefix(parent.view(), state, self.projections.messages_key):
+            self.projections.harvest(namespace, parent.view(), is_live=False)  # in place of its lost first state
         self.has_begun = True
         self._hear(namespace)
         self.projections.keep(event)
@@ -213,6 +218,7 @@ class Intake:
 
     def _note_step(self, event: Event) -> None:
         self._has_heard_message |= isinstance(event, MessageEvent)
+        self._heard_in.add(event.namespace)
         if isinstance(event, Task):
             self._note_task(event.namespace, as_dict(event.data.view()))
         elif isinstance(event, Update):
