@@ -64,6 +64,8 @@ def spans_of(parts):
                 assert span and not span.end, f"{part} ends nothing"
                 span.end = part
             case MessageWithdrawn():
+                if span and span.withdrawn:  # a late or repeated frame has split a message in two
+                    span = next((each for each in spans if _key_of(each.start) == key and not each.withdrawn), None)
                 assert span and span.end and not span.withdrawn, f"{part} follows no end"
                 span.withdrawn = part.reason
             case State() if part.namespace != last.namespace:

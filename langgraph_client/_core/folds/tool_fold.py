@@ -173,6 +173,10 @@ class ToolFold:
         call_id = str(message.get("tool_call_id"))
         # A tool's events come under its graph's namespace, or under that of its own task.
         places = [place for place, other in self._calls if other == call_id and namespace in (place, place[:-1])]
+        # A handoff's result may first show in the next agent's state.
+        places = places or [
+            call.namespace for call in self._running(namespace[:-1]) if _hands_to(call, call_id, namespace)
+        ]
         if not places:
             asked = unanswered[0] if unanswered else {}
             self._begin(namespace, call_id, asked.get("name") or message.get("name"), asked.get("args"))
@@ -192,3 +196,8 @@ class ToolFold:
 
     def _running(self, under: Namespace) -> list[ToolRecord]:
         return [call for call in self._calls.values() if call.status == "running" and is_within(call.namespace, under)]
+
+
+def _hands_to(call: ToolRecord, call_id: str, namespace: Namespace) -> bool:
+    nodes = {place[-1].partition(":")[0] for place in (call.namespace, namespace) if place}
+    return call.id == call_id and len(call.namespace) == len(namespace) and len(nodes) == 2
