@@ -162,7 +162,7 @@ class MessageFold:
             if (record := self._by_key.get(key)) and (record.stored or record.stands_for(message)):
                 record.stored = message
                 record.usage = record.usage or as_dict(message.get("usage_metadata")) or None
-                self._scopes.root.last_stored = [] if record.namespace else [record]
+                self._replies.arrive(record)  # a message that was mended has arrived out of turn
 
     def disagrees_with(self, state: Any) -> bool:
         """Whether a reply that was read has other text or calls in a stored state."""

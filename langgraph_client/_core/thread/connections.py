@@ -15,7 +15,13 @@ from langgraph_client._core.timings import CONNECT_WAIT, QUIET, REPLAY_WAIT
 from langgraph_client._core.wire.protocol.demux import Demux
 from langgraph_client._core.wire.runs.silence import Silence
 from langgraph_client._core.wire.sse import Frame
-from langgraph_client.errors import ConflictError, LangGraphError, NotFoundError, PermissionDeniedError
+from langgraph_client.errors import (
+    APIConnectionError,
+    ConflictError,
+    LangGraphError,
+    NotFoundError,
+    PermissionDeniedError,
+)
 
 
 class RunConnection:
@@ -172,6 +178,10 @@ class Subscription:
                 yield from self._open(channels, latest_run)
 
     def _open(self, channels: frozenset[str], latest_run: str | None) -> Procedure[None]:
+        earlier = self.connection and self.connection.error
+        if isinstance(earlier, APIConnectionError) and not earlier.retryable:  # as by a proxy that refuses WebSockets
+            self.connection = None
+            raise earlier
         if connection := self.connect(channels, latest_run):
             yield Wait(lambda: connection.is_open or connection.error, CONNECT_WAIT)
             yield Wait(lambda: connection.is_live or connection.error, REPLAY_WAIT)

@@ -69,7 +69,9 @@ class RunHistory:
             for checkpoint in page:
                 if self.is_own(checkpoint) or _id_of(checkpoint) < created:
                     return checkpoint
-            page = yield from self._page(limit=_PAGE, before=_id_of(page[-1]))
+            oldest = _id_of(page[-1])
+            page = yield from self._page(limit=_PAGE, before=oldest)
+            page = [checkpoint for checkpoint in page if _id_of(checkpoint) < oldest]  # it may ignore `before`
         return None
 
     def walk(
