@@ -6,7 +6,7 @@ import asyncio
 from pathlib import Path
 from typing import Any
 
-from graphs import Caller, Scripted, State, chain, reply, say, words
+from graphs import Caller, Scripted, State, add, chain, reply, say, words
 from langchain.agents import create_agent
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import tool
@@ -48,6 +48,8 @@ async def wait(config: RunnableConfig) -> str:
 
 gated_tool = create_agent(Caller(calls=[("wait", {})]), [wait], name="gated_tool")
 gated_child = chain("gated_child", transformers=(ToolCallTransformer,), child=gated_tool, finish=say("w"))
+# The server cannot encode this number, and so fails on the thread's state too.
+huge_argument = create_agent(Caller(calls=[("add", {"a": 10**29, "b": 1})]), [add], name="huge_argument")
 
 _tried: set[str] = set()
 

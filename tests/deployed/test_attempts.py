@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 
 from langgraph_client import RetryPolicy, get_client, get_sync_client
-from langgraph_client.errors import APIConnectionError, StreamGapError
+from langgraph_client.errors import APIConnectionError, RunFailedError, StreamGapError
 from servers import free_port, real_server
 from tests.deployed.conftest import TRANSPORTS, bearer, new_thread
 from tests.faults.conftest import ALWAYS, IMPATIENT, side_by_side
@@ -132,3 +132,21 @@ async def test_a_restart_in_a_reply_abandons_it_and_streams_the_next_attempt_who
                     assert await texts(thread.messages) == ["".join(words("w", 150))]
                     with pytest.raises(StreamGapError):
                         await collect(thread.events)
+
+
+@pytest.mark.parametrize("status", [500, 429])
+async def test_a_raw_stream_rejoins_after_a_passing_fault_that_the_server_reports(network, real_url, status):
+    net = network(real_url)
+    frame = b'event: error\ndata: {"error": "HTTPException", "message": "%d: try again"}\n\n' % status
+    net.plan("inject", at=b'"w2 "', body=frame)
+    parts = net.client.runs.stream(
+        await new_thread(net), "chat", input=hi(delay=0.05), stream_mode="messages-tuple", stream_resumable=True
+    )
+    assert "".join([part.data[0]["content"] async for part in parts if part.event != "metadata"]) == "".join(words("w"))
+
+
+async def test_a_run_whose_state_the_server_cannot_give_fails_soon(network, deployed_url):
+    net = network(deployed_url, retry=RetryPolicy())
+    async with net.stream("huge_argument", await new_thread(net)) as thread, asyncio.timeout(20):
+        with pytest.raises(RunFailedError):
+            await (await thread.run.send("hi")).output
