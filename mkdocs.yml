@@ -11,13 +11,20 @@ nav:
   - Basics:
       - Start here: index.md
       - Tutorial: tutorial.md
+      - One call: ask.md
       - Conversations: chat.md
+      - A user's chats: chats.md
+      - Snapshots: snapshots.md
       - Parts: parts.md
       - Stopping a run: stopping.md
       - Moving from langgraph-sdk: migration.md
   - How-tos:
       - Subagents and deep agents: subagents.md
       - Multi-agent graphs: multi-agent.md
+      - Delegating to a remote agent: delegate.md
+      - A chat bot: chat-bot.md
+      - Streamlit: streamlit.md
+      - Long jobs and webhooks: long-jobs.md
       - Structured output: structured-output.md
       - Custom events: custom-events.md
       - Client-side tools: client-tools.md

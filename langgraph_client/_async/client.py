@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from types import EllipsisType
-from typing import Self
+from typing import Self, Unpack
+from uuid import UUID
 
 import httpx
 
 from langgraph_client._async.bodies import MAX_REPLY_BYTES
 from langgraph_client._async.http import Http
+from langgraph_client._async.jobs.ask import ask
+from langgraph_client._async.jobs.chats import Chats
+from langgraph_client._async.jobs.delegate import delegate
+from langgraph_client._async.jobs.turn import TurnOptions
 from langgraph_client._async.native.concurrency import run_to_end
 from langgraph_client._async.resources.assistants import AssistantsClient
 from langgraph_client._async.resources.base import Headers, Params
@@ -19,7 +24,10 @@ from langgraph_client._async.resources.runs import RunsClient
 from langgraph_client._async.resources.store import StoreClient
 from langgraph_client._async.resources.threads import ThreadsClient
 from langgraph_client._async.server import Server
+from langgraph_client._core.chat.user_input import Content
 from langgraph_client._core.codec import as_dict
+from langgraph_client._core.jobs.handlers import OnApproval, OnInterrupt
+from langgraph_client._core.jobs.result import Result
 from langgraph_client._core.options import RetryPolicy, require_number, require_type
 from langgraph_client._core.rest.api_keys import key_from_environment
 from langgraph_client._core.rest.client_options import ClientOptions, Timeout, wrong_class
@@ -40,6 +48,58 @@ class LangGraphClient:
         self.crons = CronClient(self._http)
         self.store = StoreClient(self._http)
         self.http = HttpClient(self._http)
+
+    async def ask(
+        self,
+        assistant_id: str,
+        content: Content | None = None,
+        *,
+        thread_id: str | UUID | None = None,
+        on_approval: OnApproval | None = None,
+        on_interrupt: OnInterrupt | None = None,
+        timeout: float | None = None,
+        **options: Unpack[TurnOptions],
+    ) -> Result:
+        """Run one whole turn, through its pauses. A failed run raises. A caller that is cancelled cancels the run.
+
+        Args:
+            assistant_id: An assistant's id, or a graph's name.
+            content: As `send` takes it. For a graph that is no chat, give only `input=`.
+            thread_id: Without one, the turn gets a thread of its own, which is deleted unless it is left paused.
+            on_approval: Gives the `Decision` on an `Approval`. Without it, an approval leaves the turn paused.
+            on_interrupt: Gives the answer to any other interrupt. Either handler may be async.
+            timeout: Seconds for the whole turn. After them the run is cancelled, and `TimeoutError` is raised.
+            **options: Those of `send`. Also `tools`, `before_tool`, `after_tool`, `reply_nodes`, `messages_key`,
+                `headers`, `transport`, `idle_timeout` and `limits`, as `threads.stream` takes them.
+        """
+        return await ask(self._http, assistant_id, content, thread_id, on_approval, on_interrupt, timeout, options)
+
+    async def delegate(
+        self,
+        assistant_id: str,
+        content: Content | None = None,
+        *,
+        key: str,
+        timeout: float | None = None,
+        **options: Unpack[TurnOptions],
+    ) -> Result:
+        """`ask`, for a node or a tool of a LangGraph graph. The remote agent's questions pause the calling graph.
+
+        However often the node is run again, the content is sent once, and each answer reaches its own question once.
+
+        Args:
+            assistant_id: The remote assistant's id, or its graph's name.
+            content: As for `ask`.
+            key: With the calling thread, it names the remote thread, which is kept. Each delegation of one node or
+                tool call needs its own, such as the call's id.
+            timeout: Seconds until the remote agent's next pause, or its end.
+            **options: Those of `ask`, but for `idempotency_key`.
+        """
+        return await delegate(self._http, assistant_id, content, key, timeout, options)
+
+    def chats(self, user: str) -> Chats:
+        """The conversations of the user with this id. It sends nothing."""
+        return Chats(self._http, user)
 
     def with_options(
         self,

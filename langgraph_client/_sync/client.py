@@ -5,11 +5,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from types import EllipsisType
-from typing import Self
+from typing import Self, Unpack
+from uuid import UUID
 
 import httpx
 
+from langgraph_client._core.chat.user_input import Content
 from langgraph_client._core.codec import as_dict
+from langgraph_client._core.jobs.handlers import OnApproval, OnInterrupt
+from langgraph_client._core.jobs.result import Result
 from langgraph_client._core.options import RetryPolicy, require_number, require_type
 from langgraph_client._core.rest.api_keys import key_from_environment
 from langgraph_client._core.rest.client_options import ClientOptions, Timeout, wrong_class
@@ -17,6 +21,10 @@ from langgraph_client._core.rest.requests import server_url
 from langgraph_client._host.detection import IN_PROCESS_URL, is_own_server_meant
 from langgraph_client._sync.bodies import MAX_REPLY_BYTES
 from langgraph_client._sync.http import Http
+from langgraph_client._sync.jobs.ask import ask
+from langgraph_client._sync.jobs.chats import SyncChats
+from langgraph_client._sync.jobs.delegate import delegate
+from langgraph_client._sync.jobs.turn import TurnOptions
 from langgraph_client._sync.native.concurrency import run_to_end
 from langgraph_client._sync.resources.assistants import SyncAssistantsClient
 from langgraph_client._sync.resources.base import Headers, Params
@@ -43,6 +51,58 @@ class SyncLangGraphClient:
         self.crons = SyncCronClient(self._http)
         self.store = SyncStoreClient(self._http)
         self.http = SyncHttpClient(self._http)
+
+    def ask(
+        self,
+        assistant_id: str,
+        content: Content | None = None,
+        *,
+        thread_id: str | UUID | None = None,
+        on_approval: OnApproval | None = None,
+        on_interrupt: OnInterrupt | None = None,
+        timeout: float | None = None,
+        **options: Unpack[TurnOptions],
+    ) -> Result:
+        """Run one whole turn, through its pauses. A failed run raises. A caller that is cancelled cancels the run.
+
+        Args:
+            assistant_id: An assistant's id, or a graph's name.
+            content: As `send` takes it. For a graph that is no chat, give only `input=`.
+            thread_id: Without one, the turn gets a thread of its own, which is deleted unless it is left paused.
+            on_approval: Gives the `Decision` on an `Approval`. Without it, an approval leaves the turn paused.
+            on_interrupt: Gives the answer to any other interrupt. Either handler may be async.
+            timeout: Seconds for the whole turn. After them the run is cancelled, and `TimeoutError` is raised.
+            **options: Those of `send`. Also `tools`, `before_tool`, `after_tool`, `reply_nodes`, `messages_key`,
+                `headers`, `transport`, `idle_timeout` and `limits`, as `threads.stream` takes them.
+        """
+        return ask(self._http, assistant_id, content, thread_id, on_approval, on_interrupt, timeout, options)
+
+    def delegate(
+        self,
+        assistant_id: str,
+        content: Content | None = None,
+        *,
+        key: str,
+        timeout: float | None = None,
+        **options: Unpack[TurnOptions],
+    ) -> Result:
+        """`ask`, for a node or a tool of a LangGraph graph. The remote agent's questions pause the calling graph.
+
+        However often the node is run again, the content is sent once, and each answer reaches its own question once.
+
+        Args:
+            assistant_id: The remote assistant's id, or its graph's name.
+            content: As for `ask`.
+            key: With the calling thread, it names the remote thread, which is kept. Each delegation of one node or
+                tool call needs its own, such as the call's id.
+            timeout: Seconds until the remote agent's next pause, or its end.
+            **options: Those of `ask`, but for `idempotency_key`.
+        """
+        return delegate(self._http, assistant_id, content, key, timeout, options)
+
+    def chats(self, user: str) -> SyncChats:
+        """The conversations of the user with this id. It sends nothing."""
+        return SyncChats(self._http, user)
 
     def with_options(
         self,

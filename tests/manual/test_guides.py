@@ -12,8 +12,10 @@ from contextlib import contextmanager
 from itertools import pairwise
 
 import httpx
+import msgspec
 import pytest
 
+import langgraph_client
 from langgraph_client import get_sync_client, thread_id_for
 from langgraph_client.errors import NotFoundError, PermissionDeniedError
 from servers import real_server
@@ -45,6 +47,8 @@ def project_of(pages, directory, more_auth="", **variables):
         elif block.language == "json":
             shown = json.loads(block.code)
             config |= shown | {"graphs": config["graphs"] | shown["graphs"]}
+    for package in (langgraph_client, msgspec):  # a reader has installed the client beside the server
+        (directory / package.__name__).symlink_to(package.__path__[0])
     (directory / "langgraph.json").write_text(json.dumps(config))
     with (
         mock_model() as model,

@@ -3,6 +3,8 @@
 They belong to pytest's own process, which outlives its workers. A worker asks it for a server's URL.
 """
 
+import os
+import sysconfig
 import threading
 from contextlib import ExitStack
 from socketserver import ThreadingMixIn
@@ -12,6 +14,7 @@ from xmlrpc.server import SimpleXMLRPCServer
 import pytest
 
 from servers import deployment, real_server
+from tests.support.programs import ROOT
 
 SERVERS = {
     "real": {},
@@ -23,6 +26,7 @@ SERVERS = {
     "field": {"name": "field"},
     "agents": {"name": "agents"},
     "deployed": {"name": "deployed"},
+    "host": {"name": "host", "env": {"CLIENT_PATH": os.pathsep.join([str(ROOT), sysconfig.get_path("platlib")])}},
     "js": {"name": "js"},
 }
 DEPLOYMENTS = ("pg", "aegra")

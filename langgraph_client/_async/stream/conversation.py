@@ -46,7 +46,7 @@ class ChatCommands(RunCommands):
         """Start a run with one user message.
 
         Args:
-            content: A string, or a list of content blocks.
+            content: A string, or a list of strings, content blocks and `pathlib.Path`s. A string is never a path.
             message_id: The message's id, if the graph is not to choose it.
             **options: Those of `start`. `input` has state keys other than the conversation's.
         """

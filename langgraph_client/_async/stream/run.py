@@ -7,15 +7,18 @@ from contextlib import contextmanager
 from typing import Any, Literal, cast
 
 from langgraph_client._async.native.concurrency import announced
+from langgraph_client._async.stream.cursor import Selection, all_of
 from langgraph_client._async.stream.session import Session
-from langgraph_client._async.stream.views import View
+from langgraph_client._async.stream.snapshots import SnapshotCursor
+from langgraph_client._async.stream.views import Projection, View
 from langgraph_client._core.chat.approvals import Approval
 from langgraph_client._core.chat.pause import approvals_of
 from langgraph_client._core.chat.transcript import transcript_of
 from langgraph_client._core.codec import plain
 from langgraph_client._core.folds.message import Message, Usage
 from langgraph_client._core.folds.scopes import Scope
-from langgraph_client._core.options import require_choice, require_type
+from langgraph_client._core.jobs.snapshot import Snapshot
+from langgraph_client._core.options import require_choice, require_number, require_type
 from langgraph_client._core.outcome import PendingInterrupt, RunStatus
 from langgraph_client._core.thread.command import Command, LateInput
 from langgraph_client._core.thread.control import Control
@@ -65,6 +68,19 @@ class RunView(View):
         """Each action among `interrupts` that awaits a person's decision."""
         with self._session.monitor:
             return approvals_of(self._state, self.interrupts) if self._state else []
+
+    def snapshots(self, every: float = 0.1) -> Projection[Snapshot]:
+        """The run as it should look now, whenever that has changed, and no closer than `every` seconds.
+
+        A slow reader skips to the latest. The last comes at once, whatever the ending. A failure is raised after it.
+        """
+        require_number("every", every)
+        return Projection(lambda: self._select_snapshots(every))
+
+    async def _select_snapshots(self, every: float) -> Selection[Snapshot]:
+        run, _ = await self._bind()
+        self._want(run, "tools", "subgraphs")
+        return all_of(SnapshotCursor(self._session, run, every))
 
     def transcript_of(self, values: object) -> list[Message]:
         """The conversation in a state, such as `output`, as `thread.transcript()` would give it."""

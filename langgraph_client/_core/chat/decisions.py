@@ -19,7 +19,7 @@ from langgraph_client.errors import InterruptError, InvalidInputError
 
 def approvals_in(interrupts: Iterable[PendingInterrupt], stored: Json | None, calls: OpenCalls) -> list[Approval]:
     """`stored` is the thread's state at the pause, if that is known."""
-    approvals, schemas = [], _response_schemas(stored)
+    approvals, schemas = [], response_schemas(stored)
     for interrupt in interrupts:
         interrupt_id = interrupt["interrupt_id"]
         if question := question_in(interrupt["value"], schemas.get(server_id(interrupt_id))):
@@ -55,7 +55,7 @@ def answers_to(
     interrupts: Iterable[PendingInterrupt], stored: Json | None, decisions: dict[str, Decision]
 ) -> dict[str, Any]:
     """By interrupt id. An interrupt is answered whole or not at all."""
-    asked, schemas = [], _response_schemas(stored)
+    asked, schemas = [], response_schemas(stored)
     for interrupt in interrupts:
         interrupt_id = interrupt["interrupt_id"]
         if question := question_in(interrupt["value"], schemas.get(server_id(interrupt_id))):
@@ -90,7 +90,7 @@ def _id_of(interrupt_id: str, index: int, action: Action) -> str:
     return sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:32]
 
 
-def _response_schemas(stored: Json | None) -> Json:
+def response_schemas(stored: Json | None) -> Json:
     """By interrupt id. The thread protocol's events leave them out."""
     interrupts = (interrupt for task, _ in tasks_in(stored) for interrupt in dicts_in(task.get("interrupts")))
     return {str(interrupt.get("id")): interrupt.get("response_schema") for interrupt in interrupts}

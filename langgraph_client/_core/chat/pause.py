@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any
 
 from langgraph_client._core.chat.approvals import Approval, Decision
-from langgraph_client._core.chat.decisions import answers_to, approvals_in
+from langgraph_client._core.chat.decisions import answers_to, approvals_in, response_schemas
 from langgraph_client._core.chat.open_calls import OpenCalls
 from langgraph_client._core.codec import Json, as_dict, dicts_in
 from langgraph_client._core.events import Namespace
@@ -40,6 +40,10 @@ def approvals_of(run: RunState, interrupts: list[PendingInterrupt]) -> list[Appr
         return {**interrupt, "namespace": list(path)} if is_deeper else interrupt
 
     return approvals_in(map(placed, interrupts), stored, OpenCalls(states_at))
+
+
+def response_schemas_of(run: RunState) -> Json:
+    return response_schemas(_stored_state(run))
 
 
 def decide(

@@ -114,7 +114,7 @@ class PartFold:
         elif kind == "gap":
             add(parts.Gap())
         elif kind == "custom":
-            add(lambda: parts.Custom(*_name_and_payload(item.copy()), namespace=list(path)))
+            add(lambda: parts.Custom(*name_and_payload(item.copy()), namespace=list(path)))
 
     def _of_message(self, change: str, record: MessageRecord) -> _Shared:
         message = self._messages[record]
@@ -143,7 +143,7 @@ def _names_of(subgraph: Scope) -> tuple[str | None, str | None]:
     return subgraph.graph_name, subgraph.tool_call_id
 
 
-def _name_and_payload(data: Any) -> tuple[str | None, Any]:
+def name_and_payload(data: Any) -> tuple[str | None, Any]:
     """As `extensions[name].payloads` has them."""
     name = as_dict(data).get("name")
     if not isinstance(name, str) or not name:

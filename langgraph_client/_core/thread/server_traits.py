@@ -17,11 +17,13 @@ class ServerTraits:
     Attributes:
         keeps_run_options: A run's record has its `metadata` and its `multitask_strategy`. A server that drops those
             does not refuse a second run on a busy thread either.
+        has_thread_select: A search of threads can name its fields, until the server has refused that.
         output_keys: By assistant, the keys of its graph's output schema.
     """
 
     def __init__(self) -> None:
         self.keeps_run_options: bool | None = None
+        self.has_thread_select = True
         self.output_keys: dict[str, frozenset[str] | None] = {}
         self._info: Json | None = None
         self._no_tool_events_until = -math.inf

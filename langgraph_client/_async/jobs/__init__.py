@@ -1,0 +1,1 @@
+"""The everyday jobs, built on thread streams."""

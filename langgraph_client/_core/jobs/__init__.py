@@ -1,0 +1,1 @@
+"""What the everyday jobs give, and how each is worked out: `ask`, `delegate`, `snapshots` and `chats`."""
