@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import os
 import select
 import sys
@@ -12,6 +13,7 @@ from uuid import UUID, uuid4
 import httpx
 
 from langgraph_client import RetryPolicy, ThreadStream, get_sync_client
+from langgraph_client.cli._ask import content_from, report
 from langgraph_client.cli._chat import HINT, Chat
 from langgraph_client.cli._keyboard import read_line
 from langgraph_client.cli._screen import Screen
@@ -33,6 +35,18 @@ def chat(url: str, assistant: str, thread_id: UUID | None) -> None:
         if sys.stdin.isatty():
             screen.say("hint", HINT)
         Chat(thread, screen).converse()
+
+
+def ask(arguments: argparse.Namespace) -> str:
+    """Gives the turn's status."""
+    content = content_from(arguments.message, arguments.file, has_input=arguments.input is not None)
+    with suppress(NotFoundError, PermissionDeniedError):
+        _look_for(arguments.url, arguments.thread or uuid4())
+    options = {"thread_id": arguments.thread, "input": arguments.input, "timeout": arguments.timeout}
+    with get_sync_client(url=arguments.url) as client:
+        result = client.ask(arguments.assistant, content, **options)
+    report(result, as_json=arguments.json)
+    return result.status
 
 
 def watch(url: str, thread_id: UUID, *, as_json: bool, record_to: str | None) -> None:

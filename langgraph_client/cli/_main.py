@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import argparse
 import io
+import json
 import os
 import signal
 import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
+from pathlib import Path
 from typing import NoReturn
 from uuid import UUID
 
@@ -16,7 +18,7 @@ from langgraph_client import __version__
 from langgraph_client.cli._text import complain
 from langgraph_client.errors import LangGraphError
 
-FAILED, MISUSED = 1, 2
+FAILED, MISUSED, PAUSED = 1, 2, 3
 INTERRUPTED, PIPE_CLOSED, TERMINATED = 130, 141, 143  # as a shell reports those signals
 
 
@@ -29,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))  # unwinding restores the terminal
     try:
-        _run(arguments)
+        return _run(arguments)
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
@@ -38,12 +40,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (LangGraphError, OSError) as error:
         complain(error)
         return FAILED
-    return 0
 
 
-def _run(arguments: argparse.Namespace) -> None:
+def _run(arguments: argparse.Namespace) -> int:
     from langgraph_client.cli import _commands  # it imports rich
 
+    if arguments.command == "ask":
+        return 0 if _commands.ask(arguments) == "completed" else PAUSED
     if arguments.command == "chat":
         _commands.chat(arguments.url, arguments.assistant, arguments.thread)
     elif arguments.command == "watch":
@@ -52,6 +55,7 @@ def _run(arguments: argparse.Namespace) -> None:
         _commands.demo_chat()
     else:
         _commands.demo()
+    return 0
 
 
 class _Parser(argparse.ArgumentParser):
@@ -70,14 +74,22 @@ def _parser() -> _Parser:
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     chat = commands.add_parser("chat", help="talk to an assistant")
+    ask = commands.add_parser("ask", help="run one turn, and print its reply")
     watch = commands.add_parser("watch", help="follow a thread, from its current run on")
     demo = commands.add_parser("demo", help="try it on a scripted agent, with no server")
 
     url = os.environ.get("LANGGRAPH_API_URL")
-    for command in (chat, watch):
+    for command in (chat, ask, watch):
         command.add_argument("--url", default=url, required=not url, help="the server (default: LANGGRAPH_API_URL)")
-    chat.add_argument("--assistant", required=True, metavar="NAME", help="a graph's name, or an assistant's id")
+    for command in (chat, ask):
+        command.add_argument("--assistant", required=True, metavar="NAME", help="a graph's name, or an assistant's id")
     chat.add_argument("--thread", type=UUID, metavar="ID", help="carry on this thread (default: a new one)")
+    ask.add_argument("message", nargs="*", metavar="TEXT", help="what to say; - is standard input, and so is no text")
+    ask.add_argument("--thread", type=UUID, metavar="ID", help="carry on this thread (default: one for this turn)")
+    ask.add_argument("--file", type=Path, action="append", default=[], metavar="PATH", help="attach a file")
+    ask.add_argument("--input", type=json.loads, metavar="JSON", help="the graph's input, or its other keys")
+    ask.add_argument("--timeout", type=float, metavar="SECONDS", help="cancel the run after this long")
+    ask.add_argument("--json", action="store_true", help="print the whole result, as one line of JSON")
     watch.add_argument("thread", type=UUID, metavar="THREAD", help="the thread's id")
     watch.add_argument("--json", action="store_true", help="print the protocol events, one on each line")
     watch.add_argument("--record", metavar="FILE", help="save a recording that the test kit can replay")
