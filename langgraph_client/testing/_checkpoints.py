@@ -2,12 +2,24 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from itertools import count
 from typing import Any
+from uuid import UUID
 
 from ._graph import Graph, InvalidUpdateError, Namespace, Node, Plan, new_id, now
 from ._messages import Json, garbled
+
+_GREGORIAN_TICKS = 0x01B21DD213814000  # tenths of a microsecond, from a UUID's epoch to Unix's
+_SERIALS = count()
+
+
+def _next_id() -> str:
+    """A UUID of version 6, as LangGraph's are. They sort by time, which a history's `before` relies on."""
+    ticks = time.time_ns() // 100 + _GREGORIAN_TICKS
+    return str(UUID(int=(ticks >> 12) << 80 | (0x6000 | ticks & 0xFFF) << 64 | 0x8000 << 48 | next(_SERIALS)))
 
 
 @dataclass(eq=False)
@@ -34,7 +46,7 @@ class Checkpoint:
     values: Any
     tasks: list[Task]
     rest: Plan = ()
-    id: str = field(default_factory=new_id)
+    id: str = field(default_factory=_next_id)
     created_at: str = field(default_factory=now)
 
     @property

@@ -10,7 +10,7 @@ from typing import Any, TypeGuard
 from uuid import UUID, uuid5
 
 from ._checkpoints import Checkpoint, Task, new_checkpoint
-from ._graph import Context, Graph, Namespace, Node, Plan, side_by_side
+from ._graph import Context, Graph, Handoff, Namespace, Node, Plan, side_by_side
 from ._messages import Json
 
 _WHOEVER_ASKS = ""  # the key of an answer that names no interrupt
@@ -29,6 +29,7 @@ class Step:
     task: str = ""  # "<node>:<task id>"
     interrupts: Sequence[Json] = ()
     model: str | None = None  # the one that wrote a chunk
+    tags: Json = field(default_factory=dict)  # what a subagent's metadata says of it
 
 
 @dataclass
@@ -38,10 +39,12 @@ class Job:
     kwargs: Json  # as in the run's record
     metadata: Json  # for its checkpoints
     history: list[Checkpoint]  # the thread's, oldest first; the agent appends to it
+    subgraph_history: list[Checkpoint]
     turn: int  # how many runs this agent has had on the thread
     emit: Callable[[Step], None]
     answers: Json = field(default_factory=dict)
     seen_messages: set[str] = field(default_factory=set)
+    tags: dict[Namespace, Json] = field(default_factory=dict)
 
     @property
     def on_thread_protocol(self) -> bool:
@@ -50,9 +53,9 @@ class Job:
     def checkpoint(
         self, graph: Graph, namespace: Namespace, parent: Checkpoint | None, values: Any, plan: Plan, source: str
     ) -> Checkpoint:
-        checkpoint = new_checkpoint(graph, namespace, parent, values, plan, {**self.metadata, "source": source})
-        if not namespace:
-            self.history.append(checkpoint)
+        metadata = {**self.metadata, **self.tags.get(namespace, {}), "source": source}
+        checkpoint = new_checkpoint(graph, namespace, parent, values, plan, metadata)
+        (self.subgraph_history if namespace else self.history).append(checkpoint)
         return checkpoint
 
 
@@ -100,7 +103,9 @@ class _TaskContext(Context):
     def emit(self, kind: str, data: Any, *, model: str | None = None) -> None:
         if kind == "chunk":
             self.job.seen_messages.add(data["id"])
-        self.job.emit(Step(kind, self.namespace, data, self.segment, model=model))
+        self.job.emit(
+            Step(kind, self.namespace, data, self.segment, model=model, tags=self.job.tags.get(self.namespace, {}))
+        )
 
     def ask(self, value: Any) -> Any:
         position, self._asked = self._asked, self._asked + 1
@@ -115,8 +120,12 @@ class _TaskContext(Context):
     def then(self, plan: Plan) -> None:
         self.task.then = plan
 
-    async def enter(self, graph: Graph, given: Any, **started: Any) -> Any:
+    async def enter(self, graph: Graph, given: Any, *, agent_name: str | None = None, **started: Any) -> Any:
         namespace, resumed = (*self.namespace, self.segment), self.task.child is not None
+        tags = {"lc_tool_call_id": started.get("cause", {}).get("tool_call_id"), "lc_agent_name": agent_name}
+        self.job.tags[namespace] = self.job.tags.get(self.namespace, {}) | {
+            key: tag for key, tag in tags.items() if tag
+        }
         self.task.child = self.task.child or _begin(self.job, graph, namespace, None, given)
         self._entered_subgraph = True
         self.job.emit(Step("values", namespace, self.task.child.values))
@@ -221,7 +230,11 @@ async def _run_stage(job: Job, checkpoint: Checkpoint) -> None:
     for context in contexts:
         task = context.task
         triggers = ["__pregel_push" if task.node.sent else f"branch:to:{task.node.name}"]
-        start = {"input": context.state, "triggers": triggers, "metadata": job.metadata}
+        start = {
+            "input": context.state,
+            "triggers": triggers,
+            "metadata": job.metadata | job.tags.get(checkpoint.namespace, {}),
+        }
         context.emit("tasks", {"id": task.id, "name": task.node.name, **start})
     try:
         async with asyncio.TaskGroup() as group:
@@ -245,7 +258,7 @@ async def _run_task(context: _TaskContext, checkpoint: Checkpoint) -> None:
 
     task.error = None  # an answered interrupt stays in the state until its task is done
     try:
-        result = await (context.enter(work, context.state) if isinstance(work, Graph) else work(context))
+        result = await (_run_subgraph(context, work, checkpoint) if isinstance(work, Graph) else work(context))
     except Paused as pause:
         task.interrupts = pause.interrupts
         job.emit(Step("values", context.namespace, checkpoint.values, interrupts=pause.interrupts))
@@ -254,6 +267,8 @@ async def _run_task(context: _TaskContext, checkpoint: Checkpoint) -> None:
     except asyncio.CancelledError:
         task.error = "CancelledError()"
         raise
+    except Handoff:
+        raise  # its graph ends with no word of this task
     except Exception as error:
         task.error = repr(error)
         report_end(error=public_error(error))
@@ -267,6 +282,18 @@ async def _run_task(context: _TaskContext, checkpoint: Checkpoint) -> None:
         context.emit("updates", {task.node.name: result})
         report_end(result={"__root__": result} if isinstance(result, list) else result or {})
         context.report_subgraph("completed")
+
+
+async def _run_subgraph(context: _TaskContext, graph: Graph, checkpoint: Checkpoint) -> Any:
+    try:
+        return await context.enter(graph, context.state)
+    except Handoff as handoff:
+        plan = checkpoint.graph.plan_from(handoff.to)
+        if not plan:
+            raise ValueError(f"There is no step named {handoff.to!r} to hand off to.") from None
+        checkpoint.rest = plan
+        context.job.seen_messages.update(message["id"] for message in handoff.messages)
+        return {"messages": handoff.messages}
 
 
 def _messages_in(state: Any) -> list[Json]:

@@ -46,7 +46,7 @@ class Context(Protocol):
     def then(self, plan: Plan) -> None:
         """Run these stages next, before the rest of the graph."""
 
-    async def enter(self, graph: Graph, given: Any, **started: Any) -> Any:
+    async def enter(self, graph: Graph, given: Any, *, agent_name: str | None = None, **started: Any) -> Any:
         """Run a subgraph from where it last stopped, and return its state."""
 
 
@@ -108,6 +108,15 @@ class Graph:
             ]
             for row in zip_longest(*columns, fillvalue=()):
                 yield [name for names in row for name in names]
+
+
+class Handoff(ValueError):
+    """Ends a subgraph, as `Command(graph=Command.PARENT)` does. Its parent takes `messages`, and goes to `to`."""
+
+    def __init__(self, to: str, messages: list[Json]) -> None:
+        super().__init__("A handoff must be inside a subgraph.")  # all that the root can make of it
+        self.to = to
+        self.messages = messages
 
 
 class InvalidUpdateError(ValueError):

@@ -16,7 +16,7 @@ from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
-from . import _protocol_routes, _run_routes, _thread_routes
+from . import _protocol_routes, _run_routes, _search, _thread_routes
 from ._faults import Faults
 from ._http import Backend, reply, until_disconnected
 from ._requests import Refusal
@@ -43,7 +43,8 @@ class Listener(uvicorn.Server):
         thread_protocol: bool,
         port: int,
     ) -> None:
-        routes = [*_thread_routes.route, *_run_routes.route, *(_protocol_routes.ROUTES if thread_protocol else ())]
+        routes = [*_search.route, *_thread_routes.route, *_run_routes.route]
+        routes += _protocol_routes.ROUTES if thread_protocol else ()
         handlers: Any = dict.fromkeys((Refusal, HTTPException, ClientDisconnect), _explain)
         self._routes = Starlette(routes=routes, exception_handlers=handlers)
         self._routes.state.backend = backend

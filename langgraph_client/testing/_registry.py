@@ -54,6 +54,7 @@ class Registry:
         """A thread with the same checkpoints, but no runs and no events."""
         twin = self.create(new_id(), original.record["metadata"])
         twin.history = [checkpoint.detached() for checkpoint in original.history]
+        twin.subgraph_history = [checkpoint.detached() for checkpoint in original.subgraph_history]
         twin.record |= {key: original.record[key] for key in ("values", "interrupts") if key in original.record}
         twin.record["status"] = "interrupted" if twin.record.get("interrupts") else "idle"
         return twin

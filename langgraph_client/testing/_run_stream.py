@@ -39,6 +39,7 @@ class PlainFrames:
                 origin = {
                     "langgraph_node": step.task.rpartition(":")[0],
                     "langgraph_checkpoint_ns": "|".join((*step.namespace, step.task)),
+                    **step.tags,
                     **({"ls_model_name": step.model} if step.model else {}),
                 }
                 mode, data = "messages", [data, {**self._metadata, **origin}]

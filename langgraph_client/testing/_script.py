@@ -11,10 +11,10 @@ from typing import Any, Literal
 
 from ._arguments import as_decisions, as_json, as_pieces, as_tokens, as_usage
 from ._calls import Call, Calls
-from ._graph import Context, Graph, Node, Plan, Work, side_by_side
-from ._messages import Json, as_text, parse_messages, text_of
-from ._model import stream_message, usage_of
-from ._tools import ask_client, caused_by, report_tool
+from ._graph import Context, Graph, Handoff, Node, Plan, Work, new_id, side_by_side
+from ._messages import Json, as_text, message, parse_messages, text_of
+from ._model import call_pieces, stream_message, usage_of
+from ._tools import ask_client, caused_by, report_tool, tool_message
 
 
 class Script:
@@ -107,7 +107,7 @@ class Script:
             if not isinstance(returned, Script):
                 return returned
             task = {"messages": [as_text(call["args"])]}
-            state = await context.enter(returned._graph, task, graph_name=name, cause=caused_by(call))
+            state = await context.enter(returned._graph, task, agent_name=name, graph_name=name, cause=caused_by(call))
             return text_of(state["messages"][-1])
 
         calls = Calls((Call(name, as_json(args or {}), run, as_decisions(approval)),), as_usage(usage), model)
@@ -120,6 +120,39 @@ class Script:
             return ask_client(context, call)
 
         return self._add("model", Calls((Call(name, as_json(args or {}), run),)))
+
+    def handoff(self, to: str) -> Script:
+        """Inside a `subgraph`: call `transfer_to_<to>`, which ends it. Its parent goes on from the step named `to`."""
+
+        async def work(context: Context) -> Json:
+            update = await stream_message(context, call_pieces(f"call-{new_id()[:8]}", f"transfer_to_{to}", {}))
+            [asked] = update["messages"]
+            [call] = asked["tool_calls"]
+            conversation = [*context.state["messages"], asked, tool_message(call, f"Successfully transferred to {to}")]
+
+            async def transfer(context: Context) -> None:
+                report_tool(context, call, "tool-started", tool_name=call["name"], input={})
+                raise Handoff(to, conversation)
+
+            context.then(((Node("tools", transfer, sent=[call]),),))
+            return update
+
+        return self._add("model", work)
+
+    def summarise(self, summary: str, *, keep: int = 1) -> Script:
+        """Replace all but the last `keep` messages with a summary, as `SummarizationMiddleware` does."""
+        if not (isinstance(keep, int) and keep > 0):
+            raise ValueError(f"keep must be a whole number above 0, not {keep!r}")
+        text = f"Here is a summary of the conversation to date:\n\n{summary}"
+
+        async def work(context: Context) -> Json | None:
+            conversation = context.state["messages"]
+            if len(conversation) <= keep:
+                return None
+            written = message("human", text, additional_kwargs={"lc_source": "summarization"})
+            return {"messages": [message("remove", "", id="__remove_all__"), written, *conversation[-keep:]]}
+
+        return self._add("SummarizationMiddleware.before_model", work)
 
     def choose(self, steps: Callable[[dict[str, Any]], Script | None]) -> Script:
         """Decide during the run: `steps` takes the state, and may return steps to run before the rest."""

@@ -18,6 +18,7 @@ from ._script import Script, graph_of
 from ._threads import Agent
 
 if TYPE_CHECKING:
+    from ._http import Backend
     from ._listener import Listener
 
 _STREAM_EVERYTHING = {
@@ -110,6 +111,15 @@ class FakeServer:
     def stall(self, *, after: int = 0) -> None:
         """Send `after` more events, then leave the connection of the next one open and silent. The run goes on."""
         self._faults.breaks.append(Break("stall", after))
+
+    def expire_events(self) -> None:
+        """Forget every event so far, as a deployment does after a while. States stay, and so do open connections."""
+
+        def expire(backend: Backend) -> None:
+            for log in backend.threads.logs.values():
+                log.expire()
+
+        self._listening().call(expire)
 
     def refuse(self, status: int, *, path: str = "", times: int = 1, retry_after: int | None = None) -> None:
         """Answer the next `times` requests whose path contains `path` with this status, and do not carry them out."""

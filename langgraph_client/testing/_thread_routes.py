@@ -53,6 +53,8 @@ async def update_thread(request: Request) -> Response:
     thread, body = thread_of(request), await body_of(request)
     check_objects(body, "metadata")
     thread.record |= {"metadata": thread.record["metadata"] | (body.get("metadata") or {}), "updated_at": now()}
+    if "return=minimal" in request.headers.get("prefer", ""):
+        return Response(status_code=204)
     return reply(thread.record)
 
 
@@ -79,7 +81,8 @@ async def post_state_at_checkpoint(request: Request) -> Response:
     body = await body_of(request)
     if not isinstance(body.get("checkpoint"), dict):
         raise Refusal(422, "checkpoint must be an object")
-    return reply(thread_of(request).state(given_checkpoint_id(body), subgraphs=bool(body.get("subgraphs"))))
+    subgraphs = bool(body.get("subgraphs"))
+    return reply(thread_of(request).state(given_checkpoint_id(body), _namespace_in(body), subgraphs=subgraphs))
 
 
 @route("POST", "/threads/{thread_id}/state")
@@ -114,16 +117,17 @@ async def search_history(request: Request) -> Response:
 
 def _history(request: Request, options: Json, before: str | None) -> Response:
     thread, wanted = thread_of(request), options.get("metadata") or {}
-    if (options.get("checkpoint") or {}).get("checkpoint_ns"):
-        return reply([])  # a subgraph's checkpoints are not kept
 
     def matches(checkpoint: Checkpoint) -> bool:
         return given_checkpoint_id(options) in (None, checkpoint.id) and wanted.items() <= checkpoint.metadata.items()
 
-    ids = [checkpoint.id for checkpoint in thread.history]
-    earlier = thread.history[: ids.index(before) if before in ids else None]
+    earlier = [found for found in thread.history_of(_namespace_in(options)) if not before or found.id < before]
     page = list(filter(matches, reversed(earlier)))[: whole_number(options.get("limit", 1), "limit")]
     return reply([_selected(found.state(thread.id, latest=False), options.get("select")) for found in page])
+
+
+def _namespace_in(body: Json) -> str:
+    return str((body.get("checkpoint") or {}).get("checkpoint_ns") or "")
 
 
 def _selected(state: Json, select: list[str] | None) -> Json:

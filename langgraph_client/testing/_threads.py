@@ -64,6 +64,7 @@ class Log:
     def __init__(self) -> None:
         self.frames: list[Frame] = []
         self._grown = asyncio.Event()
+        self._expired = 0  # how many of the frames are no longer replayed
 
     def publish(self, run: Run, event: str, data: Any) -> None:
         recent = [0] * _FRAMES_PER_ID + [frame.id for frame in self.frames[-_FRAMES_PER_ID:]]
@@ -73,7 +74,10 @@ class Log:
         self._grown.set()
 
     def replay(self) -> list[Frame]:
-        return [frame for frame in self.frames if frame.stored]
+        return [frame for frame in self.frames[self._expired :] if frame.stored]
+
+    def expire(self) -> None:
+        self._expired = len(self.frames)
 
     async def follow(self, position: int) -> AsyncIterator[Frame]:
         while True:
@@ -90,6 +94,7 @@ class Thread:
         self.runs: list[Run] = []
         self._queue: list[Run] = []  # in the order in which they fell due
         self.history: list[Checkpoint] = []
+        self.subgraph_history: list[Checkpoint] = []
         times = dict.fromkeys(("created_at", "updated_at", "state_updated_at"), now())
         self.record: Json = {"thread_id": thread_id, **times, "metadata": metadata}
         self.record |= {"status": "idle", "config": {}, "values": None}
@@ -98,12 +103,18 @@ class Thread:
     def unfinished(self) -> list[Run]:
         return [run for run in self.runs if not run.task.done()]
 
-    def checkpoint(self, checkpoint_id: str | None) -> Checkpoint | None:
-        """The one with this id, or the latest."""
-        return next((found for found in reversed(self.history) if checkpoint_id in (None, found.id)), None)
+    def history_of(self, namespace: str) -> list[Checkpoint]:
+        if not namespace:
+            return self.history
+        return [found for found in self.subgraph_history if "|".join(found.namespace) == namespace]
 
-    def state(self, checkpoint_id: str | None = None, *, subgraphs: bool = False) -> Json:
-        if checkpoint := self.checkpoint(checkpoint_id):
+    def checkpoint(self, checkpoint_id: str | None, namespace: str = "") -> Checkpoint | None:
+        """The one with this id, or the latest."""
+        newest_first = reversed(self.history_of(namespace))
+        return next((found for found in newest_first if checkpoint_id in (None, found.id)), None)
+
+    def state(self, checkpoint_id: str | None = None, namespace: str = "", *, subgraphs: bool = False) -> Json:
+        if checkpoint := self.checkpoint(checkpoint_id, namespace):
             return checkpoint.state(self.id, latest=checkpoint_id is None, subgraphs=subgraphs)
         nothing = dict.fromkeys(("metadata", "created_at", "checkpoint", "parent_checkpoint", "parent_checkpoint_id"))
         if checkpoint_id:  # an unknown one is no error, and is echoed
@@ -162,7 +173,7 @@ class Thread:
         kwargs = run.record["kwargs"]
         metadata = {**run.record["metadata"], "run_id": run.id, "thread_id": self.id}
         turn = sum(other.agent is run.agent and other.job is not None for other in self.runs)
-        run.job = Job(kwargs, metadata, self.history, turn, emit)
+        run.job = Job(kwargs, metadata, self.history, self.subgraph_history, turn, emit)
         encode = (
             EnvelopeFrames(has_transformers=run.agent.graph.has_transformers)
             if run.job.on_thread_protocol
@@ -184,7 +195,8 @@ class Thread:
         run.record |= {"status": status, "updated_at": now()}
         if run.deleted:
             self.runs.remove(run)
-            self.history[:] = [checkpoint for checkpoint in self.history if checkpoint.metadata.get("run_id") != run.id]
+            for history in (self.history, self.subgraph_history):
+                history[:] = [checkpoint for checkpoint in history if checkpoint.metadata.get("run_id") != run.id]
 
         waits = False
         if run.job:
