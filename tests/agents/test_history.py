@@ -21,6 +21,7 @@ async def seen(thread, **which):
     return [message.text for message in await thread.history(**which) if message.text]
 
 
+@pytest.mark.parametrize("install", ["sync"])
 async def test_history_keeps_the_turns_that_were_summarised_or_trimmed_on_the_current_branch(stream):
     async def scenario(case):
         graph, durability = case
@@ -60,6 +61,7 @@ async def test_history_has_a_paused_subgraphs_words_and_none_of_middlewares(stre
         assert [message.role for message in await thread.history()] == ["user", "assistant"]
 
 
+@pytest.mark.parametrize("install", ["async"])
 async def test_each_subagent_has_its_conversation_though_parallel_or_nested(stream):
     async def scenario(graph):
         async with stream(graph) as thread:
@@ -77,6 +79,7 @@ async def test_each_subagent_has_its_conversation_though_parallel_or_nested(stre
 @pytest.mark.parametrize(
     "given", [{"config": {"configurable": {"language": "Welsh"}}}, {"context": {"language": "Welsh"}}]
 )
+@pytest.mark.parametrize("install", ["async"])
 async def test_a_repeated_turn_keeps_its_settings_in_another_process(stream, given):
     async with stream("with_config") as thread:
         await (await thread.run.send("hi", message_id="first", **given)).output

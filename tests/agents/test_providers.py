@@ -18,6 +18,11 @@ def transport():
     return "auto"
 
 
+@pytest.fixture
+def install():
+    return "async"
+
+
 def comparable(blocks):
     """An index is a mark of the stream. We list calls last, and without the provider's own ids for them."""
     kept = [
@@ -49,7 +54,6 @@ async def test_each_providers_real_chunks_become_langchains_blocks(stream):
     await side_by_side(scenario, ["openai", "responses", "gemini", "bedrock", "deepseek", "ollama", "index_zero"])
 
 
-@pytest.mark.parametrize("install", ["async"])
 async def test_anthropics_real_chunks_become_langchains_blocks(connect, field_url):
     async def scenario(prompt):
         async with client.threads.stream(assistant_id="assistant") as thread:

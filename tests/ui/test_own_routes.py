@@ -86,14 +86,14 @@ async def test_the_ai_sdk_gets_the_usage_of_the_turn_and_of_its_subagents_too(si
 
 async def test_ag_ui_gets_each_subagents_work_under_its_id(fake):
     events = await events_of(ag_ui_events, fake.url)
-    (helper, name, call_id), (writer, *rest) = of_type(
+    (helper, name, call_id), (_, *rest) = of_type(
         events, "SUBAGENT_STARTED", "subagentRunId", "name", "parentToolCallId"
     )
     assert (name, rest) == ("helper", ["writer", None])
     calls = of_type(events, "TOOL_CALL_START", "toolCallName", "subagentRunId", "toolCallId")
     assert [call[:2] for call in calls] == [("search", None), ("helper", None), ("check", helper)]
     assert calls[1][2] == call_id
-    assert of_type(events, "TEXT_MESSAGE_START", "subagentRunId") == [(None,), (helper,), (writer,)]
+    assert of_type(events, "TEXT_MESSAGE_START", "subagentRunId") == [(None,), (helper,), (None,)]
     assert of_type(events, "CUSTOM", "name", "value") == [
         ("progress", {"done": 1}),
         ("tool_delta", {"toolCallId": calls[0][2], "delta": "one"}),

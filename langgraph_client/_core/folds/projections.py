@@ -162,9 +162,9 @@ class Projections:
 
     def seal(self, status: SubgraphStatus, error: Exception | None) -> None:
         """End the run, and everything still open in it."""
+        self.subgraphs.end((), status, error)  # first, since it finishes the messages that overlapped
         if status == "completed" and error is None:
             self.messages.end_run()
-        self.subgraphs.end((), status, error)
 
     def unseal(self) -> None:
         """More is about to be rebuilt, for a reader that came late."""
