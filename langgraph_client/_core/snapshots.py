@@ -43,7 +43,8 @@ class Snapshot:
     __slots__ = ("_finish", "_tree")
 
     def __init__(self, tree: Any, finish: Callable[[Any], Any] | None = None) -> None:
-        self._tree, self._finish = tree, finish
+        self._tree = tree
+        self._finish = finish
 
     def view(self) -> Any:
         """The value, to be read and not changed. An item of a list is the same object in each state that has it."""
@@ -87,18 +88,22 @@ class SnapshotParser:
         try:
             tree = self._tree_of(text.encode() if isinstance(text, str) else text)
         except (ValueError, RecursionError, msgspec.DecodeError):  # `loads` takes more, or else says what is wrong
-            tree, self._added = loads(text), len(text)
+            tree = loads(text)
+            self._added = len(text)
         return Snapshot(tree), self._added
 
     def _tree_of(self, text: bytes) -> Any:
-        self._added, largest, self._largest = 0, self._largest, max(self._largest, len(text))
+        self._added = 0
+        largest = self._largest
+        self._largest = max(self._largest, len(text))
         if len(text) < 2 * _WORTH_SPLITTING:
             return self._decode(text)
         if len(text) > _FAR_LARGER * largest:
             self._unsplit = text, self._decode(text)
             return self._unsplit[1]
         if self._unsplit and _FAR_LARGER * len(text) > len(self._unsplit[0]):
-            unsplit, self._unsplit = self._unsplit, None
+            unsplit = self._unsplit
+            self._unsplit = None
             self._share((), *unsplit)
             self._added = 0
         return self._share((), text)

@@ -8,6 +8,7 @@ import select
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from typing import Literal
 from uuid import UUID, uuid4
 
 import httpx
@@ -26,11 +27,14 @@ from langgraph_client.testing._demo import demo as demo_agent
 DEMO_MESSAGE = "Tell the team something about sea otters."
 
 
-def chat(url: str, assistant: str, thread_id: UUID | None) -> None:
+def chat(url: str, assistant: str, thread_id: UUID | None, transport: Literal["auto", "sse", "websocket"]) -> None:
     with suppress(NotFoundError, PermissionDeniedError):  # the first message creates the thread
         _look_for(url, thread_id or uuid4())
     screen = _screen()
-    with get_sync_client(url=url) as client, client.threads.stream(thread_id, assistant_id=assistant) as thread:
+    with (
+        get_sync_client(url=url) as client,
+        client.threads.stream(thread_id, assistant_id=assistant, transport=transport) as thread,
+    ):
         screen.say("title", f"{assistant}, thread {thread.thread_id}")
         if sys.stdin.isatty():
             screen.say("hint", HINT)
@@ -90,7 +94,7 @@ def _demo_thread(assistant: str) -> Iterator[ThreadStream]:
         FakeServer({"demo": demo_agent(), "assistant": demo_assistant()}) as server,
         httpx.Client(trust_env=False) as unproxied,
         get_sync_client(url=server.url, api_key=None, http_client=unproxied) as client,
-        client.threads.stream(assistant_id=assistant) as thread,
+        client.threads.stream(assistant_id=assistant, transport="sse") as thread,  # for its tool's output deltas
     ):
         yield thread
 

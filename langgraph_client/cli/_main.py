@@ -48,7 +48,7 @@ def _run(arguments: argparse.Namespace) -> int:
     if arguments.command == "ask":
         return 0 if _commands.ask(arguments) == "completed" else PAUSED
     if arguments.command == "chat":
-        _commands.chat(arguments.url, arguments.assistant, arguments.thread)
+        _commands.chat(arguments.url, arguments.assistant, arguments.thread, arguments.transport)
     elif arguments.command == "watch":
         _commands.watch(arguments.url, arguments.thread, as_json=arguments.json, record_to=arguments.record)
     elif arguments.chat:
@@ -84,6 +84,8 @@ def _parser() -> _Parser:
     for command in (chat, ask):
         command.add_argument("--assistant", required=True, metavar="NAME", help="a graph's name, or an assistant's id")
     chat.add_argument("--thread", type=UUID, metavar="ID", help="carry on this thread (default: a new one)")
+    wires = ("auto", "sse", "websocket")
+    chat.add_argument("--transport", choices=wires, default="auto", help="sse shows a tool's output as it is written")
     ask.add_argument("message", nargs="*", metavar="TEXT", help="what to say; - is standard input, and so is no text")
     ask.add_argument("--thread", type=UUID, metavar="ID", help="carry on this thread (default: one for this turn)")
     ask.add_argument("--file", type=Path, action="append", default=[], metavar="PATH", help="attach a file")

@@ -1,4 +1,4 @@
-"""The README's first example, on a real `create_agent` graph."""
+"""The README's streaming example, on a real `create_agent` graph."""
 
 import asyncio
 from uuid import uuid4
@@ -12,7 +12,7 @@ from tests.support.reading import first, words
 
 
 def example(**changes):
-    code = PROGRAMS[0].code
+    code = PROGRAMS[1].code
     for name, text in {"graph": '"assistant"', "says": '"Email the report to Ana"', "chat": '"first chat"'}.items():
         assert code.count(text) == 1
         code = code.replace(text, repr(changes[name]))

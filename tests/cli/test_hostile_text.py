@@ -28,7 +28,7 @@ def assert_inert(raw):
 
 
 def test_piped_output_has_no_control_but_line_ends(piped, chat_with):
-    chat = piped(*chat_with(SCRIPT))
+    chat = piped(*chat_with(SCRIPT), "--transport", "sse")
     status, errors = chat.finish("hi\nyes\n")
     output = chat.text + errors
     assert (status, errors.count("\n")) == (1, 1)
@@ -38,7 +38,7 @@ def test_piped_output_has_no_control_but_line_ends(piped, chat_with):
 
 
 def test_a_terminal_gets_neither_escapes_nor_markup(terminal, chat_with):
-    chat = terminal(*chat_with(SCRIPT))
+    chat = terminal(*chat_with(SCRIPT), "--transport", "sse")
     chat.enter("hi")
     chat.wait_for("paused")
     chat.enter("yes")

@@ -53,7 +53,8 @@ def sent(server):
 
 @pytest.mark.parametrize("graph", TRANSCRIPTS)
 def test_a_run_is_printed_as_a_plain_tree(piped, url, graph):
-    chat = piped("chat", "--url", url, "--assistant", graph, FORCE_COLOR="1")
+    transport = "sse" if graph in ("tools", "subagent") else "auto"  # for a tool's deltas, and a graph's own name
+    chat = piped("chat", "--url", url, "--assistant", graph, "--transport", transport, FORCE_COLOR="1")
     assert chat.finish("hi\n") == (0, "")
     assert chat.text.partition("\n> hi\n")[2] == TRANSCRIPTS[graph]
 

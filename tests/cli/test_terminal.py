@@ -13,7 +13,7 @@ ENDLESS = Script().say("word " * 1000, delay=0.05)
 
 
 def test_the_finished_tree_is_all_that_stays_on_the_screen(terminal, url):
-    chat = terminal("chat", "--url", url, "--assistant", "subagent")
+    chat = terminal("chat", "--url", url, "--assistant", "subagent", "--transport", "sse")
     chat.enter("hi")
     chat.wait_for("33 tokens")
     assert chat.leave() == 0
@@ -132,7 +132,7 @@ def test_the_terminal_is_restored_when_it_is_terminated_mid_run(terminal, chat_w
 
 @pytest.mark.parametrize("settings", [{"PYTHONIOENCODING": "ascii"}, {"LC_ALL": "C", "PYTHONUTF8": "0"}])
 def test_without_unicode_the_tree_is_drawn_in_ascii(terminal, chat_with, settings):
-    chat = terminal(*chat_with(Script().tool("look", deltas=["hé"], result="found")), **settings)
+    chat = terminal(*chat_with(Script().tool("look", deltas=["hé"], result="found")), "--transport", "sse", **settings)
     chat.enter("hé")
     chat.wait_for("  * look\n  | h?\n  ` ok found")
     assert chat.leave() == 0

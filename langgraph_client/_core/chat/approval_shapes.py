@@ -59,7 +59,8 @@ def _question(actions: list[Action | None], answer: Callable[[list[tuple[Action,
 
 
 def _action(name: object, request: Json, told: Json, allowed: list[Any], call_id: str | None = None) -> Action | None:
-    args, description = request.get("args") or {}, told.get("description")
+    args = request.get("args") or {}
+    description = told.get("description")
     if not (isinstance(name, str) and isinstance(args, dict)):
         return None
     known = [kind for kind in allowed if kind in _EVERY]
@@ -83,7 +84,8 @@ def _allowed_by(schema: Json) -> list[Any]:
 
 
 def _older(item: Json) -> Action | None:
-    request, config = as_dict(item.get("action_request")), as_dict(item.get("config"))
+    request = as_dict(item.get("action_request"))
+    config = as_dict(item.get("config"))
     allowed = [kind for kind, flag in _OLDER_FLAGS.items() if config.get(flag) or not config]
     return _action(request.get("action"), request, item, allowed)
 

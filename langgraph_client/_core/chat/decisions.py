@@ -19,7 +19,8 @@ from langgraph_client.errors import InterruptError, InvalidInputError
 
 def approvals_in(interrupts: Iterable[PendingInterrupt], stored: Json | None, calls: OpenCalls) -> list[Approval]:
     """`stored` is the thread's state at the pause, if that is known."""
-    approvals, schemas = [], response_schemas(stored)
+    approvals = []
+    schemas = response_schemas(stored)
     for interrupt in interrupts:
         interrupt_id = interrupt["interrupt_id"]
         if question := question_in(interrupt["value"], schemas.get(server_id(interrupt_id))):
@@ -55,7 +56,8 @@ def answers_to(
     interrupts: Iterable[PendingInterrupt], stored: Json | None, decisions: dict[str, Decision]
 ) -> dict[str, Any]:
     """By interrupt id. An interrupt is answered whole or not at all."""
-    asked, schemas = [], response_schemas(stored)
+    asked = []
+    schemas = response_schemas(stored)
     for interrupt in interrupts:
         interrupt_id = interrupt["interrupt_id"]
         if question := question_in(interrupt["value"], schemas.get(server_id(interrupt_id))):

@@ -44,7 +44,8 @@ def to_regenerate(api: ThreadApi, key: str, message_id: str | None) -> Procedure
     head = yield from _last_with(api, key, message_id)
     end = len(head.messages) if message_id is None else head.keys.index(message_id) + 1
     while asked := [place for place in range(end) if _stands_for_user(head.messages[place])]:
-        wanted, before = head.keys[asked[-1]], None
+        wanted = head.keys[asked[-1]]
+        before = None
         if is_summary(head.messages[asked[-1]]):  # it has taken the place of what the user said
             before, _ = yield from entrance(api, key, head, wanted)
         if before is None:
@@ -79,7 +80,8 @@ def _fork(api: ThreadApi, key: str, head: Checkpoint, wanted: str | int, changes
     before, after = yield from entrance(api, key, head, wanted)
     place = after.keys.index(wanted)
     base = before or after  # a thread that was made with its messages has no checkpoint without them
-    kept, known = set(after.keys[: place + 1]), set(base.keys)
+    kept = set(after.keys[: place + 1])
+    known = set(base.keys)
     removals = [{"role": "remove", "id": k, "content": ""} for k in base.keys if k not in kept and isinstance(k, str)]
     companions = [message for k, message in zip(after.keys[:place], after.messages, strict=False) if k not in known]
     tasks = dicts_in(base.state.get("tasks"))
@@ -114,9 +116,14 @@ def _search(
     api: ThreadApi, key: str, after: Checkpoint, wanted: str | int
 ) -> Procedure[tuple[Checkpoint | None, Checkpoint, bool]]:
     """The nearest checkpoints on each side of the message's entrance, and whether the search could go to its end."""
-    below, low, high, looks = None, BEFORE_FIRST_STEP, after.step, 0
+    below = None
+    low = BEFORE_FIRST_STEP
+    high = after.step
+    looks = 0
     while high - low > 1:
-        share, known, looks = 0.5, len(below.keys) if below else 0, looks + 1
+        share = 0.5
+        known = len(below.keys) if below else 0
+        looks = looks + 1
         if looks <= _ESTIMATES and known < len(after.keys):
             share = (after.keys.index(wanted) + 0.5 - known) / (len(after.keys) - known)
         step = min(max(low + round(share * (high - low)), low + 1), high - 1)
@@ -127,9 +134,11 @@ def _search(
         elif found is None or found.step not in steps:  # old checkpoints were dropped, or the server has no such filter
             return below, after, False
         elif found.lead_up_to(wanted) == after.lead_up_to(wanted):
-            after, high = found, step
+            after = found
+            high = step
         else:
-            below, low = found, found.step
+            below = found
+            low = found.step
     return below, after, True
 
 

@@ -74,7 +74,8 @@ class Conversation:
 
     def _compare(self, before: list[Any], after: list[Any]) -> Change:
         known, kept = ({key for key, _, _ in keyed_messages(items)} for items in (before, after))
-        replies, history = replies_in(after), known - self._latest.keys()
+        replies = replies_in(after)
+        history = known - self._latest.keys()
         is_history_whole = bool(history) and history <= kept
         return Change(
             added={key: message for key, message in replies.items() if key not in known},

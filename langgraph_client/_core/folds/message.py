@@ -157,7 +157,8 @@ class MessageRecord:
         elif isinstance(event, BlockFinished):
             self.finished_blocks[event.index] = event.block
         elif isinstance(event, MessageFinished):
-            self.usage, self._additional_kwargs = event.usage, event.additional_kwargs
+            self.usage = event.usage
+            self._additional_kwargs = event.additional_kwargs
             self.metadata = self.metadata | event.metadata
             if self._add_the_rest(is_stored=event.origin is UNSTAMPED):
                 self.end("completed", None)
@@ -172,7 +173,8 @@ class MessageRecord:
             self.apply(event)
 
     def end(self, status: MessageStatus, error: Exception | None) -> None:
-        self.status, self.error = status, error
+        self.status = status
+        self.error = error
         self._journal.append(("message_end", self))
 
     def withdraw(self, reason: Withdrawal) -> None:
@@ -187,7 +189,8 @@ class MessageRecord:
     def says(self, message: Json) -> bool:
         """Whether a stored message has its text and its calls."""
         blocks = all_blocks(self.stored) if self.stored else self.blocks()
-        ours, theirs = Gist.of(blocks), gist_of(message)
+        ours = Gist.of(blocks)
+        theirs = gist_of(message)
         # LangChain makes what it can of arguments that were cut short.
         return ours.text == theirs.text if _has_broken_call(blocks) else ours == theirs
 
@@ -292,7 +295,8 @@ def steps_of(message: Json, node: str | None, head: Callable[[], Head]) -> tuple
     message_id = str(message["id"]) if message.get("id") else None
     start = MessageStarted(*head(), message_id, node, "ai", {})
     blocks = [BlockFinished(*head(), message_id, node, *numbered) for numbered in enumerate(all_blocks(message))]
-    usage, metadata = as_dict(message.get("usage_metadata")) or None, as_dict(message.get("response_metadata"))
+    usage = as_dict(message.get("usage_metadata")) or None
+    metadata = as_dict(message.get("response_metadata"))
     finish = MessageFinished(*head(), message_id, node, usage, metadata, as_dict(message.get("additional_kwargs")))
     return start, [*blocks, finish]
 

@@ -31,8 +31,11 @@ class _OpenMessage:
     """How far the fold has come in each of a message's lists."""
 
     def __init__(self, record: MessageRecord, message_id: str) -> None:
-        self.id, self.namespace = message_id, list(path_of(record.namespace))
-        self.text, self.reasoning, self.args = iter(record.text), iter(record.reasoning), iter(record.call_chunks)
+        self.id = message_id
+        self.namespace = list(path_of(record.namespace))
+        self.text = iter(record.text)
+        self.reasoning = iter(record.reasoning)
+        self.args = iter(record.call_chunks)
 
     def next_text(self) -> parts.TextDelta:
         """Fills the slots itself, since a frozen dataclass's `__init__` is slow and this runs for every token."""
@@ -49,7 +52,8 @@ class PartFold:
 
     def __init__(self, journal: list[Any]) -> None:
         self.parts: list[_Shared] = []
-        self._journal, self._position = journal, 0
+        self._journal = journal
+        self._position = 0
         self._messages: dict[MessageRecord, _OpenMessage] = {}
         self._tools: dict[ToolRecord, Iterator[Any]] = {}
         self._subgraphs: set[Namespace] = {()}
@@ -89,7 +93,8 @@ class PartFold:
             self.parts.append(parts.SubgraphEnd(*_names_of(subject), *ending, namespace=list(subject.namespace)))
 
     def _take_published(self, entry: tuple[str, Any], kind: str, path: Namespace, item: Any) -> None:
-        add, namespace = self.parts.append, list(path)
+        add = self.parts.append
+        namespace = list(path)
         if kind == "messages":
             message = self._messages[item] = _OpenMessage(item, item.id or f"unnamed-{len(self._messages)}")
             kinds = {"is_reply": item.is_reply, "is_internal": item.is_internal}
@@ -123,7 +128,8 @@ class PartFold:
             return parts.ReasoningDelta(message.id, next(message.reasoning), namespace=namespace)
         if change == "args":
             chunk = next(message.args)
-            call_id, name = chunk["id"] or "", chunk["name"] or ""
+            call_id = chunk["id"] or ""
+            name = chunk["name"] or ""
             return parts.ToolArgsDelta(message.id, call_id, name, chunk["args"], namespace=namespace)
         if change == "withdrawn":
             return parts.MessageWithdrawn(message.id, cast(Any, record.withdrawn), namespace=namespace)

@@ -31,7 +31,8 @@ class Scope:
         self.last_listed: Snapshot | None = None  # the last state in `timeline`, which may lag behind `states`
         self.is_announced = False
         node, _, task_id = namespace[-1].partition(":") if namespace else ("", "", "")
-        self.graph_name, self.task_id = node or None, task_id or None
+        self.graph_name = node or None
+        self.task_id = task_id or None
         self.tool_call_id: str | None = None
         self.is_run_by_tool = bool(RUNS_TOOLS.fullmatch(node))
         self.status: SubgraphStatus = "started"
@@ -65,7 +66,8 @@ class Scopes:
 
     def publish(self, kind: str, namespace: Namespace, item: Any, *, is_repeat: bool = False) -> None:
         """A repeat is of something in a subgraph, so it is only for those who read this scope and none below."""
-        counted, namespace = namespace, path_of(namespace)
+        counted = namespace
+        namespace = path_of(namespace)
         if counted != namespace and kind in ("messages", "tool_calls"):
             self.announce(namespace)  # only a task's first subgraph has a start, and it may have ended before a pause
         entry = (kind, namespace, item)
@@ -85,7 +87,8 @@ class Scopes:
     def announce(self, namespace: Namespace, start: Lifecycle | None = None) -> None:
         scope = self[namespace := path_of(namespace)]
         if start:
-            scope.graph_name, scope.task_id = start.graph_name or scope.graph_name, start.task_id or scope.task_id
+            scope.graph_name = start.graph_name or scope.graph_name
+            scope.task_id = start.task_id or scope.task_id
             scope.tool_call_id = start.tool_call_id or scope.tool_call_id
             scope.is_run_by_tool |= start.is_in_tool or start.tool_call_id is not None
         if namespace and not scope.is_announced:

@@ -14,7 +14,9 @@ from langgraph_client.errors import RunFailedError, StreamClosedError
 
 class SubgraphFold:
     def __init__(self, scopes: Scopes, messages: MessageFold, tools: ToolFold) -> None:
-        self._scopes, self._messages, self._tools = scopes, messages, tools
+        self._scopes = scopes
+        self._messages = messages
+        self._tools = tools
         # A failure counts once its parent has gone on. Until then a retry may run the same subgraph again.
         self._failing: dict[Namespace, str] = {}
         self._retried: set[Namespace] = set()
@@ -46,7 +48,8 @@ class SubgraphFold:
 
     def take_state(self, event: State, *, step_is_over: bool) -> None:
         """Before the state is published."""
-        namespace, path = event.namespace, path_of(event.namespace)
+        namespace = event.namespace
+        path = path_of(event.namespace)
         self.take_sign_of_life(namespace)
         if path and ":" not in path[-1] and path not in self._unmarked:
             self._unmarked.add(path)
@@ -87,7 +90,9 @@ class SubgraphFold:
         for scope in sorted(self._scopes.under(under), key=lambda scope: -len(scope.namespace)):
             self._unmarked.discard(scope.namespace)
             if scope.status == "started":
-                scope.status, scope.failure = status, reason or (str(error) if failed else None)
+                scope.status = status
+                scope.failure = reason or (str(error) if failed else None)
                 self._scopes.journal.append(("subgraph_end", scope))
             if not scope.sealed:
-                scope.error, scope.sealed = error, True
+                scope.error = error
+                scope.sealed = True

@@ -27,7 +27,10 @@ ToolStatus = Literal["running", "completed", "failed", "interrupted"]
 
 class ToolRecord:
     def __init__(self, call_id: str, name: str, arguments: Any, namespace: Namespace) -> None:
-        self.id, self.name, self.input, self.namespace = call_id, name, copy_of(arguments), namespace
+        self.id = call_id
+        self.name = name
+        self.input = copy_of(arguments)
+        self.namespace = namespace
         self.status: ToolStatus = "running"
         self.deltas: list[Any] = []
         self.output: Any = None
@@ -51,7 +54,8 @@ class ToolRecord:
             self.status = "completed"
 
     def fail(self, reason: object) -> None:
-        self.error, self.status = ToolCallError(f"Tool {self.name!r} failed: {reason}"), "failed"
+        self.error = ToolCallError(f"Tool {self.name!r} failed: {reason}")
+        self.status = "failed"
 
 
 def _calls_by_id(message: Json) -> dict[str, list[Json]]:
@@ -86,7 +90,8 @@ class ToolFold:
                 self._edits[call_id] = edit
 
     def take(self, event: ToolEvent) -> None:
-        namespace, call_id = event.namespace, event.call_id
+        namespace = event.namespace
+        call_id = event.call_id
         call = self._calls.get((namespace, call_id))
         twins = self._twins.get(namespace, {}).get(call_id)
         if isinstance(event, ToolStarted):
@@ -117,7 +122,8 @@ class ToolFold:
 
     def take_state(self, namespace: Namespace, state: Any) -> None:
         """Some graphs send no `tools` events, and then a call is known only by its result."""
-        is_first, previous = namespace not in self._states, self._states.get(namespace)
+        is_first = namespace not in self._states
+        previous = self._states.get(namespace)
         self._states[namespace] = state
         # The agent after a handoff may start from its result before their parent's state has shown that.
         running = {call.id for call in self._running(())}
@@ -126,7 +132,9 @@ class ToolFold:
         answered: Counter[str] = Counter()
         for key, kind, message in messages_in(state, since=previous):
             if kind == "ai":
-                asker, asker_key, answered = message, key, Counter()
+                asker = message
+                asker_key = key
+                answered = Counter()
             elif kind == "tool":
                 call_id = str(message.get("tool_call_id"))
                 if key not in self._seen and not is_first:
@@ -188,7 +196,8 @@ class ToolFold:
 
     def _begin(self, namespace: Namespace, call_id: str, name: object, arguments: Any) -> None:
         edit = self._edits.get(call_id, {})
-        name, arguments = edit.get("name", name), edit.get("args", arguments)
+        name = edit.get("name", name)
+        arguments = edit.get("args", arguments)
         call = self._calls[namespace, call_id] = ToolRecord(call_id, str(name or ""), arguments, namespace)
         call.gap = self.gap
         self._shown_ids.add(call_id)

@@ -13,7 +13,8 @@ def tls_and_proxy_of(client: Any, url: httpx.URL) -> tuple[SSLContext | None, st
     """The settings with which an httpx client reaches `url`. `None` if they cannot be told."""
     try:
         pool = client._transport_for_url(url)._pool
-        tls, proxy_url = pool._ssl_context, getattr(pool, "_proxy_url", None)
+        tls = pool._ssl_context
+        proxy_url = getattr(pool, "_proxy_url", None)
     except AttributeError:
         return None
     if proxy_url is None:

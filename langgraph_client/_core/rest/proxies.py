@@ -30,7 +30,8 @@ def _covers(entry: str, url: httpx.URL) -> bool:
         return True
     try:
         named = urlsplit(entry if "://" in entry else f"//{entry}")
-        host, port = named.hostname, named.port
+        host = named.hostname
+        port = named.port
     except ValueError:
         return False
     if not host or named.scheme not in ("", "all", url.scheme):

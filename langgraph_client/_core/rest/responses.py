@@ -44,7 +44,8 @@ def status_error(response: httpx.Response, content: bytes | None, built: httpx.R
     fields = as_dict(body)
     reason = fields.get("message") or fields.get("detail") or fields.get("error") or body or response.reason_phrase
     reason = as_dict(reason).get("message") or reason
-    status, request = response.status_code, response.request
+    status = response.status_code
+    request = response.request
     kind = _BY_STATUS.get(status, errors.InternalServerError if status >= 500 else errors.APIStatusError)
     message = f"{quotable(str(reason), request)} (status {status} for {describe(request)})"
     error = kind(message, response=response, body=body)

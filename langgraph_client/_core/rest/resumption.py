@@ -41,7 +41,8 @@ class Resumption:
             self._may_repeat.clear()
             event, data, frame_id = frame
             if frame_id:
-                self.last_id, self._tail = frame_id.decode(errors="replace").strip(), []
+                self.last_id = frame_id.decode(errors="replace").strip()
+                self._tail = []
             if self.path and self.last_id:
                 self._tail.append(frame)
             self.taken += 1

@@ -100,8 +100,8 @@ def _visible(ctx: Context, run: RunState, server_run: ServerRun, values: Any) ->
 def _learn_output_keys(ctx: Context, run: RunState, server_run: ServerRun, values: Any) -> Procedure[None]:
     """Only if a stored state has a key that may be private."""
     intake = server_run.intake
-    streamed = as_dict(intake.last_states[()].view()) if intake.has_streamed_state else {}
-    unexplained = as_dict(values).keys() - {ctx.options.messages_key, *streamed, *intake.private_keys}
+    shown = as_dict(intake.last_states[()].view()) if intake.has_streamed_state else [ctx.options.messages_key]
+    unexplained = as_dict(values).keys() - {*shown, *intake.private_keys}
     if unexplained:
         yield from _output_keys(ctx, run, server_run)
 

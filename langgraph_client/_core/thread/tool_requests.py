@@ -18,7 +18,8 @@ def call_in(interrupt: PendingInterrupt, registered: Container[str]) -> Json | N
     """The `{"id", "name", "args"}` that an interrupt asks for, if it names a registered tool."""
     value = as_dict(interrupt["value"])
     call = as_dict(value.get("tool_call") or value.get("toolCall"))
-    name, call_id = call.get("name"), call.get("id")
+    name = call.get("name")
+    call_id = call.get("id")
     if (
         value.get("type") != "tool"
         or not isinstance(name, str)

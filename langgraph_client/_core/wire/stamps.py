@@ -17,7 +17,9 @@ class Stamps:
         """That of the frame being decoded."""
         self.unclaimed = 0
         """Bytes of that frame that are kept, and that no event has counted yet."""
-        self._run_id, self._seq, self._date = run_id, last_seq, date
+        self._run_id = run_id
+        self._seq = last_seq
+        self._date = date
 
     def turn_to(self, frame_id: bytes) -> None:
         logged = frame_id[:13]  # milliseconds, unless the server only numbers its frames
@@ -28,7 +30,8 @@ class Stamps:
         return Stamp(self._run_id, self._seq, self.time)
 
     def claim(self) -> int:
-        size, self.unclaimed = OVERHEAD + self.unclaimed, 0
+        size = OVERHEAD + self.unclaimed
+        self.unclaimed = 0
         return size
 
     def head(self, namespace: Namespace) -> Head:

@@ -58,7 +58,8 @@ class JsChunks:
         self._calls: dict[tuple[str, str], _Call] = {}  # of the tasks that are running
 
     def decode(self, namespace: Namespace, chunk: Json, metadata: Json, payload: bytes) -> _Events:
-        task, message_id = str(metadata.get("langgraph_checkpoint_ns")), required(chunk.get("id"), str, "id")
+        task = str(metadata.get("langgraph_checkpoint_ns"))
+        message_id = required(chunk.get("id"), str, "id")
         call = self._calls.get((task, message_id))
         if call and call.is_finished and not (chunk["content"] or chunk["tool_call_chunks"]):
             return  # the usage once more

@@ -43,7 +43,8 @@ class JsDecoder:
     def __init__(self, stamps: Stamps, chunks: ChunkDecoder, tasks: TaskDecoder) -> None:
         self.chunks = JsChunks(chunks)
         self._messages = JsMessages(stamps)
-        self._stamps, self._tasks = stamps, tasks
+        self._stamps = stamps
+        self._tasks = tasks
         self.is_on_protocol = False
         self._graphs: set[Namespace] = {()}
         self._depths: Counter[tuple[Namespace, str]] = Counter()  # a tool that runs another lends it its call's id
@@ -64,7 +65,8 @@ class JsDecoder:
             self._graphs.add(namespace)
             yield from self.chunks.end_step(namespace, fields)
         elif mode == "tasks" and "input" not in fields:
-            task_id, writes = str(fields.get("id")), fields.get("result")
+            task_id = str(fields.get("id"))
+            writes = fields.get("result")
             yield from self.chunks.end_task(task_id, writes, has_failed=bool(fields.get("error")))
             yield from self._messages.end_task(task_id, writes)
         elif mode == "tasks":
@@ -79,13 +81,15 @@ class JsDecoder:
         return graph
 
     def _tool(self, namespace: Namespace, task_id: str | None, fields: Json) -> _Events:
-        call_id, kind = str(fields.get("toolCallId") or fields.get("tool_call_id") or ""), fields["event"]
+        call_id = str(fields.get("toolCallId") or fields.get("tool_call_id") or "")
+        kind = fields["event"]
         key = namespace, call_id
         if not call_id:
             return  # a node has run a tool that no model asked for
         if kind in ("on_tool_start", "tool-started"):
             self._depths[key] += 1
-            name, given = fields.get("name") or fields.get("tool_name"), fields.get("input")
+            name = fields.get("name") or fields.get("tool_name")
+            given = fields.get("input")
             arguments = parse_arguments(given) if isinstance(given, str) else None
             call = {"id": call_id, "name": name, "args": given if arguments is None else arguments}
             yield from self._tasks.start_call(namespace, task_id, call)

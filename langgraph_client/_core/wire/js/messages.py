@@ -41,7 +41,8 @@ class JsMessages:
         self._said: set[int] = set()  # a hash of each finished text
 
     def decode(self, namespace: Namespace, task: str, step: Json) -> _Events:
-        kind, call = step["event"], str(step.get("run_id"))
+        kind = step["event"]
+        call = str(step.get("run_id"))
         if kind == "message-start" and step.get("role") in (None, "ai", "assistant"):
             self._open[call] = _Message(optional(step.get("id"), str, "id") or f"run-{call}", namespace, task)
         if (message := self._open.get(call)) is None:
@@ -98,7 +99,8 @@ class JsMessages:
             yield from self._events(message, [*steps, as_dict(message.finish)])
 
     def _release(self, message: _Message) -> _Events:
-        held, message.held = message.held, None
+        held = message.held
+        message.held = None
         return self._events(message, held or [])
 
     def _events(self, message: _Message, steps: list[Json]) -> _Events:

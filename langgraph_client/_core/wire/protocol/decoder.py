@@ -120,7 +120,8 @@ def token_in(text: bytes | str) -> BlockDelta | None:
         params = _decode_token(text).params
     except (ValueError, RecursionError, msgspec.DecodeError):
         return None
-    step, size = params.data, len(text) + _TOKEN_OVERHEAD
+    step = params.data
+    size = len(text) + _TOKEN_OVERHEAD
     delta = step.delta
     if delta.text:
         return BlockDelta(text, size, params.namespace, None, params.node, step.index, "text", delta.text)
@@ -141,7 +142,8 @@ def payload_from(head: Head, method: str, data: Snapshot) -> events.Payload:
 
 
 def _message_event(head: Head, params: Json, data: Json) -> Event:
-    kind, node = data.get("event"), optional(params.get("node"), str, "node")
+    kind = data.get("event")
+    node = optional(params.get("node"), str, "node")
     if kind == "message-start":
         metadata = as_dict(data.get("metadata"))
         message_id = optional(data.get("id") or data.get("message_id"), str, "id")

@@ -19,8 +19,10 @@ from langgraph_client._core.wire.stamps import Stamps
 
 
 def decode_envelope(stamps: Stamps, method: str, given: Snapshot) -> Iterator[Event]:
-    params, data = required(given.view(), dict, "params"), given.field("data")
-    namespace, fields = namespace_from(params.get("namespace")), as_dict(params.get("data"))
+    params = required(given.view(), dict, "params")
+    data = given.field("data")
+    namespace = namespace_from(params.get("namespace"))
+    fields = as_dict(params.get("data"))
     if isinstance(timestamp := params.get("timestamp"), int) and timestamp.bit_length() < 63:
         stamps.time = timestamp
     if method == "lifecycle":
@@ -53,7 +55,8 @@ def without_interrupts(data: Snapshot) -> Snapshot:
 
 
 def _event(stamps: Stamps, namespace: Namespace, method: str, data: Snapshot, node: Any) -> Event | None:
-    stamp, size = stamps.next(), stamps.claim()
+    stamp = stamps.next()
+    size = stamps.claim()
     params = {"namespace": list(namespace), "timestamp": stamp.time, **without_none(node=node)}
     whole = Snapshot(envelope(stamp, method, params), lambda bare: bare | {"params": params | {"data": data.copy()}})
     return event_from((whole, size, namespace), method, params, data)

@@ -66,7 +66,9 @@ class _ChunkedMessage:
         self.id = message_id
         self.blocks: dict[tuple[str, str], _Block] = {}  # by their kind, and the provider's index
         self.stencil: Stencil | None = None
-        self._namespace, self._node, self._stamps = namespace, node, stamps
+        self._namespace = namespace
+        self._node = node
+        self._stamps = stamps
         self._calls: dict[str, list[tuple[str, str]]] = {}  # keys of `blocks`, by the provider's index
         self._usage: Json | None = None
         self._metadata: Json = {}
@@ -105,7 +107,8 @@ class _ChunkedMessage:
         if is_bare and not adds_more and payload.count(spelled) == 1:
             before, _, after = payload.partition(spelled)
             if before.endswith((b'"content"', b'"text"', b'"thinking"', b'"reasoning"')):
-                between, pieces = slice(len(before) + 1, -len(after)), list(self.blocks.values())[delta.index].pieces
+                between = slice(len(before) + 1, -len(after))
+                pieces = list(self.blocks.values())[delta.index].pieces
                 self.stencil = Stencil(before + b":", after, between, delta, pieces)
 
     def _add_call(self, piece: Json) -> _Events:
@@ -189,7 +192,8 @@ class ChunkDecoder:
             node = optional(metadata.get("langgraph_node"), str, "node")
             message = _ChunkedMessage(key[1], namespace, node, self._stamps)
             events.append(message.start(key[0], metadata))
-        self._open[key], message.stencil = message, None
+        self._open[key] = message
+        message.stencil = None
         events += message.add(chunk)
         if chunk.get("chunk_position") == "last":
             events += self._open.pop(key).finish()

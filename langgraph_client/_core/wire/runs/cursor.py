@@ -77,8 +77,11 @@ class FrameCursor:
         self.landing: Landing | None = None
         self.gap: Frame | None = None
         self.silence = Silence(clock)
-        self._clock, self._after = clock, after
-        self._doubts, self.is_replayed, self._wants_start = doubts, is_replayed, wants_start
+        self._clock = clock
+        self._after = after
+        self._doubts = doubts
+        self.is_replayed = is_replayed
+        self._wants_start = wants_start
         self._id = b""
         self._shape = b""  # `_id` with zeros for its digits, if the ids of that shape sort as their places do
         self._position = _START
@@ -109,7 +112,8 @@ class FrameCursor:
 
     def take_over(self, milliseconds: int, silence: Silence) -> None:
         """Another wire has read the run up to this time, so the replay need reach back no further."""
-        self._read_elsewhere, self.silence = (milliseconds, 1 << 62), silence
+        self._read_elsewhere = (milliseconds, 1 << 62)
+        self.silence = silence
 
     def expect_start(self) -> None:
         """The first connection is the one that created the run, so it must begin with the run's first frame."""
@@ -117,7 +121,9 @@ class FrameCursor:
 
     def rejoin(self) -> str:
         """Prepare for a new connection, and give its `Last-Event-ID`."""
-        self.in_doubt, self.is_broken, self.gap = False, False, None
+        self.in_doubt = False
+        self.is_broken = False
+        self.gap = None
         self._may_repeat = self._doubts
         self._settled_ms = 1000 * self._clock() + self._clock_offset - 2
         self._to_skip = Counter(self._here)
@@ -142,9 +148,14 @@ class FrameCursor:
     def admit(self, frames: list[Frame]) -> list[Frame]:
         """Those of `frames` that are new. No frames are a sign of life."""
         self.landing = None
-        new, unsure, taken = [], frames, self.taken
+        new = []
+        unsure = frames
+        taken = self.taken
         if len(frames) > 1 and (count := self._count_in_order(frames)):
-            new, unsure, self.taken, self.seen = frames[:count], frames[count:], taken + count, self.seen + count
+            new = frames[:count]
+            unsure = frames[count:]
+            self.taken = taken + count
+            self.seen = self.seen + count
         for frame in unsure:
             if self.in_doubt or self.is_broken:
                 break
@@ -206,7 +217,9 @@ class FrameCursor:
         if position is None:
             return self._numbered.is_new(frame) if self._numbered else self._is_new_opaque(frame)
         if position > self._position:
-            self._id, self._position, self._here = frame_id, position, []
+            self._id = frame_id
+            self._position = position
+            self._here = []
             self._shape = b"" if b"." in frame_id else frame_id.translate(_ZEROED)
             if self._to_skip:
                 self._to_skip.clear()
@@ -251,5 +264,6 @@ class FrameCursor:
         if (frame_id := frame[2]) in self._opaque_ids:
             return False
         self._opaque_ids.add(frame_id)
-        self._id, self._shape = frame_id, b""
+        self._id = frame_id
+        self._shape = b""
         return True

@@ -30,8 +30,10 @@ class RunDecoder:
         self.is_on_protocol = False
         """The frames are the thread protocol's envelopes."""
         self._graph_name = graph_name
-        self._stamps, self._parser = Stamps(run_id, last_seq, date), SnapshotParser()
-        self._chunks, self._tasks = ChunkDecoder(self._stamps), TaskDecoder(self._stamps)
+        self._stamps = Stamps(run_id, last_seq, date)
+        self._parser = SnapshotParser()
+        self._chunks = ChunkDecoder(self._stamps)
+        self._tasks = TaskDecoder(self._stamps)
         self._js = JsDecoder(self._stamps, self._chunks, self._tasks)
         self._subgraphs = SubgraphTracker(self._stamps)
         self._states: dict[Namespace, Snapshot] = {}
@@ -115,7 +117,8 @@ class RunDecoder:
         pair = required(loads(payload), list, "data")
         if len(pair) != 2:
             raise MalformedError("it is not a message and its metadata")
-        message, metadata = required(pair[0], dict, "message"), required(pair[1], dict, "metadata")
+        message = required(pair[0], dict, "message")
+        metadata = required(pair[1], dict, "metadata")
         yield from self._tasks.notice(namespace, "messages", {"metadata": metadata})
         kind = kind_of(message)
         is_python_chunk = message.get("type") == "AIMessageChunk"

@@ -26,13 +26,15 @@ class Silence:
     def begin(self, at: float) -> None:
         """An event was read."""
         self._began = self._watched_until = self._heard_at = at
-        self.is_certain, self._is_watched = True, False
+        self.is_certain = True
+        self._is_watched = False
 
     def hear(self, at: float) -> None:
         """The connection gave a sign of life, and no event."""
         if at - self._heard_at >= QUIET:  # else it may be the first part of an event
             # One that is overdue may have lain unread, on a connection that has long been broken.
-            self._watched_until, self._is_watched = min(at, self._heard_at + IDLE_TIMEOUT), True
+            self._watched_until = min(at, self._heard_at + IDLE_TIMEOUT)
+            self._is_watched = True
         self._heard_at = at
 
     def lose(self, at: float) -> None:

@@ -78,7 +78,8 @@ class TaskDecoder:
         return Lifecycle(*head, "started", None, agent or node, task_id or None, cause, is_in_tool)
 
     def _start(self, namespace: Namespace, task_id: str, task: Json) -> _Events:
-        self._tasks[task_id], self._places[task_id] = [], namespace
+        self._tasks[task_id] = []
+        self._places[task_id] = namespace
         for call in _calls_of(task):
             self._calls.discard((namespace, str(call.get("id"))))  # that of an attempt that never ended
             yield from self.start_call(namespace, task_id, call)
