@@ -1,70 +1,53 @@
-"""The routes, which are the same for both protocols: who is asking, for which thread, and what an error becomes."""
+"""The routes, which are the same for both protocols, and what an error becomes."""
 
 from __future__ import annotations
 
-import inspect
+import asyncio
 import math
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, nullcontext
-from dataclasses import dataclass
-from typing import Any
-from uuid import UUID
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, suppress
+from weakref import WeakValueDictionary
 
+import msgspec
 from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route, Router
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
-from langgraph_client import LangGraphClient, errors, thread_id_for
+from langgraph_client import errors
 
-from ._ask import Refusal
-from ._chat import Chat
-from ._conversation import Conversation
+from ._ask import Refusal, decode, malformed
 from ._disclosure import Disclosure
 from ._encoder import dumps
+from ._guards import bounded, may_be_cross_site, require_json_from_browsers
 from ._protocol import FrontEnd
 from ._relay import PRIVATE, Relay, response_to
+from ._settings import Settings
+from ._stop import stop
+from ._submission import Submission
+from ._visit import Visit, user_of
 
-RUN_OPTIONS = ("config", "context", "metadata")
-CLIENT_OPTIONS = ("headers", "api_key", "auth")
-OPTIONS = (*CLIENT_OPTIONS, *RUN_OPTIONS)
 Endpoint = Callable[[Request], Awaitable[Response]]
 
+_LONGEST_START = 5  # seconds that a stop waits for a run that this process is starting
+_MOST_CHATS = 1000
+_LONGEST_TITLE = 500
 
-@dataclass(frozen=True)
-class Settings:
-    client: LangGraphClient
-    assistant_id: str
-    user: Callable[[Request], Any]
-    transport: Any
-    options: Callable[[Request], Any] | None
-    max_request_bytes: int
-    reply_nodes: Sequence[str] | None
 
-    def __post_init__(self) -> None:
-        if not isinstance(self.client, LangGraphClient):
-            raise errors.InvalidInputError("An ASGI app needs the async client, from `get_client`.")
-        if not callable(self.user):
-            raise errors.InvalidInputError("user must be a function that takes a request and gives the caller's id.")
-        if not (self.options is None or callable(self.options)):
-            raise errors.InvalidInputError("options must be a function that takes a request and gives a dict.")
-        if not (isinstance(self.max_request_bytes, int) and self.max_request_bytes > 0):
-            raise errors.InvalidInputError("max_request_bytes must be a whole number above 0.")
-        self.client.threads.stream(**self.for_stream)  # it checks them
-
-    @property
-    def for_stream(self) -> dict[str, Any]:
-        return {"assistant_id": self.assistant_id, "transport": self.transport, "reply_nodes": self.reply_nodes}
+class Renaming(msgspec.Struct):
+    title: str
 
 
 class ChatApp:
     """An ASGI app that serves one assistant over one protocol."""
 
     def __init__(self, settings: Settings, front_end: FrontEnd, disclosure: Disclosure) -> None:
-        self._settings, self._front_end, self._disclosure = settings, front_end, disclosure
+        self._settings = settings
+        self._front_end = front_end
+        self._disclosure = disclosure
+        self._locks: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
         self._router = Router(self._routes("", "/"), redirect_slashes=False)
 
     def add_to(self, app: Starlette | Router, path: str) -> None:
@@ -82,100 +65,103 @@ class ChatApp:
         chat = prefix + "/{chat_id:path}"
         return [
             *(Route(root, self._guarded(self._submit), methods=["POST"]) for root in roots),
+            *(Route(root, self._guarded(self._list), methods=["GET"]) for root in roots),
             Route(f"{chat}/stream", self._guarded(self._stream), methods=["GET"]),
             Route(f"{chat}/messages", self._guarded(self._messages), methods=["GET"]),
             Route(f"{chat}/stop", self._guarded(self._stop), methods=["POST"]),
+            Route(chat, self._guarded(self._rename), methods=["PATCH"]),
+            Route(chat, self._guarded(self._delete), methods=["DELETE"]),
         ]
 
     def _guarded(self, route: Callable[[Request, str], Awaitable[Response]]) -> Endpoint:
         async def endpoint(request: Request) -> Response:
             try:
-                request = _bounded(request, self._settings.max_request_bytes)
-                return await route(request, await self._user_of(request))
+                request = bounded(request, self._settings.max_request_bytes)
+                return await route(request, await user_of(self._settings, request))
             except Exception as error:
                 return response_to(self._explain(error))
 
         return endpoint
 
     async def _submit(self, request: Request, user: str) -> Response:
-        _require_json_from_browsers(request)
+        require_json_from_browsers(request)
         ask, encoder = self._front_end.read(await request.body())
-        options = await self._options_of(request)
-
-        async def work(relay: Relay) -> None:
-            async with self._open(user, ask.chat_id, options) as chat:
-                with relay.queueing() if chat.live_run else nullcontext():
-                    run = await chat.run_for(ask)
-                if run is None and not self._front_end.can_restate:
-                    raise Refusal(409, "The chat is not waiting for that.")
-                if run := run or chat.live_run:
-                    await relay.play(run, chat)
-                    return
-            async with self._open(user, ask.chat_id, options) as chat:  # afresh, since a pause may have been dropped
-                encoder.recall(await chat.thread.history())
-                relay.restate(chat.thread, await chat.stored_state())
-
-        return Relay(work, encoder, self._explain, self._front_end.headers)
+        encoder.prompt_id = ask.said.id if ask.said else None
+        visit = await Visit.of(self._settings, request, user)
+        stops = self._settings.on_disconnect == "stop"
+        submission = Submission(ask, visit, self._front_end, self._lock_of(user, ask.chat_id), stops=stops)
+        return Relay(submission.carry_out, encoder, self._explain, self._front_end.headers)
 
     async def _stream(self, request: Request, user: str) -> Response:
-        chat_id, options = request.path_params["chat_id"], await self._options_of(request)
-        decisions: dict[str, Any] = {}
-        encoder = self._front_end.replay(chat_id, decisions)
+        chat_id = request.path_params["chat_id"]
+        visit = await Visit.of(self._settings, request, user)
+        encoder = self._front_end.replay(chat_id)
 
         async def work(relay: Relay) -> None:
-            async with self._open(user, chat_id, options) as chat:
+            async with visit.open(chat_id) as chat:
                 if not (run := chat.live_run):
                     raise Refusal(204, "")
-                if self._front_end.shows_decisions:
-                    decisions.update(await chat.decisions())
+                encoder.decisions |= await chat.decisions()
                 if self._front_end.can_restate:
                     encoder.recall(await chat.thread.history())
-                await relay.play(run, chat)
+                await relay.unless_left(relay.play(run, chat))
 
         return Relay(work, encoder, self._explain, self._front_end.headers)
 
     async def _messages(self, request: Request, user: str) -> Response:
-        async with self._open(user, request.path_params["chat_id"], await self._options_of(request)) as chat:
-            messages = await chat.thread.history()
-            conversation = Conversation.after(chat.thread, messages)
-            if self._front_end.shows_decisions and any(turn.calls for turn in conversation.turns):
-                conversation.decisions = await chat.decisions()
-        return Response(dumps(self._front_end.messages(conversation)), headers=PRIVATE, media_type="application/json")
+        visit = await Visit.of(self._settings, request, user)
+        call_id = request.query_params.get("toolCallId")
+        async with visit.open(request.path_params["chat_id"], lists=call_id is None) as chat:
+            conversation = await (chat.conversation() if call_id is None else chat.work_of(call_id))
+        return _json(self._front_end.messages(conversation))
 
     async def _stop(self, request: Request, user: str) -> Response:
-        if request.headers.get("sec-fetch-site") == "cross-site":  # a stop has no body, so our own pages name no type
-            _require_json_from_browsers(request)
-        async with self._open(user, request.path_params["chat_id"], await self._options_of(request)) as chat:
-            await chat.thread.run.cancel(keep_partial=True)
+        if may_be_cross_site(request):  # a stop has no body, so our own pages name no type
+            require_json_from_browsers(request)
+        chat_id = request.path_params["chat_id"]
+        visit = await Visit.of(self._settings, request, user)
+        async with AsyncExitStack() as stack:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_LONGEST_START):
+                    await stack.enter_async_context(self._lock_of(user, chat_id))
+            chat = await stack.enter_async_context(visit.open(chat_id))
+            if run := chat.live_run:
+                await stop(visit.client, run)
         return Response(status_code=204)
 
-    @asynccontextmanager
-    async def _open(self, user: str, chat_id: str, options: Mapping[str, Any]) -> AsyncIterator[Chat]:
-        settings = self._settings
-        client = settings.client.with_options(**_client_options(options), cookie_scope=user)
-        run_options = {name: options.get(name) for name in RUN_OPTIONS}
-        async with client.threads.stream(thread_id_for(user, chat_id), **settings.for_stream) as thread:
-            yield Chat(client, thread, run_options, has_trimmed_states=settings.transport not in ("auto", "runs"))
+    async def _list(self, request: Request, user: str) -> Response:
+        limit = _number_in(request, "limit", 20, range(1, _MOST_CHATS + 1))
+        offset = _number_in(request, "offset", 0, range(2**31))
+        visit = await Visit.of(self._settings, request, user)
+        chats = await visit.client.chats(user).list(limit, offset)
+        return _json([{"id": c.id, "title": c.title, "updatedAt": c.updated_at, "status": c.status} for c in chats])
 
-    async def _user_of(self, request: Request) -> str:
-        user = await _call(self._settings.user, request)
-        if user is None or user is False or user == "":
-            raise Refusal(401, "Sign in to chat.")
-        if user is True or not isinstance(user, str | int | UUID):  # any other's text may be the same for all users
-            raise errors.InvalidInputError(f"user must give an id or None, not a {type(user).__name__}.")
-        return str(user)
+    async def _rename(self, request: Request, user: str) -> Response:
+        chat_id = _printable(request.path_params["chat_id"], "the chat's id")
+        title = _printable(decode(await request.body(), Renaming).title, "`$.title`")
+        if len(title) > _LONGEST_TITLE:
+            raise malformed(f"Expected at most {_LONGEST_TITLE} characters - at `$.title`")
+        visit = await Visit.of(self._settings, request, user)
+        try:
+            await visit.client.chats(user).rename(chat_id, title)
+        except errors.NotFoundError:
+            raise Refusal(404, "There is no such chat.") from None
+        return Response(status_code=204)
 
-    async def _options_of(self, request: Request) -> Mapping[str, Any]:
-        options = (self._settings.options and await _call(self._settings.options, request)) or {}
-        if not isinstance(options, Mapping) or options.keys() - OPTIONS:
-            raise errors.InvalidInputError(f"options must give a dict with no keys but {', '.join(OPTIONS)}.")
-        return options
+    async def _delete(self, request: Request, user: str) -> Response:
+        chat_id = _printable(request.path_params["chat_id"], "the chat's id")
+        visit = await Visit.of(self._settings, request, user)
+        await visit.client.chats(user).delete(chat_id)
+        return Response(status_code=204)
+
+    def _lock_of(self, user: str, chat_id: str) -> asyncio.Lock:
+        return self._locks.setdefault((user, chat_id), asyncio.Lock())
 
     def _explain(self, error: Exception) -> Refusal:
         match error:
             case Refusal():
                 return error
-            case HTTPException():  # from `user` or `options`
+            case HTTPException():  # from `user`, `options` or `accept_file`
                 return Refusal(error.status_code, str(error.detail), error.headers)
             case ClientDisconnect():
                 return Refusal(400, "The request was cut short.")
@@ -186,15 +172,21 @@ class ChatApp:
         return Refusal(_status_for(error), self._disclosure.failure(error), headers)
 
 
-def _client_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments for `with_options`, which takes a key only as `api_key`."""
-    given = {name: options[name] for name in CLIENT_OPTIONS if name in options}
-    if isinstance(given.get("headers"), Mapping):
-        headers = {str(name).lower(): value for name, value in given["headers"].items()}
-        if "x-api-key" in headers:
-            given["api_key"] = headers.pop("x-api-key")
-        given["headers"] = headers
-    return given
+def _json(value: object) -> Response:
+    return Response(dumps(value), headers=PRIVATE, media_type="application/json")
+
+
+def _number_in(request: Request, name: str, default: int, allowed: range) -> int:
+    text = request.query_params.get(name, str(default))
+    if not (text.isdecimal() and len(text) < 12 and int(text) in allowed):
+        raise malformed(f"Expected a whole number from {allowed[0]} to {allowed[-1]} - at `{name}`")
+    return int(text)
+
+
+def _printable(text: str, place: str) -> str:
+    if not text.strip() or "\0" in text:
+        raise malformed(f"Expected some text, with no NUL - at {place}")
+    return text
 
 
 def _status_for(error: Exception) -> int:
@@ -204,34 +196,3 @@ def _status_for(error: Exception) -> int:
     if isinstance(error, errors.APITimeoutError):
         return 504
     return 502 if isinstance(error, errors.LangGraphError) and not isinstance(error, errors.InvalidInputError) else 500
-
-
-async def _call(function: Callable[[Request], Any], request: Request) -> Any:
-    """A sync function may block, on a database say, so it gets a thread."""
-    result = function(request) if inspect.iscoroutinefunction(function) else await run_in_threadpool(function, request)
-    return await result if inspect.isawaitable(result) else result
-
-
-def _bounded(request: Request, limit: int) -> Request:
-    """The same request, which refuses to read past `limit`, whoever reads it."""
-    too_large = Refusal(413, f"The request is larger than {limit} bytes.")
-    declared, size = request.headers.get("content-length", ""), 0
-    if declared.isdecimal() and float(declared) > limit:
-        raise too_large
-
-    async def receive() -> Message:
-        nonlocal size
-        message = await request.receive()
-        size += len(message.get("body", b""))
-        if size > limit:
-            raise too_large
-        return message
-
-    return Request(request.scope, receive)
-
-
-def _require_json_from_browsers(request: Request) -> None:
-    """Another site can post any other type with the user's cookies, and no preflight."""
-    media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
-    if "origin" in request.headers and media_type != "application/json":
-        raise Refusal(415, "Content-Type must be application/json.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, TypeVar
@@ -15,6 +16,9 @@ T = TypeVar("T")
 
 Id = Annotated[str, msgspec.Meta(min_length=1, max_length=512)]
 
+_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
+_ESCAPE = re.compile(rb"\\ud[89ab]..\\ud[c-f]..|(?P<half>\\ud[89a-f]..)|\\\\", re.IGNORECASE)
+
 
 class Refusal(Exception):
     """Answer with this status. The browser gets `text`, so it holds nothing of the server's."""
@@ -26,11 +30,16 @@ class Refusal(Exception):
 
 @dataclass(frozen=True)
 class Said:
-    """A user's message. If the thread has its id it is answered again, and changed too if it `may_edit`."""
+    """A user's message. If the thread has its id it is answered again, and changed too if it `may_edit`.
+
+    `is_new`: the request says that it is neither an edit nor a regeneration. `must_exist`: it says that it is an edit.
+    """
 
     id: str
     content: Content
     may_edit: bool
+    is_new: bool = False
+    must_exist: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,7 @@ class ToolOutput:
 
 @dataclass(frozen=True, kw_only=True)
 class Ask:
-    """All of it is a claim. Only what fits the stored thread has any effect.
+    """Untrusted browser input. Only what fits the stored thread has any effect.
 
     Attributes:
         answers: By the id of an approval or an interrupt.
@@ -51,6 +60,10 @@ class Ask:
         fingerprint: The same for a request that asks for the same.
         may_repeat: Once its run has ended, asking for the same is not in itself a duplicate.
         key: Never the same for two requests that the user meant as two, where the protocol gives that much.
+        held_ids: Those of the user's messages that the request repeats, the last one included.
+        last_seen: The id of the user's last message that the page showed, if it says.
+        state: The page's shared state.
+        forces_tool: The model is to call a tool of the page's choice, as for CopilotKit's suggestions.
     """
 
     chat_id: str
@@ -62,6 +75,10 @@ class Ask:
     fingerprint: str
     may_repeat: bool
     key: str | None
+    held_ids: set[str]
+    last_seen: str | None
+    state: Any
+    forces_tool: bool = False
 
 
 def digest(*values: object) -> str:
@@ -74,11 +91,18 @@ def malformed(problem: object) -> Refusal:
 
 def decode(body: bytes, shape: type[T]) -> T:
     try:
-        return msgspec.json.decode(body, type=shape)
+        return msgspec.json.decode(_without_half_emoji(body), type=shape)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise malformed(error) from None
     except RecursionError:
         raise malformed("it is nested too deep") from None
+
+
+def _without_half_emoji(body: bytes) -> bytes:
+    """JavaScript can cut a string inside a surrogate pair. The page then sends that half with every later turn."""
+    if not _SURROGATE.search(body):
+        return body
+    return _ESCAPE.sub(lambda escape: rb"\ufffd" if escape["half"] else escape[0], body)
 
 
 def attachment(url: str, media_type: str | None, name: str | None, place: str) -> File:
@@ -87,8 +111,8 @@ def attachment(url: str, media_type: str | None, name: str | None, place: str) -
     raise malformed(f"Expected an http, https or base64 data URL - at `{place}`")
 
 
-def said(message_id: str, content: Content, place: str, *, may_edit: bool) -> Said:
+def said(message_id: str, content: Content, place: str, **intent: bool) -> Said:
     """A provider refuses an empty message, and would go on refusing it in every later turn."""
     if not any(isinstance(item, File) or item.strip() for item in content):
         raise malformed(f"Expected some text or a file - at `{place}`")
-    return Said(message_id, [item for item in content if item], may_edit)
+    return Said(message_id, [item for item in content if item], **intent)

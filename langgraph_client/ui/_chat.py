@@ -9,18 +9,24 @@ from typing import Any
 import msgspec
 
 from langgraph_client import Approval, AsyncThreadStream, Decision, LangGraphClient, Message, Run
-from langgraph_client.errors import InterruptError, NotFoundError, PermissionDeniedError
+from langgraph_client._core.codec import as_dict
+from langgraph_client._core.outcome import Outcome
+from langgraph_client.errors import ConflictError, InterruptError, NotFoundError, PermissionDeniedError, RunFailedError
 
 from ._ask import Ask, Refusal, Said, ToolOutput, malformed
-from ._content import Json, blocks_of, content_in, present
-from ._conversation import Conversation, Pause, call_id_of
+from ._calls import stored_id
+from ._content import Json, blocks_of, content_in, present, sent_as
+from ._conversation import Call, Conversation, Pause, call_id_of, turns_in
 from ._encoder import dumps
+from ._files import FileGate, without_unread_files
+from ._settings import Settings
 
 # Keys of a run's metadata, which is stored with the run in one step, and which every worker can read.
 REQUEST = "langgraph_client_ui_request"
 DECISIONS = "langgraph_client_ui_decisions"
 
 UNANSWERED = "The chat is paused. Answer or cancel each of its interrupts first."
+OUT_OF_DATE = "The chat has gone on since this page loaded it."
 
 
 class Verdict(msgspec.Struct, rename="camel"):
@@ -30,19 +36,30 @@ class Verdict(msgspec.Struct, rename="camel"):
 
 
 class Chat:
-    """`has_trimmed_states`: the thread protocol leaves details such as usage out of the states that it streams."""
+    """One request's view of a thread.
+
+    Attributes:
+        has_trimmed_states: The thread protocol leaves details such as usage out of the states that it streams.
+        has_calls: `run_for` has seen tool calls, or has not looked.
+        decided: The decisions that the run of `run_for` carries out.
+    """
 
     def __init__(
         self,
         client: LangGraphClient,
         thread: AsyncThreadStream,
+        settings: Settings,
         options: Mapping[str, Any],
-        *,
-        has_trimmed_states: bool,
+        files: FileGate,
     ) -> None:
-        self.thread, self.has_trimmed_states = thread, has_trimmed_states
+        self.thread = thread
+        self.has_trimmed_states = settings.transport not in ("auto", "runs")
+        self.has_calls = True
+        self.decided: dict[str, Json] = {}
         self._client = client
+        self._writable_keys = settings.writable_state_keys
         self._options = options
+        self._files = files
 
     @property
     def live_run(self) -> Run | None:
@@ -55,22 +72,44 @@ class Chat:
         except NotFoundError:
             return None
 
+    async def conversation(self) -> Conversation:
+        messages = await self.thread.history()
+        decisions = await self.decisions() if any(message.tool_calls for message in messages) else {}
+        conversation = Conversation.after(self.thread, messages, decisions)
+        if self.thread.status == "failed":
+            state = as_dict(await self._client.threads.get_state(self.thread.thread_id))
+            reason = Outcome("failed", state).error or "The run failed."
+            conversation.failure = RunFailedError(reason, run_id=self.thread.run.id)
+        return conversation
+
+    async def work_of(self, call_id: str) -> Conversation:
+        """What a call's subagent said and did. Its prompt is left out, since the tool may have added secrets to it."""
+        messages = await self.thread.history(tool_call_id=stored_id(call_id))
+        turns = turns_in(message for message in messages if message.role != "user")
+        return Conversation(turns, is_open=self.thread.status in ("running", "interrupted"), is_a_subagents=True)
+
     async def decisions(self) -> dict[str, Json]:
         """What was decided about each call. The conversation keeps only what came of it."""
         runs = self._client.runs.iter_list(self.thread.thread_id, select=["run_id", "created_at", "metadata"])
         decisions: dict[str, Json] = {}
-        with suppress(PermissionDeniedError):
+        with suppress(PermissionDeniedError, NotFoundError):
             for run in sorted([run async for run in runs], key=lambda run: str(run["created_at"])):
                 decisions |= _metadata_of(run).get(DECISIONS) or {}
         return decisions
 
     async def run_for(self, ask: Ask) -> Run | None:
-        """The run that does what is asked, started if need be. `None` if the request brings nothing new."""
+        """The run that does what is asked, started if need be. `None` if the request brings nothing new.
+
+        It raises `ConflictError` if the request has to wait for another run.
+        """
         if run := await self._started_by(ask):
             return run
         latest = self.thread.current_run
         messages = await self.thread.transcript()
         conversation = Conversation.after(self.thread, messages)
+        self.has_calls = any(message.tool_calls for message in messages)
+        if ask.said and _may_be_earlier(ask, ask.said, messages):
+            messages = await self.thread.history()
         stored = next((message for message in messages if ask.said and message.id == ask.said.id), None)
         # Two copies of a request that arrive together see the same latest run, and so agree on this key.
         key = ask.key or f"{ask.fingerprint}:{latest and latest.id}"
@@ -78,9 +117,9 @@ class Chat:
             if ask.said and stored is None:
                 return await self._send(ask, ask.said, conversation, key)
             if ask.said and stored and not ask.answers and (not ask.abandoned or _changes(ask.said, stored)):
-                return await self._answer_again(ask, ask.said, stored, key)
+                return await self._answer_again(ask, ask.said, stored, _last_prompt_id(messages), key)
             return await self._resume(ask, conversation, key)
-        except InterruptError:
+        except (InterruptError, ConflictError):
             if run := await self._started_by(ask):
                 return run
             raise
@@ -91,7 +130,9 @@ class Chat:
         if run and run.id:
             with suppress(NotFoundError):
                 record = await self._client.runs.get(run.thread_id, run.id)
-                return run if _metadata_of(record).get(REQUEST) == ask.fingerprint else None
+                if _metadata_of(record).get(REQUEST) == ask.fingerprint:
+                    self.decided = _metadata_of(record).get(DECISIONS) or {}
+                    return run
         return None
 
     def _settings(self, ask: Ask, decisions: Json | None = None) -> Json:
@@ -101,29 +142,50 @@ class Chat:
             metadata[DECISIONS] = decisions
         return {"config": options.get("config"), "context": options.get("context"), "metadata": metadata}
 
+    def _turn_settings(self, ask: Ask, key: str) -> Json:
+        """The core would queue the turn. It is refused instead, so that it is judged again when its time comes."""
+        return {**self._settings(ask), "idempotency_key": key, "multitask_strategy": "reject"}
+
+    def _shared_state(self, ask: Ask) -> Json:
+        return {key: value for key, value in as_dict(ask.state).items() if key in self._writable_keys}
+
     async def _send(self, ask: Ask, said: Said, conversation: Conversation, key: str) -> Run:
-        if not (ask.may_drop_pause or _open_ids(conversation.pause) <= ask.abandoned):
+        asked = _open_ids(conversation.pause)
+        if not (ask.may_drop_pause or asked <= ask.abandoned):
             raise Refusal(409, UNANSWERED)
+        if said.must_exist or (asked - ask.abandoned and _has_missed_last_turn(ask, conversation)):
+            raise Refusal(409, OUT_OF_DATE)
+        await self._files.check(said.content)
+        mended = without_unread_files(conversation.turns) if self.thread.status == "failed" else []
+        results = await self._tool_messages(ask, conversation)
         message = {"role": "user", "id": said.id, "content": blocks_of(said.content)}
         return await self.thread.run.start(
-            input={"messages": [*_tool_messages(ask, conversation), message]},
-            discard_interrupts=ask.may_drop_pause or self.thread.interrupted,
-            idempotency_key=key,
-            **self._settings(ask),
+            input={**self._shared_state(ask), "messages": [*mended, *results, message]},
+            discard_interrupts=bool(asked or conversation.pause.tools) or self.thread.interrupted,
+            **self._turn_settings(ask, key),
         )
 
-    async def _answer_again(self, ask: Ask, said: Said, stored: Message, key: str) -> Run:
+    async def _answer_again(self, ask: Ask, said: Said, stored: Message, last_id: str | None, key: str) -> Run:
+        """A fork takes every later turn off the page, and a request is cut off where it forks.
+
+        So a page that goes back on purpose looks like one that has missed those turns, unless it names the last that
+        it saw. If it does not, only an edit is taken to be on purpose.
+        """
         if stored.role != "user":  # new input would replace the stored message that has its id
             raise Refusal(409, "That message id is taken.")
-        commands, settings = self.thread.run, self._settings(ask)
-        if _changes(said, stored):
-            return await commands.edit(said.id, blocks_of(said.content), idempotency_key=key, **settings)
-        return await commands.regenerate(said.id, idempotency_key=key, **settings)
+        is_edit = _changes(said, stored)
+        if said.id != last_id and (ask.last_seen != last_id if ask.last_seen else not is_edit):
+            raise Refusal(409, OUT_OF_DATE)
+        settings = {**self._turn_settings(ask, key), "input": self._shared_state(ask)}
+        if not is_edit:
+            return await self.thread.run.regenerate(said.id, **settings)
+        await self._files.check([item for item in said.content if item not in sent_as(stored)])
+        return await self.thread.run.edit(said.id, blocks_of(said.content), **settings)
 
     async def _resume(self, ask: Ask, conversation: Conversation, key: str) -> Run | None:
         commands, pause = self.thread.run, conversation.pause
         if pause.tools and not pause.tool_interrupts:  # the graph ended with these calls, and takes results as input
-            messages = _tool_messages(ask, conversation)
+            messages = await self._tool_messages(ask, conversation)
             if len(messages) < len(pause.tools):
                 return None
             return await commands.start(input={"messages": messages}, idempotency_key=key, **self._settings(ask))
@@ -131,16 +193,51 @@ class Chat:
             await self._client.threads.update_state(self.thread.thread_id, None, as_node="__end__")
             return None
         verdicts = [(approval, verdict) for approval in pause.approvals if (verdict := _verdict_on(approval, ask))]
+        await self._check_outputs(ask, pause)
         responses = _responses(ask, pause)
         if not verdicts:
             return await commands.respond_all(responses, **self._settings(ask)) if responses else None
         calls = {call.id: call for call in pause.calls()} | conversation.latest_calls
-        record = {
-            calls[call_id_of(approval)].key: present(id=approval.id, approved=verdict.approved, reason=verdict.reason)
-            for approval, verdict in verdicts
-        }
+        for approval, verdict in verdicts:
+            call = calls[call_id_of(approval)]
+            self.decided[call.key] = _record_of(call, approval, verdict)
         decisions = [_decision(approval, verdict) for approval, verdict in verdicts]
-        return await commands.decide(decisions, responses=responses, **self._settings(ask, record))
+        return await commands.decide(decisions, responses=responses, **self._settings(ask, self.decided))
+
+    async def _check_outputs(self, ask: Ask, pause: Pause) -> None:
+        for call in pause.tools:
+            if (output := ask.outputs.get(call.id)) and isinstance(output.value, list):
+                await self._files.check(content_in(output.value))
+
+    async def _tool_messages(self, ask: Ask, conversation: Conversation) -> list[Json]:
+        await self._check_outputs(ask, conversation.pause)
+        answered = ask.outputs.keys() - {call.id for call in conversation.unstored_calls()}
+        calls = (call for call in conversation.pause.tools if call.id in answered)
+        return [_tool_message(stored_id(call.id), call.name, ask.outputs[call.id]) for call in calls]
+
+
+def _last_prompt_id(messages: list[Message]) -> str | None:
+    return next((message.id for message in reversed(messages) if message.role == "user"), None)
+
+
+def _may_be_earlier(ask: Ask, said: Said, messages: list[Message]) -> bool:
+    """Whether the message may be one that a summary has taken out. A new one comes after the last that is stored."""
+    if said.is_new or not messages or any(message.id == said.id for message in messages):
+        return False
+    return _last_prompt_id(messages) not in ask.held_ids
+
+
+def _has_missed_last_turn(ask: Ask, conversation: Conversation) -> bool:
+    """A page that sends only its new message cannot be checked."""
+    seen = {ask.last_seen} if ask.last_seen else ask.held_ids - {ask.said and ask.said.id}
+    return bool(seen and conversation.turns and conversation.turns[-1].prompt) and conversation.turns[-1].id not in seen
+
+
+def _record_of(call: Call, approval: Approval, verdict: Verdict) -> Json:
+    record = present(id=approval.id, approved=verdict.approved, reason=verdict.reason)
+    if _decision(approval, verdict).type == "edit":
+        record |= {"args": verdict.edited_args, "edits": call.fingerprint}
+    return record
 
 
 def _metadata_of(run: Mapping[str, Any]) -> Json:
@@ -149,7 +246,7 @@ def _metadata_of(run: Mapping[str, Any]) -> Json:
 
 
 def _changes(said: Said, stored: Message) -> bool:
-    return said.may_edit and said.content != content_in(stored.content)
+    return said.may_edit and said.content != sent_as(stored)
 
 
 def _open_ids(pause: Pause) -> set[str]:
@@ -187,12 +284,6 @@ def _responses(ask: Ask, pause: Pause) -> Json:
         if output := ask.outputs.get(call_id):
             responses[interrupt_id] = {call_id: {"error": output.value} if output.is_error else output.value}
     return responses
-
-
-def _tool_messages(ask: Ask, conversation: Conversation) -> list[Json]:
-    answered = ask.outputs.keys() - {call.id for call in conversation.unstored_calls()}
-    calls = (call for call in conversation.pause.tools if call.id in answered)
-    return [_tool_message(call.id, call.name, ask.outputs[call.id]) for call in calls]
 
 
 def _tool_message(call_id: str, name: str, output: ToolOutput) -> Json:

@@ -7,21 +7,29 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from langgraph_client import Message
+
 Json: TypeAlias = dict[str, Any]
 
 ANY_MEDIA = "application/octet-stream"
+SHOWN_CONTENT = "langgraph_client_ui_content"  # in `additional_kwargs`: what a user sent, if the model gets less
 _MEDIA = ("image", "audio", "video")
 _DATA_URL = re.compile(r"data:([^;,]*)(?:;[^;,]*)*;base64,", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class File:
-    """An image or another file. It has either a `url` or `base64`."""
+    """An image or another file. It has either a `url` or `base64`. Its type and name are the browser's word."""
 
     media_type: str
     url: str | None = None
     base64: str | None = None
     name: str | None = None
+
+    @property
+    def size(self) -> int | None:
+        """In bytes. `None` for a URL."""
+        return None if self.base64 is None else len(self.base64.rstrip("=")) * 3 // 4
 
     @property
     def kind(self) -> str:
@@ -52,6 +60,11 @@ def content_in(blocks: str | Iterable[Any]) -> Content:
     """The text and the files among some blocks. What else a provider stored there stays on the server."""
     items = map(_item_in, [blocks] if isinstance(blocks, str) else blocks)
     return [item for item in items if item]
+
+
+def sent_as(prompt: Message) -> Content:
+    """A user's message, as the user sent it."""
+    return content_in(prompt.additional_kwargs.get(SHOWN_CONTENT) or prompt.content)
 
 
 def _item_in(block: Any) -> str | File | None:

@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+import json
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from langgraph_client import Approval, AsyncThreadStream, Message, PendingInterrupt, Run, SyncRun
+from langgraph_client import Approval, Message, PendingInterrupt
+from langgraph_client._core.repairs import UNKNOWN_RESULT
 
+from ._ask import digest
+from ._calls import RunView, all_distinct, distinct, stored_id
 from ._content import Content, Json, content_in
-
-RunView: TypeAlias = Run | SyncRun | AsyncThreadStream
 
 
 @dataclass(frozen=True)
 class Result:
     content: Content
     is_error: bool = False
+    artifact: Any = None
 
 
-NO_RESULT = Result(["The run ended before the tool did."], is_error=True)
+NO_RESULT = Result([UNKNOWN_RESULT], is_error=True)  # as the next turn will store it
+NOT_RUN = Result(["The call was not run."], is_error=True)
 
 
 @dataclass
@@ -38,6 +42,15 @@ class Call:
     def decision_in(self, decisions: dict[str, Json]) -> Json | None:
         """A subgraph's message was not yet stored when its call was decided."""
         return decisions.get(self.key) or decisions.get(f":{self.id}")
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(self.name, json.dumps(self.args, sort_keys=True))
+
+    def args_after(self, decisions: dict[str, Json]) -> Any:
+        """Those that ran. The conversation keeps the model's, even if a person has edited them."""
+        decision = self.decision_in(decisions) or {}
+        return decision["args"] if "args" in decision and decision["edits"] == self.fingerprint else self.args
 
 
 @dataclass
@@ -62,6 +75,7 @@ class Turn:
 
 
 def reply_of(message_id: str, message: Message) -> Reply:
+    message = distinct(message)
     calls = [
         Call(call["id"], call["name"], call["args"], None, message_id) for call in message.tool_calls if call["id"]
     ]
@@ -72,7 +86,7 @@ def turns_in(messages: Iterable[Message]) -> list[Turn]:
     """System messages are left out. They include what middleware wrote in the user's role."""
     turns: list[Turn] = []
     calls: dict[str | None, Call] = {}
-    for position, message in enumerate(messages):
+    for position, message in enumerate(all_distinct(messages)):
         message_id = message.id or f"message-{position}"
         if message.role == "user":
             turns.append(Turn(message_id, message))
@@ -81,7 +95,7 @@ def turns_in(messages: Iterable[Message]) -> list[Turn]:
             turns[-1].replies.append(reply := reply_of(message_id, message))
             calls.update((call.id, call) for call in reply.calls)
         elif message.role == "tool" and (call := calls.get(message.tool_call_id)):
-            call.result = Result(content_in(message.content), message.is_error)
+            call.result = Result(content_in(message.content), message.is_error, message.artifact)
     return turns
 
 
@@ -116,7 +130,7 @@ def pause_of(run: RunView, turns: list[Turn]) -> Pause:
         return Pause(tools=[call for call in turns[-1].replies[-1].calls if call.result is None])
     if not (run.interrupted or (run.status == "failed" and run.interrupts)):  # the graph may have refused an answer
         return Pause()
-    pause = Pause(run.approvals)
+    pause = Pause(_matched(run.approvals, turns[-1].calls if turns else {}))
     for interrupt in run.interrupts:
         if call := _call_in(interrupt["value"]):
             pause.tools.append(call)
@@ -124,6 +138,43 @@ def pause_of(run: RunView, turns: list[Turn]) -> Pause:
         elif all(approval.interrupt_id != interrupt["interrupt_id"] for approval in pause.approvals):
             pause.questions.append(interrupt)
     return pause
+
+
+def _matched(approvals: list[Approval], calls: dict[str, Call]) -> list[Approval]:
+    """Give each approval a card of its own, which shows the arguments that it would run.
+
+    A call's id does not settle that: twins share one, and a subagent may use the same as its parent.
+    """
+    matched: list[Approval] = []
+    for approval in approvals:
+        taken = {other.tool_call_id for other in matched}
+        namesakes = [call for call in calls.values() if stored_id(call.id) == approval.tool_call_id]
+        ids = [call.id for call in namesakes if _shows(call, approval)] if namesakes else [approval.tool_call_id]
+        matched.append(replace(approval, tool_call_id=next((each for each in ids if each not in taken), None)))
+    return matched
+
+
+def _shows(call: Call, approval: Approval) -> bool:
+    """A tool that asks by itself fills in its defaults."""
+    return call.name == approval.name and isinstance(call.args, dict) and call.args.items() <= approval.args.items()
+
+
+def _pass_on_results(calls: list[Call], waiting: set[str]) -> None:
+    """Results are paired with twins in order, which is wrong while an earlier twin still awaits its approval."""
+    for call in calls:
+        if call.id in waiting and call.result:
+            twins = (twin for twin in calls if stored_id(twin.id) == stored_id(call.id) and twin.id not in waiting)
+            if heir := next((twin for twin in twins if twin.result is None), None):
+                heir.result = call.result
+                call.result = None
+
+
+def apply_edits(turns: list[Turn], decisions: dict[str, Json], waiting: Container[str] = ()) -> None:
+    """A call that is `waiting` again had its edit refused."""
+    for turn in turns if decisions else ():
+        for call in (call for reply in turn.replies for call in reply.calls):
+            if not (turn is turns[-1] and call.id in waiting):
+                call.args = call.args_after(decisions)
 
 
 def _call_in(value: Any) -> Call | None:
@@ -141,18 +192,26 @@ class Conversation:
     Attributes:
         is_open: The last turn's run is going or paused, so its calls may yet get results.
         decisions: What a person decided about each call, by its key.
+        failure: Why the last turn failed, if it did.
+        is_a_subagents: It is the work of a tool's subagent, so its messages name their agent.
     """
 
     turns: list[Turn]
     pause: Pause = field(default_factory=Pause)
     is_open: bool = True
     decisions: dict[str, Json] = field(default_factory=dict)
+    failure: Exception | None = None
+    is_a_subagents: bool = False
 
     @classmethod
-    def after(cls, run: RunView, messages: Iterable[Message]) -> Conversation:
+    def after(cls, run: RunView, messages: Iterable[Message], decisions: dict[str, Json] | None = None) -> Conversation:
         turns = turns_in(messages)
         pause = pause_of(run, turns)
-        return cls(turns, pause, bool(pause.tools or pause.approvals) or run.status in ("running", "interrupted"))
+        waiting = set(map(call_id_of, pause.approvals))
+        _pass_on_results(list(turns[-1].calls.values()) if turns else [], waiting)
+        apply_edits(turns, decisions or {}, waiting)
+        is_open = bool(pause.tools or pause.approvals) or run.status in ("running", "interrupted")
+        return cls(turns, pause, is_open, decisions or {})
 
     def result_of(self, call: Call, turn: Turn) -> Result | None:
         return call.result or (None if self.is_open and turn is self.turns[-1] else NO_RESULT)

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from langgraph_client.errors import InvalidInputError, ToolCallError
 
 from ._content import Json
-from ._conversation import Result
+from ._conversation import NO_RESULT, Result
 
 logger = logging.getLogger("langgraph_client.ui")
 
@@ -18,15 +18,26 @@ OnError: TypeAlias = Callable[[Exception], str | None]
 
 RUN_FAILED = "Something went wrong. Please try again."
 TOOL_FAILED = "The tool call did not complete."
+TOOL_UNKNOWN = "The tool call was cut short, and its outcome is unknown."
+
+
+def names_in(setting: str, names: Iterable[str]) -> tuple[str, ...]:
+    if isinstance(names, str):
+        raise InvalidInputError(f"{setting} must be a list of names, such as [{names!r}].")
+    return tuple(names)
 
 
 class Disclosure:
-    def __init__(self, state_keys: Iterable[str], on_error: OnError | None) -> None:
-        if isinstance(state_keys, str):
-            raise InvalidInputError(f"state_keys must be a list of keys, such as [{state_keys!r}].")
+    def __init__(self, state_keys: Iterable[str], on_error: OnError | None, artifacts: Iterable[str]) -> None:
         if on_error is not None and (inspect.iscoroutinefunction(on_error) or not callable(on_error)):
             raise InvalidInputError("on_error must be a sync function that takes an error and gives a sentence.")
-        self.state_keys, self._on_error = tuple(state_keys), on_error
+        self.state_keys = names_in("state_keys", state_keys)
+        self._artifacts = names_in("artifacts", artifacts)
+        self._on_error = on_error
+
+    def artifact(self, tool: str, result: Result) -> Json | None:
+        is_shown = tool in self._artifacts and result.artifact is not None and not result.is_error
+        return {"artifact": result.artifact} if is_shown else None
 
     def state(self, values: Any) -> Json:
         return {key: values[key] for key in self.state_keys if key in values} if isinstance(values, dict) else {}
@@ -34,12 +45,17 @@ class Disclosure:
     def failure(self, error: Exception) -> str:
         """Log the error, and give what to say in its place."""
         logger.error("A chat failed: %r", error, exc_info=error)
+        return self.sentence_for(error)
+
+    def sentence_for(self, error: Exception) -> str:
         return self._explain(error) or RUN_FAILED
 
     def tool_failure(self, result: Result) -> str:
         """A failed tool's message is often the text of an exception."""
         text = "".join(item for item in result.content if isinstance(item, str))
-        return self._explain(ToolCallError(text)) or TOOL_FAILED
+        return self._explain(ToolCallError(text)) or (
+            TOOL_UNKNOWN if result.content == NO_RESULT.content else TOOL_FAILED
+        )
 
     def _explain(self, error: Exception) -> str | None:
         try:

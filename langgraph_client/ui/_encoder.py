@@ -10,10 +10,12 @@ import msgspec
 
 from langgraph_client import Message
 from langgraph_client._core.chat.history import with_subgraphs
-from langgraph_client.parts import MessageStart, Part, State, SubgraphEnd, SubgraphStart, ToolEnd
+from langgraph_client._core.codec import as_dict
+from langgraph_client.parts import Gap, MessageStart, Part, RunEnd, State, SubgraphEnd, SubgraphStart, ToolEnd
 
+from ._calls import RunView, messages_since
 from ._content import Json
-from ._conversation import NO_RESULT, Call, Conversation, Result, RunView, Turn, turns_in
+from ._conversation import NO_RESULT, Call, Conversation, Result, Turn, apply_edits, turns_in
 from ._disclosure import Disclosure, logger
 from ._tool_filter import FILTERED, ToolFilter, content_of
 
@@ -33,6 +35,8 @@ class Encoder(ABC):
 
     Attributes:
         frames: Those not yet taken.
+        decisions: What people decided about calls, as far as this stream needs to know.
+        prompt_id: That of the user's message that the run answers, if the request had one.
     """
 
     _run: RunView
@@ -41,6 +45,8 @@ class Encoder(ABC):
     def __init__(self, disclosure: Disclosure) -> None:
         self.frames: list[bytes] = []
         self.has_ended = False
+        self.decisions: dict[str, Json] = {}
+        self.prompt_id: str | None = None
         self._disclosure = disclosure
         self._calls: dict[str, Call] = {}  # those of this turn that the browser has
         self._sent_results: dict[str, Result] = {}
@@ -56,7 +62,8 @@ class Encoder(ABC):
         return frames
 
     def open(self, run: RunView) -> None:
-        self._run, self._tools = run, ToolFilter(run.transcript_of)
+        self._run = run
+        self._tools = ToolFilter(run, self.decisions)
 
     def hide(self, stored: list[Message]) -> None:
         """The thread protocol's states do not mark what middleware wrote in the user's role. The stored one does."""
@@ -67,11 +74,13 @@ class Encoder(ABC):
         """The whole conversation, for a browser that has not said what it holds."""
 
     def feed(self, part: Part) -> None:
+        if type(part) is Gap:  # the core rebuilds what was lost, and that follows
+            return
         if type(part) in _EDGES:
             self._note_edge(part)
         for shown in self._tools.let_through(part) if type(part) in FILTERED else (part,):
             if type(shown) is not State:
-                self._has_begun = True
+                self._has_begun |= type(shown) is not RunEnd
                 if not (self._internal and getattr(shown, "message_id", None) in self._internal):
                     self._take(shown)
             elif not shown.namespace:
@@ -82,17 +91,21 @@ class Encoder(ABC):
     def catch_up(self, values: Any) -> None:
         """Send what a stored state has that the browser lacks, where there are no events to read."""
         self._values, self._has_begun = values, True
-        self._restate(turns_in(self._messages()))
+        self._restate(self._turns())
         self._take_state(values)
 
     def amend(self, values: Any) -> None:
         """The stored form of the last state, unless a later run has changed it."""
-        if _outline(self._run.transcript_of(values)) == _outline(self._run.transcript_of(self._values)):
+        if self._has_begun and _outline(self._run.transcript_of(values)) == _outline(
+            self._run.transcript_of(self._values)
+        ):
             self._values = values
 
     def end(self, error: Exception | None = None) -> None:
         try:
-            conversation = Conversation.after(self._run, self._last_messages())
+            if not self._has_begun:  # it was stopped before its first state, and the page may await an answer's effect
+                self._begin([])
+            conversation = Conversation.after(self._run, self._last_messages(), self.decisions)
             self._settle_from(conversation.turns)
             for call in conversation.latest_calls.values():  # a step that did not end has streamed no state
                 if call.result is None and (shown := self._calls.get(call.id)) and shown.result:
@@ -117,6 +130,11 @@ class Encoder(ABC):
     def _messages(self) -> list[Message]:
         hidden = self._unmarked or ()
         return [message for message in self._run.transcript_of(self._values) if message.id not in hidden]
+
+    def _turns(self) -> list[Turn]:
+        turns = turns_in(self._messages())
+        apply_edits(turns, self.decisions)
+        return turns
 
     def _last_messages(self) -> list[Message]:
         """With what paused subgraphs have said, as a reloaded page has it."""
@@ -143,15 +161,23 @@ class Encoder(ABC):
         self.frames.append(b"data: %b\n\n" % dumps(event))
 
     def _take_state(self, values: Any) -> None:
+        if not self._has_begun and self._predates_prompt(values):
+            return
         self._values = values
         if not self._has_begun:
             self._has_begun = True
-            self._begin(turns_in(self._messages()))
-        elif any(call.result is None for call in self._calls.values()):
-            self._settle_from(turns_in(self._messages()))
+            self._begin(self._turns())
+        elif open_ids := [call.id for call in self._calls.values() if call.result is None]:
+            self._settle_from(turns_in(messages_since(self._run, values, open_ids)))
         if self._disclosure.state_keys and (shown := self._disclosure.state(values)) != self._shown_state:
             self._shown_state = shown
             self._send_state(shown)
+
+    def _predates_prompt(self, values: Any) -> bool:
+        """A run that is stopped at once has only the state from before it, which would hide its message."""
+        if not (self.prompt_id and self._was_stopped):
+            return False
+        return all(message.id != self.prompt_id for message in self._run.transcript_of(values))
 
     def _settle_from(self, turns: list[Turn]) -> None:
         """A call that was rejected, or that middleware answered, has a result though no tool ran."""
@@ -191,7 +217,7 @@ class Encoder(ABC):
 def result_in(part: ToolEnd) -> Result:
     if is_error := part.status == "failed":
         logger.warning("A tool call failed: %r", part.error)
-    return Result(content_of(part), is_error)
+    return Result(content_of(part), is_error, as_dict(part.output).get("artifact"))
 
 
 def _outline(messages: list[Message]) -> list[str | None]:

@@ -19,17 +19,13 @@ class FrontEnd(Protocol):
         """Those of a stream."""
 
     @property
-    def shows_decisions(self) -> bool:
-        """Whether its messages say what was decided about a call."""
-
-    @property
     def can_restate(self) -> bool:
         """Whether a stream can bring a browser up to date, whatever that holds."""
 
     def read(self, body: bytes) -> tuple[Ask, Encoder]:
         """What a POST asks for, and an encoder that goes on from what that browser holds."""
 
-    def replay(self, chat_id: str, decisions: dict[str, Json]) -> Encoder:
+    def replay(self, chat_id: str) -> Encoder:
         """An encoder for a browser that has reloaded."""
 
     def messages(self, conversation: Conversation) -> list[Json]: ...

@@ -7,18 +7,19 @@ wakes goes out in one write.
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from typing import Any
 
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from langgraph_client import Run
-from langgraph_client.errors import LangGraphError, StreamGapError
+from langgraph_client.errors import LangGraphError
 
 from ._ask import Refusal
+from ._calls import RunView
 from ._chat import Chat
-from ._conversation import RunView
 from ._encoder import Encoder
 
 TICK = 5.0  # seconds. A silent tick sends a heartbeat, so no silence is longer than two.
@@ -46,7 +47,10 @@ class Relay(Response):
     ) -> None:
         self.status_code, self.background = 200, None
         self.init_headers({**PRIVATE, **UNBUFFERED, **headers})
-        self._work, self._encoder, self._explain = work, encoder, explain
+        self.encoder = encoder
+        self._work = work
+        self._explain = explain
+        self._has_left = asyncio.Event()
         self._news = asyncio.Event()
         self._refusal: Refusal | None = None
         self._is_playing = False
@@ -61,20 +65,31 @@ class Relay(Response):
         finally:
             timer.cancel()
 
+    async def unless_left(self, work: Coroutine[None, None, None]) -> bool:
+        """Do `work` for as long as the browser stays, and say whether it was finished.
+
+        All else goes on without the browser: a page that reloads just after Send must still find its message.
+        """
+        working = asyncio.create_task(work)
+        leaving = asyncio.create_task(self._has_left.wait())
+        try:
+            done, _ = await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            await _end([working, leaving])
+        if working in done:
+            working.result()
+        return working in done and (self.encoder.has_ended or not self._has_left.is_set())
+
     async def play(self, run: Run, chat: Chat) -> None:
-        encoder, news = self._encoder, self._news
+        encoder, news = self.encoder, self._news
         if chat.has_trimmed_states:
             encoder.hide(await chat.thread.transcript())
         self._open(run)
         failure = None
         try:
-            try:
-                async for part in run.parts:
-                    encoder.feed(part)
-                    news.set()
-            except StreamGapError:  # a deployment forgets a long run's first events, but stores what came of them
-                await run.output
-                encoder.catch_up(await chat.stored_state())
+            async for part in run.parts:
+                encoder.feed(part)
+                news.set()
         except LangGraphError as error:
             failure = error
         if chat.has_trimmed_states:
@@ -88,26 +103,32 @@ class Relay(Response):
     def restate(self, run: RunView, values: object) -> None:
         """Show a chat that is at rest."""
         self._open(run)
-        self._encoder.catch_up(values)
-        self._encoder.end()
+        self.encoder.catch_up(values)
+        self.encoder.end()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        tasks = [reader := asyncio.create_task(self._read())]
+        reader = asyncio.create_task(self._read())
+        listener = asyncio.create_task(self._listen(receive))
+        tasks = [reader, listener]
         try:
             await self._news.wait()
             if self._refusal:
                 return await response_to(self._refusal)(scope, receive, send)
-            await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
-            tasks += map(asyncio.create_task, [self._write(send), self._beat(), _disconnect(receive)])
+            tasks += map(asyncio.create_task, [self._write(send), self._beat()])
             await asyncio.wait(set(tasks) - {reader}, return_when=asyncio.FIRST_COMPLETED)
+            if self._has_left.is_set():
+                await reader  # it may have a run to stop
         finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)  # writing to a browser that has left may raise
+            await _end(tasks)
+
+    async def _listen(self, receive: Receive) -> None:
+        while (await receive())["type"] != "http.disconnect":
+            pass
+        self._has_left.set()
 
     def _open(self, run: RunView) -> None:
         self._is_playing = True
-        self._encoder.open(run)
+        self.encoder.open(run)
         self._news.set()
 
     async def _read(self) -> None:
@@ -116,11 +137,18 @@ class Relay(Response):
         except Exception as error:
             refusal = self._explain(error)
             self._refusal = None if self._is_playing else refusal
-            self._encoder.fail(refusal.text)
+            self.encoder.fail(refusal.text)
         self._news.set()
 
     async def _write(self, send: Send) -> None:
-        encoder, news, has_more = self._encoder, self._news, True
+        try:
+            await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
+            await self._write_frames(send)
+        except OSError:  # how some servers tell of a browser that has left
+            self._has_left.set()
+
+    async def _write_frames(self, send: Send) -> None:
+        encoder, news, has_more = self.encoder, self._news, True
         while has_more:
             await news.wait()
             news.clear()
@@ -134,11 +162,12 @@ class Relay(Response):
         while self._quiet_ticks < STALLED_TICKS:
             await asyncio.sleep(TICK)
             self._quiet_ticks += 1
-            if self._quiet_ticks > 1 and not self._encoder.has_ended:
-                self._encoder.frames.append(b": heartbeat\n\n")
+            if self._quiet_ticks > 1 and not self.encoder.has_ended:
+                self.encoder.frames.append(b": heartbeat\n\n")
                 self._news.set()
 
 
-async def _disconnect(receive: Receive) -> None:
-    while (await receive())["type"] != "http.disconnect":
-        pass
+async def _end(tasks: list[asyncio.Task[Any]]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)

@@ -10,7 +10,11 @@ from starlette.applications import Starlette
 from langgraph_client import get_client
 from langgraph_client.ui import ag_ui_app, ai_sdk_app
 
-APPS = {"ai6": ai_sdk_app, "ai7": partial(ai_sdk_app, sdk_version=7), "ag-ui": ag_ui_app}
+APPS = {
+    "ai6": ai_sdk_app,
+    "ai7": partial(ai_sdk_app, sdk_version=7),
+    "ag-ui": partial(ag_ui_app, on_disconnect="continue"),
+}
 GRAPHS = """
 assistant assistant_openai guarded hesitant illustrated mailer_nested panel payment payment_delegated
 proposer team thorough interview
@@ -25,7 +29,7 @@ if __name__ == "__main__":
     client, app = get_client(url=sys.argv[1]), Starlette()
     for name, make in APPS.items():
         for graph in GRAPHS.split():
-            make(client, graph, user=user_of).add_to(app, f"/{name}/{graph}")
+            make(client, graph, user=user_of, accept_file=lambda file: True).add_to(app, f"/{name}/{graph}")
         for graph in ("assistant", "wrapped_tool"):
             make(client, graph, user=user_of, transport="sse").add_to(app, f"/{name}/{graph}_on_sse")
     uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([socket.socket(fileno=int(sys.argv[2]))])

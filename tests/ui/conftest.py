@@ -20,6 +20,7 @@ from tests.ui.backend import user_of
 
 # Taken before the tests clear them: reaching a package index may need a proxy.
 PROXIES = {name: value for name, value in os.environ.items() if name.upper().endswith("_PROXY")}
+STAYS = {"on_disconnect": "continue"}  # most tests hang up to have a live run. `leaving=None` gives the default.
 
 
 @pytest.fixture(scope="session")
@@ -171,10 +172,10 @@ class Site:
 async def site(protocol):
     async with AsyncExitStack() as stack:
 
-        async def site(url, assistant_id="assistant", client_options=None, **settings):
+        async def site(url, assistant_id="assistant", client_options=None, leaving=STAYS, **settings):
             client = await stack.enter_async_context(get_client(url=url, **(client_options or {})))
             app = Starlette()
-            protocol.app(client, assistant_id, **{"user": user_of, **settings}).add_to(app, "/chat")
+            protocol.app(client, assistant_id, **{"user": user_of, **(leaving or {}), **settings}).add_to(app, "/chat")
             listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
             server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none", lifespan="off"))
             server.config.load()

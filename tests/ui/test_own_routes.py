@@ -31,7 +31,11 @@ def fake():
 
 
 async def events_of(encode, url):
-    async with get_client(url=url) as client, client.threads.stream(assistant_id="everything") as thread:
+    """On the thread protocol, which alone carries a tool's deltas."""
+    async with (
+        get_client(url=url) as client,
+        client.threads.stream(assistant_id="everything", transport="sse") as thread,
+    ):
         return events_in("".join([frame async for frame in encode(await thread.run.send("hi"))]))
 
 

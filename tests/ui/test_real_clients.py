@@ -17,6 +17,7 @@ from tests.ui.conftest import running
 pytestmark = pytest.mark.xdist_group("real_clients")
 
 NOT_COMPLETED = "The tool call did not complete."
+UNKNOWN = "The tool call was cut short, and its outcome is unknown."
 APPROVE, REJECT = {"approved": True}, {"approved": False, "reason": "not today"}
 TO_A, TO_B = (f"send_email({name}@example.com, hi)" for name in "ab")
 HESITATED = "Before and after."
@@ -340,14 +341,14 @@ def test_stop_in_a_reply_and_in_a_tool_and_then_another_turn(open_page):
     page.send("hesitate").sees("Before").stop().settled()
     page.send("slow").stores("toolu_").stop().settled()
     lines = page.send("hi").settled().lines
-    assert lines == ["> hesitate", "Before ", "> slow", f"slow() = {NOT_COMPLETED}", "> hi", "Hello there, friend."]
+    assert lines == ["> hesitate", "Before ", "> slow", f"slow() = {UNKNOWN}", "> hi", "Hello there, friend."]
 
 
 @each_protocol
 def test_a_stop_keeps_the_result_of_a_tool_that_had_finished(open_page):
     shown = open_page().send("weather and slow").sees("sunny").stores("sunny").stop().finish()
     assert (shown.errors, shown.lines) == ([], lines_of(shown.stored))
-    assert shown.lines[1:] == ["get_weather(Paris) = sunny", f"slow() = {NOT_COMPLETED}"]
+    assert shown.lines[1:] == ["get_weather(Paris) = sunny", f"slow() = {UNKNOWN}"]
 
 
 def test_a_provider_failure_and_then_another_turn(open_page):
@@ -404,3 +405,22 @@ def test_a_reload_after_an_approval_keeps_the_whole_turn(open_page, outbox, go_o
 def test_replies_that_stream_side_by_side_stay_apart(open_page):
     shown = open_page("panel").send("go").finish()
     assert (shown.errors, sorted(shown.lines)) == ([], ["> go", LONG, LONG.replace("w", "x")])
+
+
+@each_protocol
+def test_regenerate_in_a_stale_tab_erases_nothing(open_page):
+    stale = open_page()
+    stale.send("hi").settled()
+    stored = open_page(backend=1).send("count").settled().stored
+    shown = stale.regenerate().finish()
+    assert "The chat has gone on" in shown.errors[0]
+    assert shown.stored == stored
+
+
+@pytest.mark.parametrize("client", ["ai6"])
+def test_a_stop_right_after_approve_leaves_nothing_to_send_again(open_page):
+    page = open_page("thorough")
+    page.send("email").settled()
+    shown = page.decide([APPROVE]).hasRun().stop().finish()
+    assert shown.errors == []
+    assert "approval-responded" not in json.dumps(shown.messages)

@@ -21,6 +21,7 @@ _NAME_NO_USER = {
     "idempotency-key",
     "langsmith-trace",
     "last-event-id",
+    "prefer",
     "traceparent",
     "tracestate",
     "x-request-id",

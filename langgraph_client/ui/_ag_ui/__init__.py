@@ -12,7 +12,6 @@ from .request import read_request
 
 
 class AgUi:
-    shows_decisions = False
     can_restate = True
 
     def __init__(self, disclosure: Disclosure) -> None:
@@ -23,7 +22,7 @@ class AgUi:
         ask, run_id, held = read_request(body)
         return ask, AgUiEncoder(self._disclosure, ask.chat_id, run_id, held=held, is_answer=not ask.may_repeat)
 
-    def replay(self, chat_id: str, decisions: dict[str, Json]) -> AgUiEncoder:
+    def replay(self, chat_id: str) -> AgUiEncoder:
         return AgUiEncoder(self._disclosure, chat_id, None, held=[])
 
     def messages(self, conversation: Conversation) -> list[Json]:

@@ -12,8 +12,9 @@ from typing import Any
 
 from langgraph_client import Message, Run, SyncRun, parts
 
+from .._calls import RunView
 from .._content import Json, present
-from .._conversation import Call, Conversation, Reply, Result, RunView, Turn, reply_of, turns_in
+from .._conversation import Call, Conversation, Reply, Result, Turn, apply_edits, reply_of, turns_in
 from .._disclosure import Disclosure
 from .._encoder import Encoder, result_in
 from .held import Held
@@ -76,7 +77,9 @@ class AgUiEncoder(Encoder):
         self._send({"type": "RUN_STARTED", **self._ids, "protocolVersion": "1.0"})
 
     def recall(self, history: list[Message]) -> None:
-        self._recalled = messages_of(Conversation(turns_in(history)), self._disclosure)
+        turns = turns_in(history)
+        apply_edits(turns, self.decisions)
+        self._recalled = messages_of(Conversation(turns), self._disclosure)
 
     def _with_earlier_turns(self, stored: list[Json]) -> list[Json]:
         """A summary or a trim takes them out of the state, and a snapshot must not take them off the page."""
@@ -95,11 +98,12 @@ class AgUiEncoder(Encoder):
             self._held.assume(stored)
         elif stored and not self._held.has_outline_of(stored, may_have_more=self._is_answer):
             self._held.change_to(stored)
+        names = {call.id: call.name for call in turns[-1].calls.values()} if turns else {}
         for message in self._held.by_id.values():
             if message["role"] == "user":
                 self._calls.clear()
             for call in message.get("toolCalls") or ():
-                self._calls[call["id"]] = Call(call["id"], "", None)
+                self._calls[call["id"]] = Call(call["id"], names.get(call["id"], ""), None)
                 self._makers[call["id"]] = Draft(message["id"], {})
             if message["role"] == "tool" and (answered := self._calls.get(message.get("toolCallId") or "")):
                 answered.result = Result([])
@@ -222,6 +226,9 @@ class AgUiEncoder(Encoder):
             draft = Draft(started.id + UNSTORED_CALL, owner)
             calls = self._end_calls(draft, [started])
             self._held.by_id[draft.id] = {"id": draft.id, "role": "assistant", "toolCalls": calls, **owner}
+        elif self._held.correct_call(self._makers[started.id].id, tool_call(started)):
+            self._is_snapshot_due = True
+            self._send_due_snapshot()
 
     def _send_result(self, call: Call, result: Result) -> None:
         maker = self._makers[call.id]
@@ -229,6 +236,7 @@ class AgUiEncoder(Encoder):
         message.pop("error", None)  # the event has no such field
         self._held.by_id[message["id"]] = message
         fields = {"messageId": message["id"], "toolCallId": call.id, "role": "tool", "content": message["content"]}
+        fields |= present(metadata=message.get("metadata"))
         self._send({"type": "TOOL_CALL_RESULT", **fields, **maker.owner})
 
     def _send_due_snapshot(self) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterable
 
 from .._content import Json
@@ -43,6 +44,14 @@ class Held:
         self._is_muddled |= any(call["id"] == call_id for call in calls)
         self.by_id.setdefault(message_id, {})
 
+    def correct_call(self, message_id: str, call: Json) -> bool:
+        """Give a call the arguments that it runs with, and say whether they differ. Only a snapshot can send them."""
+        for held in self.by_id.get(message_id, {}).get("toolCalls") or ():
+            if held["id"] == call["id"] and _arguments_of(held) != _arguments_of(call):
+                held["function"] = call["function"]
+                return True
+        return False
+
     def restate(self) -> None:
         self._snapshot([message for message in self.by_id.values() if message])
 
@@ -63,6 +72,13 @@ class Held:
         self._send({"type": "MESSAGES_SNAPSHOT", "messages": messages})
         self.assume(messages)
         self._may_hide_reasoning = not _has_reasoning(messages)
+
+
+def _arguments_of(call: Json) -> object:
+    try:
+        return json.loads(call["function"]["arguments"] or "{}")
+    except (KeyError, TypeError, ValueError, RecursionError):
+        return None
 
 
 def _has_reasoning(messages: list[Json]) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from langgraph_client import Approval, PendingInterrupt
 
-from .._content import Content, File, Json, content_in, plain_text, present, sources_in
+from .._content import Content, File, Json, plain_text, present, sent_as, sources_in
 from .._conversation import Call, Conversation, Pause, Reply, Result, call_id_of
 from .._disclosure import Disclosure
 
@@ -19,9 +19,10 @@ def messages_of(conversation: Conversation, disclosure: Disclosure) -> list[Json
     messages: list[Json] = []
     for turn in conversation.turns:
         if turn.prompt:
-            messages.append({"id": turn.id, "role": "user", "content": _parts_of(content_in(turn.prompt.content))})
+            messages.append({"id": turn.id, "role": "user", "content": _parts_of(sent_as(turn.prompt))})
         for reply in turn.replies:
-            messages += messages_in(reply)
+            speaker = present(name=reply.message.name) if conversation.is_a_subagents else {}
+            messages += [said | speaker if said["role"] == "assistant" else said for said in messages_in(reply)]
             for call in reply.calls:
                 if result := conversation.result_of(call, turn):
                     messages.append(tool_message(reply.id, call, result, disclosure))
@@ -29,6 +30,9 @@ def messages_of(conversation: Conversation, disclosure: Disclosure) -> list[Json
         messages.append({"id": call.id + UNSTORED_CALL, "role": "assistant", "toolCalls": [tool_call(call)]})
     if messages and (interrupts := interrupts_of(conversation.pause)):  # for a page that reloads during the pause
         messages[-1]["metadata"] = {**messages[-1].get("metadata", {}), "interrupts": interrupts}
+    if messages and conversation.failure:
+        error = disclosure.sentence_for(conversation.failure)
+        messages[-1]["metadata"] = {**messages[-1].get("metadata", {}), "error": error}
     return messages
 
 
@@ -58,7 +62,7 @@ def tool_message(parent_id: str, call: Call, result: Result, disclosure: Disclos
     if result.is_error:
         text = disclosure.tool_failure(result)
         return message | {"content": text, "error": text}
-    return {**message, "content": _parts_of(result.content)}
+    return message | present(content=_parts_of(result.content), metadata=disclosure.artifact(call.name, result))
 
 
 def interrupts_of(pause: Pause) -> list[Json]:

@@ -1,7 +1,8 @@
-"""`RunAgentInput`. Its `state`, `tools`, `context` and `forwardedProps` reach the graph only through `options`."""
+"""`RunAgentInput`. Its `tools`, `context` and `forwardedProps` reach the graph only through `options`."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Literal
 
 import msgspec
@@ -47,6 +48,16 @@ class Body(msgspec.Struct, rename="camel"):
     run_id: Id
     messages: list[Message]
     resume: list[ResumeEntry] | None = None
+    state: Any = None
+    forwarded_props: Any = None
+
+
+class Props(msgspec.Struct, rename="camel"):
+    """What we read of `forwardedProps`."""
+
+    replaces: Id | None = None
+    last_seen: Id | None = None
+    tool_choice: Any = None
 
 
 class Held(msgspec.Struct):
@@ -57,6 +68,9 @@ def read_request(data: bytes) -> tuple[Ask, str, list[Json]]:
     """What is asked, the id that the browser gave the run, and the messages that it holds."""
     body = decode(data, Body)
     message, outputs, resume = _said_in(body.messages), _outputs_in(body.messages), body.resume or []
+    props = _props_in(body)
+    if message and props.replaces:
+        message = replace(message, id=props.replaces, must_exist=True)
     may_repeat = bool(message and not resume)
     fingerprint = digest(message) if may_repeat else digest(message, resume, outputs, body.run_id)
     ask = Ask(
@@ -69,9 +83,20 @@ def read_request(data: bytes) -> tuple[Ask, str, list[Json]]:
         fingerprint=fingerprint,
         may_repeat=may_repeat,
         key=digest(fingerprint, body.run_id),
+        held_ids={held.id for held in body.messages if held.role == "user"},
+        last_seen=props.last_seen,
+        state=body.state,
+        forces_tool=isinstance(props.tool_choice, dict),
     )
     held = decode(data, Held).messages
     return ask, body.run_id, [message for message in held if message["role"] not in ("system", "developer", "activity")]
+
+
+def _props_in(body: Body) -> Props:
+    try:
+        return msgspec.convert(body.forwarded_props, Props) if isinstance(body.forwarded_props, dict) else Props()
+    except msgspec.ValidationError as error:
+        raise malformed(f"{error}, in `forwardedProps`") from None
 
 
 def _said_in(messages: list[Message]) -> Said | None:

@@ -12,7 +12,6 @@ from .request import read_request
 
 
 class AiSdk:
-    shows_decisions = True
     can_restate = False
 
     def __init__(self, disclosure: Disclosure, version: int) -> None:
@@ -23,8 +22,8 @@ class AiSdk:
         ask, held = read_request(body)
         return ask, AiSdkEncoder(self._disclosure, self._version, held=held)
 
-    def replay(self, chat_id: str, decisions: dict[str, Json]) -> AiSdkEncoder:
-        return AiSdkEncoder(self._disclosure, self._version, held={}, decisions=decisions)
+    def replay(self, chat_id: str) -> AiSdkEncoder:
+        return AiSdkEncoder(self._disclosure, self._version, held={})
 
     def messages(self, conversation: Conversation) -> list[Json]:
         return messages_of(conversation, self._disclosure)

@@ -6,15 +6,25 @@ Whatever the thread does not store goes out as transient data, so that a reload 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from langgraph_client import parts
 from langgraph_client.errors import InvalidInputError
 
 from .._content import Json, present
-from .._conversation import NO_RESULT, Call, Conversation, Pause, Reply, Result, Turn, call_id_of, reply_of
+from .._conversation import NOT_RUN, Call, Conversation, Pause, Reply, Result, Turn, call_id_of, reply_of
 from .._disclosure import Disclosure
 from .._encoder import Encoder, result_in
-from .messages import attachments_of, metadata_of, output_of, pieces_of, reply_id, step_of, total_of
+from .messages import (
+    attachments_of,
+    metadata_of,
+    output_of,
+    pieces_of,
+    provider_metadata_of,
+    reply_id,
+    step_of,
+    total_of,
+)
 from .steps import Draft, Steps
 from .subagents import Subagents
 
@@ -34,11 +44,9 @@ class AiSdkEncoder(Encoder):
         version: int,
         *,
         held: Json | None = None,
-        decisions: dict[str, Json] | None = None,
     ) -> None:
         super().__init__(disclosure)
         self._version, self._held = require_version(version), held
-        self._decisions = {} if decisions is None else decisions
         self._steps, self._subagents = Steps(self._send), Subagents(disclosure)
         self._reply_id: str | None = None
         self._has_started = False
@@ -57,16 +65,25 @@ class AiSdkEncoder(Encoder):
             stored = (part for reply in turn.replies for part in step_of(reply, turn, conversation, self._disclosure))
             self._go_on_from(self._held["parts"] if self._held else stored)
             self._unstored_calls = self._calls.keys() - turn.calls.keys()
+        elif self._held:
+            self._reply_id = self._held["id"]
+            self._go_on_from(self._held["parts"])
 
     def _go_on_from(self, held: Iterable[Json]) -> None:
+        decided = {decision["id"]: decision for decision in self.decisions.values()}
         for part in held:
             if part["type"] == "step-start":
                 self._steps.call_ids.clear()
             elif call_id := part.get("toolCallId"):
                 call = self._calls[call_id] = Call(call_id, part["type"].removeprefix("tool-"), part.get("input"))
                 self._steps.call_ids.add(call_id)
+                approval = part.get("approval", {})
+                if decision := decided.get(approval.get("id")):
+                    call.args = decision.get("args", call.args)
                 if part.get("state") == "approval-responded":
-                    self._follow_decision(call, part.get("approval", {}))
+                    self._follow_decision(call, decision or approval)
+                elif decision and part.get("state") == "approval-requested":  # the answer came in the body's `resume`
+                    self._send_decision(call, decision)
                 elif part.get("state", "").startswith("output") and part.get("providerExecuted"):
                     call.result = Result([])
 
@@ -75,7 +92,7 @@ class AiSdkEncoder(Encoder):
         if decision.get("approved"):
             self._send_input(call)
         else:
-            call.result = NO_RESULT
+            call.result = NOT_RUN
             self._send({"type": "tool-output-denied", "toolCallId": call.id})
 
     def _restate(self, turns: list[Turn]) -> None:
@@ -94,16 +111,19 @@ class AiSdkEncoder(Encoder):
                 self._open_call(draft, piece.id, piece.name)
             else:
                 self._steps.write(draft, *piece)
-        self._end_message(draft, reply_of(reply.id, reply.message))
+        self._end_message(draft, replace(reply, calls=[replace(call, result=None) for call in reply.calls]))
         for stored in reply.calls:
             call = self._calls[stored.id]
-            if decision := call.decision_in(self._decisions):
+            if decision := call.decision_in(self.decisions):
                 self._restate_decision(call, decision)
             if stored.result:
                 self._settle(call, stored.result)
 
     def _restate_decision(self, call: Call, decision: Json) -> None:
         self._send({"type": "tool-approval-request", "toolCallId": call.id, "approvalId": decision["id"]})
+        self._send_decision(call, decision)
+
+    def _send_decision(self, call: Call, decision: Json) -> None:
         if self._version > 6:
             answer = present(approved=decision["approved"], reason=decision.get("reason"))
             self._send({"type": "tool-approval-response", "approvalId": decision["id"], **answer})
@@ -133,7 +153,7 @@ class AiSdkEncoder(Encoder):
             case parts.ToolDelta() if part.tool_call_id in self._calls:
                 output = {"toolCallId": part.tool_call_id, "output": part.delta, "preliminary": True}
                 self._send({"type": "tool-output-available", **output})
-            case parts.ToolEnd() if (call := self._calls.get(part.tool_call_id)) and call.result is not NO_RESULT:
+            case parts.ToolEnd() if (call := self._calls.get(part.tool_call_id)) and call.result is not NOT_RUN:
                 call.result = None  # a later output takes the place of an earlier one
                 self._settle(call, result_in(part))
             case parts.Custom():
@@ -186,7 +206,7 @@ class AiSdkEncoder(Encoder):
             return
         self._steps.close_parts(draft, providerMetadata={"langgraph": {"withdrawn": reason}})
         for call in calls:
-            self._settle(call, NO_RESULT)
+            self._settle(call, NOT_RUN)
         self._send_data("withdrawn", {"messageId": message_id, "reason": reason})
 
     def _open_call(self, draft: Draft, call_id: str, name: str) -> None:
@@ -224,6 +244,7 @@ class AiSdkEncoder(Encoder):
         if result.is_error:
             self._send({"type": "tool-output-error", **fields, "errorText": self._disclosure.tool_failure(result)})
         else:
+            fields |= present(providerMetadata=provider_metadata_of(call, result, self._disclosure))
             self._send({"type": "tool-output-available", **fields, "output": output_of(result)})
 
     def _show_pause(self, pause: Pause) -> None:
@@ -233,7 +254,10 @@ class AiSdkEncoder(Encoder):
             if call not in unseen:
                 self._send_input(call, runs_in_browser=True)
         self._show_calls(list(pause.calls()))
+        edited = {decision["id"] for decision in self.decisions.values() if "args" in decision}
         for approval in pause.approvals:
+            if approval.id in edited:  # the graph refused the edit, so approving now would run the model's arguments
+                self._send_input(Call(call_id_of(approval), approval.name, approval.args))
             self._send({"type": "tool-approval-request", "toolCallId": call_id_of(approval), "approvalId": approval.id})
         for call in unseen:
             self._send_input(call, runs_in_browser=True)

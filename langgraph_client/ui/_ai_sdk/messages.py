@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from .._content import Content, File, Json, content_in, plain_text, present, sources_in
+from .._content import Content, File, Json, content_in, plain_text, present, sent_as, sources_in
 from .._conversation import Call, Conversation, Pause, Reply, Result, Turn, call_id_of
 from .._disclosure import Disclosure
 
@@ -17,13 +17,17 @@ def messages_of(conversation: Conversation, disclosure: Disclosure) -> list[Json
     messages: list[Json] = []
     for turn in conversation.turns:
         if turn.prompt:
-            messages.append({"id": turn.id, "role": "user", "parts": _parts_of(content_in(turn.prompt.content))})
+            messages.append({"id": turn.id, "role": "user", "parts": _parts_of(sent_as(turn.prompt))})
         is_last = turn is conversation.turns[-1]
         parts = [part for reply in turn.replies for part in step_of(reply, turn, conversation, disclosure)]
         if is_last and (calls := conversation.unstored_calls()):
             parts += [{"type": "step-start"}, *(_tool_part(call, None, conversation, disclosure) for call in calls)]
         metadata = metadata_of(turn, conversation.pause if is_last else Pause())
-        if parts or metadata["interrupts"]:
+        if is_last and conversation.failure:
+            metadata["error"] = disclosure.sentence_for(conversation.failure)
+        if conversation.is_a_subagents:
+            metadata |= present(name=next((reply.message.name for reply in turn.replies), None))
+        if parts or metadata["interrupts"] or "error" in metadata:
             messages.append({"id": reply_id(turn), "role": "assistant", "metadata": metadata, "parts": parts})
     return messages
 
@@ -100,14 +104,21 @@ def _tool_part(call: Call, result: Result | None, conversation: Conversation, di
             return part | {"state": "approval-requested", "approval": {"id": approval.id}}
         if any(tool.id == call.id for tool in pause.tools):
             return part | {"state": "input-available", "providerExecuted": False}
-    part |= present(approval=decision)
+    if decision:
+        part["approval"] = present(id=decision["id"], approved=decision["approved"], reason=decision.get("reason"))
     if decision and not decision["approved"]:
         return part | {"state": "output-denied"}
     if result is None:
         return part | {"state": "input-available"}
     if result.is_error:
         return part | {"state": "output-error", "errorText": disclosure.tool_failure(result)}
-    return part | {"state": "output-available", "output": output_of(result)}
+    extra = provider_metadata_of(call, result, disclosure)
+    return part | {"state": "output-available", "output": output_of(result)} | present(resultProviderMetadata=extra)
+
+
+def provider_metadata_of(call: Call, result: Result, disclosure: Disclosure) -> Json | None:
+    artifact = disclosure.artifact(call.name, result)
+    return artifact and {"langgraph": artifact}
 
 
 def _parts_of(content: Content) -> list[Json]:

@@ -47,6 +47,8 @@ class Body(msgspec.Struct, rename="camel"):
     trigger: Literal["submit-message", "regenerate-message"] = "submit-message"
     message_id: str | None = None
     resume: dict[str, Any] = {}
+    last_seen: Id | None = None
+    state: Any = None
 
 
 def read_request(data: bytes) -> tuple[Ask, Json]:
@@ -62,8 +64,9 @@ def read_request(data: bytes) -> tuple[Ask, Json]:
     fingerprint = digest(last, body.trigger, body.message_id, body.resume)
     if last.role == "user":
         is_edit = not is_regeneration and body.message_id == last.id
-        message = said(last.id, _content_of(last, place), f"{place}.parts", may_edit=is_edit)
-        answers, held, is_new = body.resume, {}, not (is_regeneration or is_edit)
+        is_new = not (is_regeneration or is_edit)
+        message = said(last.id, _content_of(last, place), f"{place}.parts", may_edit=is_edit, is_new=is_new)
+        answers, held = body.resume, {}
     else:
         message, answers, held, is_new = None, _verdicts_in(parts) | body.resume, msgspec.to_builtins(last), False
     ask = Ask(
@@ -75,6 +78,9 @@ def read_request(data: bytes) -> tuple[Ask, Json]:
         fingerprint=fingerprint,
         may_repeat=is_regeneration or (is_new and not answers),
         key=fingerprint if is_new else None,
+        held_ids={message.id for _, message in messages if message.role == "user"},
+        last_seen=body.last_seen,
+        state=body.state,
     )
     return ask, held
 

@@ -16,10 +16,10 @@ from .messages import output_of
 class Subagents:
     def __init__(self, disclosure: Disclosure) -> None:
         self._disclosure = disclosure
-        self._run_by_tools: list[list[str]] = []
+        self._run_by_tools: set[tuple[str, ...]] = set()
 
     def is_inside_a_tool(self, part: parts.Part) -> bool:
-        return any(part.namespace[: len(path)] == path for path in self._run_by_tools)
+        return any(tuple(part.namespace[: last + 1]) in self._run_by_tools for last in range(len(part.namespace)))
 
     def news_in(self, part: parts.Part) -> Json | None:
         news = self._of_subgraph(part) or (self._of_its_work(part) if self.is_inside_a_tool(part) else None)
@@ -29,7 +29,7 @@ class Subagents:
         match part:
             case parts.SubgraphStart():
                 if part.is_run_by_tool:
-                    self._run_by_tools.append(part.namespace)
+                    self._run_by_tools.add(tuple(part.namespace))
                 return present(event="start", name=part.graph_name, toolCallId=part.tool_call_id)
             case parts.SubgraphEnd():
                 return {"event": "end", "status": part.status}

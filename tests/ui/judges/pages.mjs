@@ -26,6 +26,12 @@ class Page {
     while (!JSON.stringify(await this.stored()).includes(text)) await sleep(100);
   }
 
+  async hasRun() {
+    let response;
+    while ((response = await this.fetch("stream")).status === 204) await sleep(10);
+    await response.body.cancel();
+  }
+
   async stop() {
     return (await this.fetch("stop", "POST")).status;
   }
