@@ -146,6 +146,7 @@ async def test_output_has_only_the_keys_of_the_output_schema(stream):
 
 
 @pytest.mark.parametrize("transport", ["auto"])
+@pytest.mark.parametrize("install", ["async"])  # the server takes seconds to fail on its state
 async def test_a_remote_graph_as_a_node_gives_its_reply_and_its_approval(stream):
     async with stream("remote_node") as thread:
         assert await (await thread.run.send("hello")).text == "Heard ['hello']"
