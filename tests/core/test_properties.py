@@ -210,6 +210,8 @@ async def replay(chunks, replies, order):
     def answer(request):
         if (reply := replies.get(request.url.path.rpartition("/")[2])) is not None:
             return httpx.Response(200, json=reply)
+        if request.method == "GET":  # the run's record, and its graph's schemas
+            return httpx.Response(404, json={"detail": "not found"})
         return httpx.Response(200, headers={"content-type": "text/event-stream"}, content=body())
 
     async def read(projection):
