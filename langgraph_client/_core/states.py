@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from langgraph_client._core.blocks import gist_of
@@ -86,20 +87,33 @@ def with_stored_details(trimmed: Any, stored: Any) -> Any:
     return trimmed
 
 
-def same_state(streamed: Any, stored: Any) -> bool:
+def same_state(streamed: Any, stored: Any, is_alike: Callable[[Any, Any], bool] = operator.eq) -> bool:
     """Whether two states are alike, though one may have been trimmed."""
-    if isinstance(streamed, list) and isinstance(stored, list):
-        return len(streamed) == len(stored) and all(map(same_state, streamed, stored))
     if kind_of(streamed) and kind_of(stored):
         return bool(streamed.get("id") == stored.get("id"))
     if isinstance(streamed, dict) and isinstance(stored, dict):
-        return stored.keys() <= streamed.keys() and all(same_state(streamed[key], stored[key]) for key in stored)
-    return bool(streamed == stored) or (streamed in (None, {}) and stored in (None, {}))  # a graph with no state yet
+        pairs = ((streamed[key], stored[key]) for key in stored)
+        return stored.keys() <= streamed.keys() and all(same_state(*pair, is_alike) for pair in pairs)
+    if isinstance(streamed, list) and isinstance(stored, list) and len(streamed) == len(stored):
+        return all(same_state(*pair, is_alike) for pair in zip(streamed, stored, strict=True)) or is_alike(
+            streamed, stored
+        )
+    return is_alike(streamed, stored) or (streamed in (None, {}) and stored in (None, {}))  # a graph with no state yet
+
+
+def _may_be_one_value(streamed: Any, stored: Any) -> bool:
+    """A stream and a checkpoint spell some values differently.
+
+    A date is "2020-01-01" in one and [2020, 1, 1] in the other, and a set's items come in any order.
+    """
+    if isinstance(streamed, list) and isinstance(stored, list):
+        return not dicts_in(stored) and sorted(map(repr, streamed)) == sorted(map(repr, stored))
+    return bool(streamed == stored) or (type(streamed) is not type(stored) and None not in (streamed, stored))
 
 
 def is_same(streamed: Any, stored: Any) -> bool:
-    """`same_state`, and no last message has been rewritten under its own id."""
-    if not same_state(streamed, stored):
+    """Whether a streamed state is a stored one, in which no last message has been rewritten under its own id."""
+    if not same_state(streamed, stored, _may_be_one_value):
         return False
     lists = dict(_lists_in(stored))
     ends = ((items[-1], lists[field][-1]) for field, items in _lists_in(streamed) if items and lists.get(field))

@@ -24,6 +24,8 @@ def is_damaged(pieces: Sequence[str], whole: str, *, was_resumed: bool) -> bool:
         return False
     if was_resumed and all(piece in whole for piece in set(pieces)):
         return True
+    if whole.endswith(read) and whole.removesuffix(read).rstrip().endswith((".", "!", "?")):
+        return False  # a node put a sentence in front
     return _has_holes_or_repeats(pieces, whole) or (len(read) == len(whole) and _has_a_swap(pieces, whole))
 
 

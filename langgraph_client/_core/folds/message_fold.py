@@ -211,7 +211,8 @@ class MessageFold:
         root = self._conversations.get(())
         stored = root.replies() if root and due else {}
         for record in due:
-            if record.id in stored and record.says(stored[record.id]):  # the state did not change, or was the first
+            is_stored = record.id in stored and record.says(stored[record.id])  # the state was unchanged, or the first
+            if is_stored or (root and root.has_pair("".join(record.text))):
                 self._replies.arrive(record)
             elif self._replies.has_conversation or (root and record.namespace):
                 record.withdraw("unstored")

@@ -213,12 +213,16 @@ class _CatchUp:
             before = self._guess_first_state(views[-1])
             self._projections.harvest(namespace, before, is_live=False)
         is_unnoticed = self._intake.has_streamed_state and self._is_final and not self._projections.gap
-        if known < len(views) and is_unnoticed and not namespace:
+        # A last state that differs outside its conversation shows no loss: a node may have changed a value in place.
+        says_the_same = is_same(conversation_in(before, self._key), conversation_in(views[-1], self._key))
+        is_only_last = read is not None and known == len(views) - 1
+        is_whole = known == len(views) or (is_only_last and says_the_same and not self._intake.is_mid_step)
+        if is_unnoticed and not (is_whole or namespace):
             self._projections.mark_gap()
         self._projections.tools.gap = self._projections.gap
         for index, (step, view) in enumerate(zip(walk.steps, views, strict=True)):
             if index >= known and (step.values is None or view != before):
-                self._advance(namespace, step, before, view)
+                self._advance(namespace, step, before, view, is_next=is_only_last and walk.has_start)
                 before = view
             if index >= known or is_same(before, view):
                 self._start_calls(namespace, step, view, is_last=step is walk.steps[-1])
@@ -236,8 +240,13 @@ class _CatchUp:
             known = min(known, len(views) - 1)
         return known
 
-    def _advance(self, namespace: Namespace, step: Step, before: Any, view: Any = None) -> None:
-        """If steps were skipped, go a reply at a time, so that calls and replies keep their order."""
+    def _advance(
+        self, namespace: Namespace, step: Step, before: Any, view: Any = None, *, is_next: bool = False
+    ) -> None:
+        """If steps were skipped, go a reply at a time, so that calls and replies keep their order.
+
+        `is_next`: no step lies between this one and the last that was read.
+        """
         view = step.values.view() if step.values else view
         items = conversation_in(view, self._key) or []
         if isinstance(view, dict) and before is not None and is_prefix(before, view, self._key):
@@ -246,7 +255,7 @@ class _CatchUp:
             for _, end in pairwise(replies):
                 self._projections.harvest(namespace, {self._key: items[:end]}, is_live=False)
         if step.values:
-            self._intake.take_rebuilt(namespace, step.values, may_list=self._wants_values)
+            self._intake.take_rebuilt(namespace, step.values, may_list=self._wants_values or is_next)
         else:
             self._projections.harvest(namespace, view, is_live=False)
 

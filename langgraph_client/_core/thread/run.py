@@ -240,7 +240,10 @@ class RunState:
     def last_states(self) -> dict[Namespace, Any]:
         scopes = self.projections.scopes.under(())
         children = {scope.namespace: scope.states[-1].view() for scope in scopes if scope.states}
-        return children | {(): self.latest.state_view}
+        said: dict[Namespace, list[Json]] = {}  # in place of the states, where none were streamed
+        for record in self.projections.messages.records:
+            said.setdefault(record.namespace, []).extend(filter(None, [record.stored]))
+        return said | children | {(): self.latest.state_view}
 
     def last_state(self) -> Any:
         latest = self.latest
