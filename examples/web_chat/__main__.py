@@ -10,21 +10,35 @@ from tempfile import TemporaryDirectory
 
 import uvicorn
 
-from langgraph_client import get_client
+from langgraph_client import LangGraphClient, get_client
+from langgraph_client.errors import LangGraphError
 from langgraph_client.testing import FakeServer, demo_assistant
 
 from .backend import create_app
 from .build import build
 
 
-async def serve(url: str | None, assistant_id: str, listener: socket.socket) -> None:
+async def problem_with(client: LangGraphClient, assistant_id: str) -> str | None:
+    try:
+        await client.assistants.get_graph(assistant_id)
+    except LangGraphError as error:
+        return f"Cannot use the assistant {assistant_id!r}: {error}\nCheck --url and --assistant.\n"
+    return None
+
+
+async def serve(url: str | None, assistant_id: str, listener: socket.socket) -> str | None:
+    """Gives the reason if it cannot."""
     async with AsyncExitStack() as stack:
         site = Path(stack.enter_context(TemporaryDirectory()))
-        build(site)
         url = url or stack.enter_context(FakeServer({assistant_id: demo_assistant()})).url
-        app = create_app(await stack.enter_async_context(get_client(url=url)), assistant_id, site)
+        client = await stack.enter_async_context(get_client(url=url))
+        if problem := await problem_with(client, assistant_id):
+            return problem
+        build(site)
+        app = create_app(client, assistant_id, site)
         print(f"Open http://127.0.0.1:{listener.getsockname()[1]}", flush=True)
         await uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1)).serve([listener])
+    return None
 
 
 def main() -> None:
@@ -40,7 +54,8 @@ def main() -> None:
     except (OSError, OverflowError) as error:
         parser.exit(1, f"Cannot listen on port {arguments.port}: {error}. Choose another with --port.\n")
     with listener, suppress(KeyboardInterrupt):
-        asyncio.run(serve(arguments.url, arguments.assistant, listener))
+        if problem := asyncio.run(serve(arguments.url, arguments.assistant, listener)):
+            parser.exit(1, problem)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,8 @@ from fastapi.staticfiles import StaticFiles
 from langgraph_client import LangGraphClient
 from langgraph_client.ui import ai_sdk_app
 
+A_YEAR = 365 * 24 * 3600
+
 
 def create_app(client: LangGraphClient, assistant_id: str, site: Path) -> FastAPI:
     app = FastAPI(openapi_url=None)
@@ -19,7 +21,8 @@ def create_app(client: LangGraphClient, assistant_id: str, site: Path) -> FastAP
     @app.get("/")
     def page(request: Request) -> FileResponse:
         response = FileResponse(site / "index.html", headers={"cache-control": "no-store"})
-        response.set_cookie("visitor", request.cookies.get("visitor") or secrets.token_urlsafe(), httponly=True)
+        visitor = request.cookies.get("visitor") or secrets.token_urlsafe()
+        response.set_cookie("visitor", visitor, max_age=A_YEAR, httponly=True)
         return response
 
     app.mount("/", StaticFiles(directory=site))

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from contextlib import contextmanager
 
 import httpx
@@ -42,10 +43,20 @@ def test_with_no_server_named_it_has_an_agent_of_its_own(esbuild):
         assert text_in(browser.post("/api/chat", json=request).text) == "You said: hi"
 
 
+def test_it_says_at_once_that_the_assistant_is_not_there(node):
+    with FakeServer() as server:
+        command = [sys.executable, "-m", "examples.web_chat", "--port", "0", "--url", server.url, "--assistant", "none"]
+        result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert (result.returncode, "Cannot use the assistant 'none'" in result.stderr) == (1, True)
+
+
 @pytest.mark.timeout(400)
 def test_the_page_approves_stops_and_reloads(chromium, judges, esbuild, tmp_path):
     def answer(state):
         """The story outlasts the test, so that there is always a reply to reload and to stop."""
+        if "delegate" in state["messages"][-1]["content"]:
+            helper = Script().say("Looking into it.").tool("pay", result="paid", approval=True).say("Settled.")
+            return Script().tool("researcher", result=helper).say("All in.")
         is_story = "story" in state["messages"][-1]["content"]
         return Script().say(STORY, delay=0.05) if is_story else demo_assistant(delay=0)
 
@@ -58,12 +69,17 @@ def test_the_page_approves_stops_and_reloads(chromium, judges, esbuild, tmp_path
 
     email = "I'll send that email once you approve it. send_email {} to ana@example.com body The report is attached. "
     assert seen["weather"] == "get_weather Done city Paris result sunny It is sunny in Paris."
-    assert seen["pausedAfterReload"] == email.format("Needs approval") + "Approve Reject"
+    assert seen["pausedAfterReload"] == email.format("Needs approval") + "Approve Change Reject"
     assert seen["approved"] == email.format("Done") + "result Sent to ana@example.com. Done. Sent to ana@example.com."
     assert seen["rejected"] == email.format("Rejected") + "All right, nothing was sent."
     assert STORY.startswith(seen["stopped"])
     assert seen["stoppedAfterReload"] == seen["stopped"] != STORY
     assert seen["markup"] == "You said: <img src=x onerror=alert(1)>"
+    assert seen["edited"] == "You said: bold Load image from example.com"
+    assert "send_email Done to bob result" in seen["changed"]
+    assert (seen["sentAgain"], seen["draft"], seen["overflow"]) == ("You said: Lost?", "A draft", 0)
+    assert "Looking into it. pay Done result paid" in seen["subagent"]
+    assert "tools have acted" in seen["dialogs"][0]
     assert (seen["errors"], set(seen["hosts"])) == ([], {url})
 
 
