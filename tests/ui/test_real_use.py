@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from langgraph_client._core.chat import transcript
 from langgraph_client.testing import FakeServer, Script, demo_assistant
 from tests.ui.conftest import AgUi, events_in, text_in
 
@@ -199,3 +200,26 @@ async def test_a_card_shows_the_arguments_that_ran(site, protocol, fake):
     await chat.say("hi", *await chat.stored())
     for shown in map(json.dumps, [cards[-1], await chat.stored()]):
         assert ("bob" in shown, "ana@example.com" in shown) == (True, False)
+
+
+@only_ag_ui
+async def test_a_shutdown_that_cuts_a_stream_leaves_its_run_going(site, fake):
+    chat = await site(fake.url, "hesitant", leaving=None)
+    async with chat.http.stream("POST", "/chat", json=chat.saying("slow")):
+        (task,) = chat.server.server_state.tasks
+        task.cancel()  # as uvicorn does when its graceful timeout is over
+        await asyncio.wait([task])
+    assert [run["status"] for run in await chat.runs()] in (["running"], ["pending"])
+    await chat.ask("stop")
+
+
+async def test_a_long_thread_is_not_converted_again_for_each_call(site, monkeypatch):
+    converted = []
+    convert = transcript._message
+    monkeypatch.setattr(transcript, "_message", lambda stored: converted.append(1) or convert(stored))
+    script = Script().update(messages=[{"type": "ai", "content": "old", "id": str(n)} for n in range(200)])
+    for _ in range(20):
+        script = script.tool("look")
+    with FakeServer({"assistant": script}) as server:
+        assert (await (await site(server.url)).say("hi")).text.count('"look"') >= 20
+    assert len(converted) < 1000  # twice for each call would be 8,000
