@@ -41,13 +41,16 @@ def git_url(directory):
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
-def test_a_plain_install_runs_the_first_example_in_the_readme(source, tmp_path, fake_url):
+def test_a_plain_install_runs_the_examples_in_the_readme(source, tmp_path, fake_url):
     programs = tmp_path / "venv/bin"
     uv("venv", "--python", sys.executable, programs.parent)
     uv("pip", "install", "--python", programs / "python", source(tmp_path))
 
     assert PROGRAMS[0].place.startswith("README.md")
-    output = run(programs / "python", "-I", "-c", PROGRAMS[0].code, url=fake_url, cwd=tmp_path)
+    asked, output = (
+        run(programs / "python", "-I", "-c", each.code, url=fake_url, cwd=tmp_path) for each in PROGRAMS[:2]
+    )
+    assert asked == "It is sunny in Paris.\n"
     assert output == "I'll send that email once you approve it.\nDone. Sent to ana@example.com.\n"
     assert list(programs.parent.glob("lib/*/site-packages/langgraph_client/py.typed"))
 

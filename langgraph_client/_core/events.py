@@ -95,9 +95,12 @@ class MessageStarted(MessageEvent):
     """Run streams mark no start, so this stands for the first chunk that came, which after a gap may be any."""
     is_in_tool: bool = False
     is_in_middleware: bool = False
+    step: int | None = None
 
     def note_caller(self, metadata: Json) -> None:
         """From LangChain's metadata on a model call, which only run streams carry."""
+        step = metadata.get("langgraph_step")
+        self.step = step if isinstance(step, int) else None
         self.is_in_tool = bool(metadata.get("lc_tool_call_id"))
         self.is_in_middleware = bool(metadata.get("lc_source") or metadata.get("lc_internal_call"))
 

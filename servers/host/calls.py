@@ -14,7 +14,7 @@ sys.path += os.environ["CLIENT_PATH"].split(os.pathsep)  # last, so that the ser
 from langgraph_client import errors, get_client, get_sync_client
 
 HI = {"messages": [{"role": "user", "content": "hi"}]}
-TRANSPORTS = ("auto", "websocket", "runs")
+TRANSPORTS = ("sse", "websocket", "runs")
 
 # Made at import, while the server is still being built.
 client, sync_client, peer = get_client(), get_sync_client(), langgraph_sdk.get_client()

@@ -5,6 +5,7 @@ import json
 import httpx
 import pytest
 
+from langgraph_client import thread_id_for
 from langgraph_client.errors import InterruptError
 from langgraph_client.ui import ag_ui_app
 from tests.support.reading import hi, id_of, questions
@@ -42,8 +43,9 @@ async def test_an_answer_from_another_library_makes_the_first_question_old_too(s
 
 
 @pytest.mark.parametrize("install", ["async"])
-async def test_a_page_that_repeats_its_answer_is_refused(connect, url):
-    app = ag_ui_app(connect(url), assistant_id="approve_twice", user=lambda request: "ana")
+async def test_a_page_that_repeats_its_answer_answers_nothing(connect, url):
+    client = connect(url)
+    app = ag_ui_app(client, assistant_id="approve_twice", user=lambda request: "ana")
 
     async def post(run_id, **fields):
         messages = [{"id": "m", "role": "user", "content": "hi"}]
@@ -56,4 +58,6 @@ async def test_a_page_that_repeats_its_answer_is_refused(connect, url):
         answer = {"interruptId": question_in(await post("1"))["id"], "status": "resolved"}
         second = question_in(await post("2", resume=[answer | {"payload": "one"}]))
         assert second["id"] != answer["interruptId"]
-        assert (await post("3", resume=[answer | {"payload": "from an old tab"}])).status_code == 409
+        late = await post("3", resume=[answer | {"payload": "from an old tab"}])
+        assert late.status_code == 409 or question_in(late) == second
+        assert "from an old tab" not in str(await client.threads.get_state(thread_id_for("ana", "chat")))

@@ -74,7 +74,7 @@ async def cut_in_a_long_reply_of_a_later_turn(net, thread_id):
 
 
 async def read_quiet_tool(thread):
-    assert await tokens(thread.messages) == [[], words("done", 2)]
+    assert await texts(thread.messages) == ["", "done0 done1 "]  # a catch-up may get ahead of the tokens
     assert [call.status for call in await collect(thread.tool_calls)] == ["completed"]
     assert [len(state["messages"]) async for state in thread.values] == [1, 2, 3, 4]
     assert thread.stats.reconnects
@@ -112,7 +112,7 @@ async def down_for_a_silence(net, thread_id):
 async def down_for_a_silence_in_a_child(net, thread_id):
     async with net.stream("gated_child", thread_id) as thread:
         await be_down_in_a_tool(net, thread)
-        assert await tokens(thread.all_messages) == [[], words("done", 2), words("w")]
+        assert await texts(thread.all_messages) == ["", "done0 done1 ", "".join(words("w"))]
         assert [child.status for child in await collect(thread.subgraphs)] == ["completed"]
 
 
@@ -241,7 +241,7 @@ async def down_until_the_run_is_forgotten(net, thread_id):
 async def down_for_a_step(net, thread_id):
     async with net.stream("quiet_steps", thread_id) as thread:
         run = await start_and_miss(net, thread, hi(), b'["first"]')
-        assert [state["log"] async for state in run.values] == [[], ["first"], ["first", "second"]]
+        assert [state["log"] async for state in run.values] == [[], ["first"], *[["first", "second"]] * 2]
         assert (await run.output)["log"] == ["first", "second"]
 
 

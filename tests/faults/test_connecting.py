@@ -11,7 +11,7 @@ import trustme
 from fake_server import fake_server
 from langgraph_client import RetryPolicy, errors
 from tests.faults.conftest import ALWAYS
-from tests.support.reading import hi, tokens, words
+from tests.support.reading import hi, tokens, until, words
 
 
 async def chat(stream):
@@ -78,6 +78,9 @@ async def test_tls_is_verified_as_the_user_says(network, fake_url, tls, authorit
         else:
             net.plan("cut", at=b'"w2 "')
             await chat(net.stream("chat"))
+        await (http_client or net.client).aclose()
+        await until(lambda: not net.open_connections)  # TLS says goodbye first, for which the loop must still run
+        await asyncio.sleep(0.05)
 
 
 @pytest.mark.parametrize("by", ["HTTP_PROXY", "ALL_PROXY", "http_client", "HTTPS_PROXY", "NO_PROXY"])

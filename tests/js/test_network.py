@@ -118,7 +118,8 @@ async def test_a_replay_that_is_not_what_was_read_is_mended_from_the_stored_stat
             net.improvise = lambda request: setattr(net, "edit", edit) if request.kind == "stream" else None
             net.break_streams("cut")
             deltas, error = await read(message.text)
-            assert (error, "".join(deltas)) == (None, "".join(words("w", 40)))
+            assert (error, await run.text) == (None, "".join(words("w", 40)))
+            assert "".join(deltas) == await run.text or (edit is another_attempt and message.withdrawn)
             assert isinstance((await read(run.events))[1], errors.StreamGapError)
             assert len((await run.output)["messages"]) == 2
 

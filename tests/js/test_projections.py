@@ -38,7 +38,10 @@ async def test_each_message_comes_once_with_its_tokens_node_and_usage(net):
 
     async def two_calls(run):
         assert sorted(await tokens(run.messages)) == [words("a", 3), words("aside", 2), words("b", 3)]
-        assert {(message.status, message.withdrawn) async for message in run.messages} == {("completed", None)}
+        ends = {
+            (await message.text)[:3]: (message.status, message.withdrawn) for message in await collect(run.messages)
+        }
+        assert ends == {"a0 ": ("completed", None), "b0 ": ("completed", None), "asi": ("completed", "unstored")}
 
     async def unstreamed(run):
         assert await tokens(run.messages) == [["Hello."]]

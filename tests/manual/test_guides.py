@@ -120,7 +120,7 @@ def test_each_guide_prints_what_it_shows(tmp_path):
     with project_of(pages, tmp_path) as url, ThreadPoolExecutor() as pool:
         for guide in [pool.submit(follow, page, url, tmp_path) for page in pages]:
             guide.result()
-        assert python("-c", PROGRAMS[0].code, url=url) == "\nI have sent Ana the report.\n"
+        assert python("-c", PROGRAMS[1].code, url=url) == "\nI have sent Ana the report.\n"
         with backend("web:app", url, tmp_path) as browser:
             email_with_approval(browser, "first")
 

@@ -109,7 +109,7 @@ def draw(part: parts.Part) -> str | None:
         case parts.MessageEnd():
             return assert_type(part.message, Message).text
         case parts.MessageWithdrawn(reason=reason):
-            return assert_type(reason, Literal["retried", "rewritten", "removed", "resynced"])
+            return assert_type(reason, Literal["retried", "rewritten", "removed", "resynced", "unstored"])
         case parts.ToolEnd() | parts.SubgraphEnd() | parts.RunEnd():
             return assert_type(part.error, str | None)
         case parts.MessageStart() | parts.ToolStart() | parts.ToolDelta() | parts.SubgraphStart():

@@ -108,6 +108,7 @@ class MessageRecord:
         self.namespace = start.namespace
         self.node = start.node
         self.task = start.task
+        self.step = start.step
         self.status: MessageStatus = "streaming"
         self.error: Exception | None = None
         self.withdrawn: Withdrawal | None = None

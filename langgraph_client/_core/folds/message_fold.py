@@ -44,7 +44,12 @@ class MessageFold:
 
     def start(self, event: MessageStarted, *, is_tool_running: bool = False) -> None:
         record = MessageRecord(event, self._scopes.journal)
-        self._open.setdefault(event.namespace, OpenMessages()).start(record)
+        messages = self._open.setdefault(event.namespace, OpenMessages())
+        is_next_step = all(None not in (other.step, event.step) and other.step != event.step for other in messages.open)
+        if is_next_step and event.namespace not in self._conversations:  # no state will say that these broke off
+            for unfinished in messages.drain():
+                unfinished.withdraw("retried")
+        messages.start(record)
         # Other roles' messages are opened too, so that their deltas go to no reply. So is one that was rebuilt already.
         known = self._by_key.get(record.id)
         is_rebuilt = known is not None and known.events[-1].origin is UNSTAMPED and not known.withdrawn
@@ -200,7 +205,7 @@ class MessageFold:
         """Gives the messages that never finished."""
         unfinished = []
         for namespace in [namespace for namespace in self._open if is_within(namespace, under)]:
-            unfinished += self._open.pop(namespace).drain()
+            unfinished += [message for message in self._open.pop(namespace).drain() if not message.sealed]
         for message in unfinished:
             message.end(status, error)
         return unfinished
@@ -243,6 +248,8 @@ class MessageFold:
 
     def _take_writes_as_state(self, namespace: Namespace, node: str, items: list[Any]) -> None:
         """With no states, writes are all that ends a step. As in a state, only the latest reply can be taken back."""
+        if messages := self._open.get(namespace):
+            messages.finish_stored(replies_in(items))
         removed = [item.get("id") for item in dicts_in(items) if item.get("type") == "remove"]
         if self.records and self.records[-1].namespace == namespace and removed == [self.records[-1].id]:
             self.records[-1].withdraw("removed")
