@@ -201,6 +201,9 @@ class ThreadApi:
 
     def output_keys(self, run_id: str) -> Procedure[frozenset[str] | None]:
         """Those of the output schema of a run's graph. `None` if the server does not say."""
+        yield from self._traits.load_info()
+        if self._traits.is_javascript:  # it would run the TypeScript compiler, which can take minutes
+            return None
         with suppress(APIStatusError, ProtocolError):
             assistant_id = str(as_dict((yield from self.record(run_id))).get("assistant_id"))
             schemas = yield from self.get(Call("GET", route("assistants", assistant_id, "schemas")), retries_500=False)
