@@ -6,8 +6,11 @@ import { create } from "react-test-renderer";
 import { optionsFor } from "./block.mjs";
 
 const { fetch: plainFetch } = globalThis;
-globalThis.fetch = (url, options) =>
-  plainFetch(url, { ...options, headers: { ...options?.headers, cookie: "user=ana" } });
+let hasAskedForHistory;
+globalThis.fetch = (url, options) => {
+  hasAskedForHistory ||= String(url).endsWith("/messages");
+  return plainFetch(url, { ...options, headers: { ...options?.headers, cookie: "user=ana" } });
+};
 
 let runtime;
 const state = () => runtime.thread.getState();
@@ -22,8 +25,9 @@ async function until(condition) {
 function open() {
   const options = optionsFor(process.env.AGENT_URL, process.env.CHAT);
   runtime = undefined;
+  hasAskedForHistory = false; // `isLoading` is also false before the loading begins
   create(createElement(() => void (runtime = useAgUiRuntime(options))));
-  return until(() => !state().isLoading);
+  return until(() => hasAskedForHistory && !state().isLoading);
 }
 
 await open();
