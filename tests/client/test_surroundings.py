@@ -112,11 +112,11 @@ async def test_a_proxy_that_drops_the_upgrade_is_pointed_at(connect, real_url):
 
 @once_per_flavour
 async def test_a_proxy_that_refuses_the_tunnel_is_pointed_at_and_not_asked_again(connect, serve, monkeypatch):
-    proxy = await serve(answer(b"", status=403))
+    proxy = await serve(*[answer(b"", status=403)] * 2)  # `/info` may be asked for meanwhile
     monkeypatch.setenv("HTTP_PROXY", proxy.url)
     with pytest.raises(errors.APIConnectionError, match=r"403.*proxy may not be forwarding WebSockets") as raised:
         await chat(connect(URL, retry=RetryPolicy()))
-    assert ([request.split()[0] for request in proxy.requests], raised.value.retryable) == (["CONNECT"], False)
+    assert ([request.split()[0] for request in proxy.requests].count("CONNECT"), raised.value.retryable) == (1, False)
 
 
 # Private names of other libraries
