@@ -213,11 +213,12 @@ async def connected_late_to_a_thread_that_was_empty(net, thread_id):
 
 async def start_and_miss(net, thread, input, first_missed, last_missed=None):
     """Start a run, and be unreachable from one of its events until that one, or a later one, has expired."""
-    cut = net.plan("cut", at=first_missed)
+    cut = net.plan("cut", at=first_missed, times=2)  # a run may be on its own stream and on the thread's
     net.improvise = lambda request: Fault("answer", status=503) if cut.hits and request.kind == "stream" else None
     run = await thread.run.start(input=input)
     await expiry(net, thread.thread_id, run.id, last_missed or first_missed)
     net.improvise = lambda request: None
+    cut.times = cut.hits
     return run
 
 

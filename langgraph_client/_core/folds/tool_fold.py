@@ -137,7 +137,8 @@ class ToolFold:
                 answered = Counter()
             elif kind == "tool":
                 call_id = str(message.get("tool_call_id"))
-                if key not in self._seen and not is_first:
+                is_missed = is_first and message.get("tool_call_id") not in self._shown_ids
+                if key not in self._seen and (not is_first or (is_missed and self._follows_handoff(namespace, state))):
                     self._take_result(namespace, message, _calls_by_id(asker).get(call_id, [])[answered[call_id] :])
                 answered[call_id] += 1
                 if not (is_first and message.get("tool_call_id") in running):
@@ -177,6 +178,12 @@ class ToolFold:
             call.status = "interrupted"
             self._scopes.journal.append(("tool_end", call))
 
+    def _follows_handoff(self, namespace: Namespace, state: Any) -> bool:
+        """Whether another agent of this run has had the same conversation, so that its results are this run's."""
+        opening = next(messages_in(state), None)
+        others = (other for place, other in self._states.items() if _are_other_agents(place, namespace))
+        return any(next(messages_in(other), None) == opening for other in others)
+
     def _take_result(self, namespace: Namespace, message: Json, unanswered: list[Json]) -> None:
         call_id = str(message.get("tool_call_id"))
         # A tool's events come under its graph's namespace, or under that of its own task.
@@ -208,5 +215,9 @@ class ToolFold:
 
 
 def _hands_to(call: ToolRecord, call_id: str, namespace: Namespace) -> bool:
-    nodes = {place[-1].partition(":")[0] for place in (call.namespace, namespace) if place}
-    return call.id == call_id and len(call.namespace) == len(namespace) and len(nodes) == 2
+    return call.id == call_id and _are_other_agents(call.namespace, namespace)
+
+
+def _are_other_agents(one: Namespace, other: Namespace) -> bool:
+    nodes = {place[-1].partition(":")[0] for place in (one, other) if place}
+    return one[:-1] == other[:-1] and len(nodes) == 2
