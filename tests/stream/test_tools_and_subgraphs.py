@@ -107,7 +107,7 @@ async def test_a_failing_subgraph_says_why(stream, setup):
 
 async def test_a_subgraph_that_someone_else_cancels_is_interrupted(stream, rest):
     async with stream("nested") as thread:
-        run = await thread.run.start(input=hi(tokens=20, delay=0.05))
+        run = await thread.run.start(input=hi(tokens=60, delay=0.05))
         child = await first(thread.subgraphs)
         message = await first(child.messages)
         await rest.post(f"/threads/{thread.thread_id}/runs/{run.id}/cancel")
