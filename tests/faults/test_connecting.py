@@ -113,7 +113,7 @@ async def test_a_refusal_is_the_same_error_on_every_wire_and_no_redirect_is_foll
     with pytest.raises(errors.APIStatusError, match="Not for you") as caught:
         await chat(net.stream("chat"))
     assert (caught.value.status_code, caught.value.request_id, elsewhere.requests) == (status, "r1", [])
-    assert len(net.requests) <= 3
+    assert len(net.requests) <= 5  # none is retried, but a thread connection is tried on opening and again on starting
 
 
 @pytest.mark.parametrize("transport", ["websocket"])
