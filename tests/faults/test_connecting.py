@@ -169,4 +169,5 @@ async def test_a_server_without_the_thread_protocol_refuses_it_before_a_run_star
         net = network(url)
         with pytest.raises((errors.NotFoundError, errors.PermissionDeniedError)):
             await chat(net.stream("chat"))
+        await net.client.info()  # the stream's own request for that must be over before the server stops
     assert not net.seen("command")
