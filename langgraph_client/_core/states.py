@@ -95,9 +95,8 @@ def same_state(streamed: Any, stored: Any, is_alike: Callable[[Any, Any], bool] 
         pairs = ((streamed[key], stored[key]) for key in stored)
         return stored.keys() <= streamed.keys() and all(same_state(*pair, is_alike) for pair in pairs)
     if isinstance(streamed, list) and isinstance(stored, list) and len(streamed) == len(stored):
-        return all(same_state(*pair, is_alike) for pair in zip(streamed, stored, strict=True)) or is_alike(
-            streamed, stored
-        )
+        items = zip(streamed, stored, strict=True)
+        return all(same_state(*pair, is_alike) for pair in items) or is_alike(streamed, stored)
     return is_alike(streamed, stored) or (streamed in (None, {}) and stored in (None, {}))  # a graph with no state yet
 
 

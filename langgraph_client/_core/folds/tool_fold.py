@@ -18,6 +18,7 @@ from langgraph_client._core.events import (
     ToolStarted,
     is_within,
 )
+from langgraph_client._core.folds.replies import node_of
 from langgraph_client._core.folds.scopes import Scopes
 from langgraph_client._core.states import kind_of, messages_in
 from langgraph_client.errors import ToolCallError, ToolInterruptedError
@@ -189,9 +190,9 @@ class ToolFold:
         # A tool's events come under its graph's namespace, or under that of its own task.
         places = [place for place, other in self._calls if other == call_id and namespace in (place, place[:-1])]
         # A handoff's result may first show in the next agent's state.
-        places = places or [
-            call.namespace for call in self._running(namespace[:-1]) if _hands_to(call, call_id, namespace)
-        ]
+        if not places:
+            elsewhere = (call.namespace for call in self._running(namespace[:-1]) if call.id == call_id)
+            places = [place for place in elsewhere if _are_other_agents(place, namespace)]
         if not places:
             asked = unanswered[0] if unanswered else {}
             self._begin(namespace, call_id, asked.get("name") or message.get("name"), asked.get("args"))
@@ -214,10 +215,6 @@ class ToolFold:
         return [call for call in self._calls.values() if call.status == "running" and is_within(call.namespace, under)]
 
 
-def _hands_to(call: ToolRecord, call_id: str, namespace: Namespace) -> bool:
-    return call.id == call_id and _are_other_agents(call.namespace, namespace)
-
-
 def _are_other_agents(one: Namespace, other: Namespace) -> bool:
-    nodes = {place[-1].partition(":")[0] for place in (one, other) if place}
+    nodes = {node_of(place[-1]) for place in (one, other) if place}
     return one[:-1] == other[:-1] and len(nodes) == 2
