@@ -27,7 +27,7 @@ from langgraph_client._core.thread.follow import take_up
 from langgraph_client._core.thread.preflight import Plan, await_turn, check
 from langgraph_client._core.thread.records import answers_of, chains_in, find, in_turn, is_unfinished, require_metadata
 from langgraph_client._core.thread.refresh import earlier_run, refresh
-from langgraph_client._core.thread.request import stream_modes
+from langgraph_client._core.thread.request import RecentKey, stream_modes
 from langgraph_client._core.timings import (
     ARRIVAL_POLL,
     BUSY_POLL,
@@ -93,7 +93,7 @@ class _Sender:
         backoff = Backoff(ctx.host.retry, f"command on thread {ctx.options.thread_id}")
         began = ctx.host.now()
         try:
-            if self._request.key is not None:
+            if self._request.key is not None and not isinstance(self._request.key, RecentKey):
                 yield from self._find_key()
             while not command.is_done:
                 error = yield from self._attempt()

@@ -35,6 +35,10 @@ def stream_modes(channels: frozenset[str]) -> list[str]:
     return [*_MODES_ALWAYS, *dict.fromkeys(modes)]
 
 
+class RecentKey(str):
+    """An idempotency key whose caller has ruled out the earlier runs, so that they need not all be listed."""
+
+
 class RunRequest(Struct):
     """One run to start: with new input, with answers, or with neither to carry on.
 
