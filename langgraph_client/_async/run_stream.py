@@ -13,7 +13,7 @@ from langgraph_client._async.native.concurrency import sleep
 from langgraph_client._core.rest.requests import describe
 from langgraph_client._core.rest.retry import Backoff, growing
 from langgraph_client._core.timings import DOUBT_DELAYS, HEARTBEAT
-from langgraph_client._core.wire.runs.cursor import FrameCursor
+from langgraph_client._core.wire.cursor import FrameCursor
 from langgraph_client._core.wire.sse import Frame
 from langgraph_client.errors import APIConnectionError, APIError, StreamGapError
 

@@ -50,8 +50,7 @@ class Stamp(Struct, gc=False):
 
 
 Origin: TypeAlias = bytes | str | Snapshot | Stamp
-"""The envelope that an event came in. A small one is its JSON text, and a usual token's is just the JSON of
-`[event_id, seq, timestamp]`."""
+"""The envelope that an event came in. A small one is its JSON text."""
 
 Head: TypeAlias = tuple[Origin, int, Namespace]
 """The fields that every event begins with."""
@@ -97,9 +96,10 @@ class MessageStarted(MessageEvent):
     is_in_middleware: bool = False
     step: int | None = None
 
-    def note_caller(self, metadata: Json) -> None:
+    def note_caller(self, metadata: Json, *, is_model_call: bool = True) -> None:
         """From LangChain's metadata on a model call, which only run streams carry."""
         step = metadata.get("langgraph_step")
+        self.is_model_call = is_model_call
         self.step = step if isinstance(step, int) else None
         self.is_in_tool = bool(metadata.get("lc_tool_call_id"))
         self.is_in_middleware = bool(metadata.get("lc_source") or metadata.get("lc_internal_call"))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from langgraph_client._core import events
-from langgraph_client._core.codec import Json, copy_of, loads, without_none
+from langgraph_client._core.codec import Json, as_dict, copy_of, loads, without_none
 from langgraph_client._core.events import Event, Stamp
 from langgraph_client._core.snapshots import Snapshot
 
@@ -15,12 +15,7 @@ _DELTA_TYPES = {"text": "text-delta", "reasoning": "reasoning-delta", "args": "t
 def rendered(event: Event) -> Json:
     origin = event.origin
     if not isinstance(origin, Stamp):
-        kept = origin.copy() if isinstance(origin, Snapshot) else loads(origin)
-        if isinstance(kept, dict):
-            return {"params": {}} | kept
-        event_id, seq, timestamp = kept
-        params = {"namespace": list(event.namespace), "timestamp": timestamp, "data": _data(event)}
-        return {"type": "event", "event_id": event_id, "seq": seq, "method": "messages", "params": params}
+        return {"params": {}} | as_dict(origin.copy() if isinstance(origin, Snapshot) else loads(origin))
     data = event.data.copy() if isinstance(event, events.Payload) else copy_of(_data(event))
     params = {"namespace": list(event.namespace), "timestamp": origin.time, "data": data}
     if isinstance(event, events.MessageEvent):

@@ -18,7 +18,7 @@ from langgraph_client._core.rest.credentials import AuthKeepingHeaders, Sender, 
 from langgraph_client._core.rest.requests import checked_headers, describe, url_of
 from langgraph_client._core.rest.responses import connection_error, json_body, status_error, unexpected_content
 from langgraph_client._core.rest.retry import Backoff, never_sent
-from langgraph_client._core.thread.server_traits import ServerTraits
+from langgraph_client._core.thread.server.traits import ServerTraits
 from langgraph_client._core.timings import FIRST_CONTACT
 from langgraph_client._core.tracing.propagation import with_trace_headers
 from langgraph_client._sync.bodies import NETWORK_ERRORS, Release, bound, close_response, read_body, read_error_body

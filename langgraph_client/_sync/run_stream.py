@@ -12,7 +12,7 @@ import httpx
 from langgraph_client._core.rest.requests import describe
 from langgraph_client._core.rest.retry import Backoff, growing
 from langgraph_client._core.timings import DOUBT_DELAYS, HEARTBEAT
-from langgraph_client._core.wire.runs.cursor import FrameCursor
+from langgraph_client._core.wire.cursor import FrameCursor
 from langgraph_client._core.wire.sse import Frame
 from langgraph_client._sync.http import EventStream, Http
 from langgraph_client._sync.native.concurrency import sleep

@@ -8,7 +8,7 @@ from langgraph_client._core.events import State
 from langgraph_client._core.folds.projections import Projections
 from langgraph_client._core.outcome import Outcome
 from langgraph_client._core.repairs import with_results
-from langgraph_client._core.wire.runs.decoder import RunDecoder
+from langgraph_client._core.wire.decoder import FrameDecoder
 
 QUESTION = {"type": "human", "id": "q", "content": "hi"}
 
@@ -35,7 +35,7 @@ def reply(message_id, text, *, at="", node="model", **fields):
 
 
 def fold(*frames):
-    projections, decoder = Projections(1 << 20), RunDecoder("run", "graph", lambda: 0.0)
+    projections, decoder = Projections(1 << 20), FrameDecoder("run", "graph", lambda: 0.0)
     for mode, data in frames:
         for event in decoder.decode((mode.encode(), json.dumps(data).encode(), b"")):
             projections.take_state(event, may_list=True) if isinstance(event, State) else projections.take(event)

@@ -4,7 +4,7 @@ from email.utils import formatdate
 
 import pytest
 
-from langgraph_client._core.wire.runs.cursor import FrameCursor
+from langgraph_client._core.wire.cursor import FrameCursor
 
 EPOCH = 1_800_000_000
 GAP = (b"gap", b'{"reason": "expired"}', b"")

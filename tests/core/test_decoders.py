@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from langgraph_client._core.folds.projections import Projections
 from langgraph_client._core.rendering import rendered
+from langgraph_client._core.wire.decoder import FrameDecoder
 from langgraph_client._core.wire.intake import Intake
 from langgraph_client._core.wire.protocol.decoder import ProtocolDecoder
 from langgraph_client._core.wire.protocol.handover import logged_at
-from langgraph_client._core.wire.runs.decoder import RunDecoder
 from langgraph_client.errors import LimitExceededError, ProtocolError
 
 EPOCH = 1_800_000_000_000
@@ -29,7 +29,7 @@ def chunk(content, message_id="m", *, task="answer:1", **fields):
 
 
 def fold(timed_frames, room=1 << 20, **spelling):
-    projections, decoder = Projections(room), RunDecoder("run", "graph", lambda: 0.0)
+    projections, decoder = Projections(room), FrameDecoder("run", "graph", lambda: 0.0)
     intake = Intake("run", projections)
     for at, (mode, data) in timed_frames:
         payload = json.dumps(data, **{"separators": (",", ":"), **spelling}).encode()
@@ -49,7 +49,7 @@ def test_a_token_is_given_to_readers_of_events_as_it_came(more):
 
 @pytest.mark.parametrize(("frame_id", "expected"), [(b"%d-3" % EPOCH, EPOCH), (b"7", 5000), (b"", 5000)])
 def test_an_event_has_the_time_of_its_frame_or_else_of_its_arrival(frame_id, expected):
-    (event,) = RunDecoder("run", "graph", lambda: 5.0).decode((b"custom", b"1", frame_id))
+    (event,) = FrameDecoder("run", "graph", lambda: 5.0).decode((b"custom", b"1", frame_id))
     assert rendered(event)["params"]["timestamp"] == expected
 
 

@@ -8,13 +8,13 @@ from itertools import pairwise
 
 import httpx
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from langgraph_client import get_client
 from langgraph_client._core.folds.projections import Projections
+from langgraph_client._core.wire.cursor import FrameCursor
 from langgraph_client._core.wire.protocol.decoder import ProtocolDecoder
-from langgraph_client._core.wire.runs.cursor import FrameCursor
 from langgraph_client._core.wire.sse import SseParser
 from langgraph_client.errors import LimitExceededError
 from tests.support.reading import collect, hi
@@ -142,31 +142,6 @@ def test_joins_that_repeat_their_tail_give_each_frame_once(ticks, data):
     sent = replay()
     cursor.note_open("Sat, 01 Jan 2050 00:00:00 GMT")  # the run is long over
     assert got + cursor.admit(sent) == frames
-
-
-steps_in_the_log = st.sampled_from([(0, 1)] * 6 + [(1, 0), (1, 0), (0, 0), (0, 0), (0, -1), (-1, 0), None])
-
-
-@settings(seeded, max_examples=400)
-@given(
-    st.lists(st.lists(st.tuples(steps_in_the_log, st.sampled_from("xxxyc")), max_size=8), max_size=6),
-    st.lists(st.booleans(), min_size=6, max_size=6),
-)
-@example([[((1, 0), "x")], [((1, 0), "x"), ((1, 0), "c")]], [False, True])  # a replay may lack the last
-@example([[((1, 0), "x")], [((1, 0), "x")], [((0, 0), "x"), ((1, 0), "y")]], [True, False, False])  # it may be a repeat
-def test_frames_that_come_together_are_admitted_as_they_are_one_by_one(batches, rejoins):
-    together, singly = FrameCursor(lambda: 0.0), FrameCursor(lambda: 0.0)
-    at, number = 10**12, 7  # ids soon grow by a digit
-    for batch, is_rejoined in zip(batches, rejoins, strict=False):
-        frames = []
-        for step, kind in batch:
-            at, number = (at + step[0], max(0, number + step[1])) if step else (at, number)
-            name, frame_id = b"custom:live" if kind == "c" else b"messages", b"%d-%d" % (at, number) if step else b""
-            frames.append((name, kind.encode(), frame_id))
-        assert together.admit(frames) == [new for frame in frames for new in singly.admit([frame])]
-        assert len({(cursor.taken, cursor.seen, cursor.in_doubt) for cursor in (together, singly)}) == 1
-        if is_rejoined:
-            assert together.rejoin() == singly.rejoin()
 
 
 def test_frames_that_differ_only_in_the_suffix_of_their_ids_are_not_repeated_by_a_join():

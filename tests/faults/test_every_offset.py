@@ -10,10 +10,10 @@ from langgraph_client import get_sync_client
 from langgraph_client._core.events import CHANNELS
 from langgraph_client._core.folds.projections import Projections
 from langgraph_client._core.rendering import rendered
+from langgraph_client._core.wire.feed import FrameFeed
 from langgraph_client._core.wire.intake import Intake
 from langgraph_client._core.wire.protocol.demux import Demux
 from langgraph_client._core.wire.protocol.handover import Handover
-from langgraph_client._core.wire.runs.feed import FrameFeed
 from langgraph_client._core.wire.sse import SseParser
 from tests.support.proxy import Proxy
 from tests.support.reading import hi

@@ -9,9 +9,9 @@ from langgraph_client._core.events import CHANNELS
 from langgraph_client._core.thread.command import Command
 from langgraph_client._core.thread.control import Control
 from langgraph_client._core.thread.options import StreamOptions
-from langgraph_client._core.thread.request import RunRequest
-from langgraph_client._core.thread.server_traits import ServerTraits
-from langgraph_client._core.thread.settings import Settings
+from langgraph_client._core.thread.server.request import RunRequest
+from langgraph_client._core.thread.server.settings import Settings
+from langgraph_client._core.thread.server.traits import ServerTraits
 from langgraph_client.errors import InterruptError
 from tests.simulation.network import KINDS, LONG_AFTER, Fault, Network, Refusal
 from tests.simulation.routes import Routes

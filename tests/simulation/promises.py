@@ -166,11 +166,6 @@ def _stopped_text_has_no_hole(play, truth):
             assert run.text.startswith(message["content"]) or run.has_lost_events, "a stop stored garbled text"
 
 
-def _has_only_its_last_state(run):
-    states = run.projections.scopes.root.states
-    return bool(states) and all(state.view() == states[-1].view() for state in states)
-
-
 def _readers_get_what_was_stored(run, truth):
     parts = [truth[part.id] for part in run.server_runs if part.id in truth]
     messages, root = run.projections.messages.records, run.projections.scopes.root
@@ -178,14 +173,7 @@ def _readers_get_what_was_stored(run, truth):
     assert root.sealed, "a reader would hang"
     assert all(message.sealed for message in messages), "a message's reader would hang"
     if run.status in ("completed", "interrupted") and not root.error:
-        if any(
-            part.is_late for part in parts[1:]
-        ):  # a late tool result joins its run across later turns, and shows them
-            read = read[: len("".join(part.reply for part in parts))]
         stored = "".join(part.reply for part in parts)
-        # The one state that came of someone else's run cannot be told from the state that the run began with.
-        if not (run.latest.is_own or read) and parts[-1].has_lost_events and _has_only_its_last_state(run):
-            return
         assert read == stored, f"readers got {read!r} of {stored!r}, and no error"
     elif not any(other.has_lost_events for other in truth.values()):  # nothing is stored to mend it from
         written = "".join(part.text for part in parts)

@@ -5,10 +5,11 @@ import re
 import pytest
 
 from langgraph_client._core.outcome import Outcome
-from langgraph_client._core.thread import follow, preflight, records, refresh
-from langgraph_client._core.thread.claims import Claim
+from langgraph_client._core.thread import follow, preflight, refresh
 from langgraph_client._core.thread.commands import _Sender
 from langgraph_client._core.thread.run import RunState
+from langgraph_client._core.thread.server import records
+from langgraph_client._core.thread.server.claims import Claim
 from langgraph_client._core.thread.state import ThreadState
 from tests.simulation.history import History
 from tests.simulation.promises import explore

@@ -140,7 +140,7 @@ async def test_an_answer_from_the_run_routes_is_read_from_its_checkpoints(stream
     thread_id = (await played(stream, "approve")).thread_id
     options = {"input": None, "command": {"resume": "yes"}, "stream_mode": ["updates"], "stream_resumable": True}
     await create_run(rest, thread_id, "approve", **options)
-    monkeypatch.setattr("langgraph_client._core.thread.history._PAGE", 1)
+    monkeypatch.setattr("langgraph_client._core.thread.server.history._PAGE", 1)
     async with stream("approve", thread_id) as thread:
         assert await texts(thread.messages) == ["".join(words("sent"))]
         assert [state["log"] async for state in thread.values] == [[], ["send=yes"], ["send=yes"]]

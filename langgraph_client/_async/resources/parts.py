@@ -18,7 +18,7 @@ from langgraph_client._core.outcome import author_of
 from langgraph_client._core.rest.requests import route
 from langgraph_client._core.rest.run_replies import run_named_by
 from langgraph_client._core.timings import IDLE_TIMEOUT
-from langgraph_client._core.wire.runs.cursor import FrameCursor
+from langgraph_client._core.wire.cursor import FrameCursor
 from langgraph_client._core.wire.sse import Frame
 from langgraph_client.errors import APIError, APIStatusError, PermissionDeniedError, StreamClosedError, StreamGapError
 from langgraph_client.schema import RunCreateMetadata, StreamPart

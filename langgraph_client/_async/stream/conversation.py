@@ -13,10 +13,10 @@ from langgraph_client._core.chat.decisions import by_approval
 from langgraph_client._core.chat.pause import decide
 from langgraph_client._core.chat.user_input import Content, checked_content, checked_id, other_keys, user_message
 from langgraph_client._core.options import require_type
-from langgraph_client._core.thread.api import ThreadApi
 from langgraph_client._core.thread.command import Fork, LateInput
 from langgraph_client._core.thread.effects import Procedure
-from langgraph_client._core.thread.settings import Settings
+from langgraph_client._core.thread.server.api import ThreadApi
+from langgraph_client._core.thread.server.settings import Settings
 
 
 class StartOptions(TypedDict, total=False):

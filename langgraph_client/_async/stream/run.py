@@ -22,9 +22,9 @@ from langgraph_client._core.options import require_choice, require_number, requi
 from langgraph_client._core.outcome import PendingInterrupt, RunStatus
 from langgraph_client._core.thread.command import Command, LateInput
 from langgraph_client._core.thread.control import Control
-from langgraph_client._core.thread.request import STRATEGIES, RunRequest
 from langgraph_client._core.thread.run import RunState, Stats
-from langgraph_client._core.thread.settings import Settings, checked_run_options
+from langgraph_client._core.thread.server.request import STRATEGIES, RunRequest
+from langgraph_client._core.thread.server.settings import Settings, checked_run_options
 from langgraph_client._core.tracing.propagation import split_langsmith_parent, under_langsmith_parent
 from langgraph_client.errors import InterruptError, InvalidInputError
 

@@ -12,8 +12,8 @@ from __future__ import annotations
 from langgraph_client._core.chat.transcript import is_summary, role_of, stored_messages
 from langgraph_client._core.codec import Json, as_dict
 from langgraph_client._core.events import Namespace
-from langgraph_client._core.thread.api import ThreadApi
 from langgraph_client._core.thread.effects import Procedure
+from langgraph_client._core.thread.server.api import ThreadApi
 
 BEFORE_FIRST_STEP = -2
 _PINNED = 3  # messages. A trim may keep so many at the start, which then say nothing of those after them.

@@ -15,10 +15,10 @@ from langgraph_client._core.chat.branch import BEFORE_FIRST_STEP, Branch, Checkp
 from langgraph_client._core.chat.transcript import is_summary, role_of
 from langgraph_client._core.codec import Json, as_dict, dicts_in
 from langgraph_client._core.outcome import author_of
-from langgraph_client._core.thread.api import ThreadApi
 from langgraph_client._core.thread.command import Fork
 from langgraph_client._core.thread.effects import Procedure
-from langgraph_client._core.thread.settings import Settings
+from langgraph_client._core.thread.server.api import ThreadApi
+from langgraph_client._core.thread.server.settings import Settings
 from langgraph_client.errors import InternalServerError, InvalidInputError, PermissionDeniedError
 
 _ESTIMATES = 4  # looks that go by the count of messages; if the turns are too uneven for that, later ones bisect

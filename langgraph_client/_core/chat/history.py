@@ -10,8 +10,8 @@ from langgraph_client._core.codec import Json, as_dict, dicts_in
 from langgraph_client._core.events import Namespace
 from langgraph_client._core.folds.message import Message
 from langgraph_client._core.states import RUNS_TOOLS
-from langgraph_client._core.thread.api import ThreadApi
 from langgraph_client._core.thread.effects import Procedure
+from langgraph_client._core.thread.server.api import ThreadApi
 
 
 def history(api: ThreadApi, key: str) -> Procedure[list[Message]]:

@@ -13,13 +13,13 @@ from langgraph_client._core.codec import Json, as_dict, dicts_in
 from langgraph_client._core.events import Namespace
 from langgraph_client._core.outcome import PendingInterrupt, server_id, tasks_in
 from langgraph_client._core.rest.retry import logger
-from langgraph_client._core.thread.api import ThreadApi
 from langgraph_client._core.thread.command import Command
 from langgraph_client._core.thread.control import Control
 from langgraph_client._core.thread.effects import Procedure, alongside
-from langgraph_client._core.thread.request import RunRequest
 from langgraph_client._core.thread.run import RunState
-from langgraph_client._core.thread.settings import Settings
+from langgraph_client._core.thread.server.api import ThreadApi
+from langgraph_client._core.thread.server.request import RunRequest
+from langgraph_client._core.thread.server.settings import Settings
 from langgraph_client.errors import APIError, InterruptError, ProtocolError
 
 

@@ -11,8 +11,8 @@ from langgraph_client._core.codec import Json, as_dict, dicts_in
 from langgraph_client._core.events import Namespace
 from langgraph_client._core.folds.message import Message
 from langgraph_client._core.states import RUNS_TOOLS, messages_in
-from langgraph_client._core.thread.api import ThreadApi
 from langgraph_client._core.thread.effects import Procedure
+from langgraph_client._core.thread.server.api import ThreadApi
 
 _PAGE = 10
 _Found = tuple[Namespace, Json] | None  # a subagent, and its last state

@@ -8,8 +8,8 @@ from typing import Any
 from langgraph_client._core.blocks import all_blocks, joined
 from langgraph_client._core.codec import Json, as_dict
 from langgraph_client._core.folds.message import Message, Role
-from langgraph_client._core.thread.api import ThreadApi
 from langgraph_client._core.thread.effects import Procedure
+from langgraph_client._core.thread.server.api import ThreadApi
 
 _SPELLINGS: dict[Role, tuple[str, ...]] = {
     "user": ("user", "human", "HumanMessage", "HumanMessageChunk"),

@@ -22,9 +22,6 @@ _Shared = parts.Part | Callable[[], parts.Part]
 """A part, or, if it holds data that a reader could change, what makes each reader's own."""
 
 _BATCH = 256  # entries at a time, so that a late reader of a long run holds up nothing else
-_set_namespace, _set_id, _set_text, _set_type = (
-    getattr(parts.TextDelta, name).__set__ for name in ("namespace", "message_id", "text", "type")
-)
 
 
 class _OpenMessage:
@@ -36,15 +33,6 @@ class _OpenMessage:
         self.text = iter(record.text)
         self.reasoning = iter(record.reasoning)
         self.args = iter(record.call_chunks)
-
-    def next_text(self) -> parts.TextDelta:
-        """Fills the slots itself, since a frozen dataclass's `__init__` is slow and this runs for every token."""
-        part = object.__new__(parts.TextDelta)
-        _set_namespace(part, self.namespace)
-        _set_id(part, self.id)
-        _set_text(part, next(self.text))
-        _set_type(part, "text_delta")
-        return part
 
 
 class PartFold:
@@ -74,7 +62,7 @@ class PartFold:
             if type(entry) is tuple:
                 self._take_change(entry)
             elif message := self._messages.get(entry):
-                add(message.next_text())
+                add(parts.TextDelta(message.id, next(message.text), namespace=message.namespace))
             else:
                 self._early.setdefault(entry, []).append(entry)
 

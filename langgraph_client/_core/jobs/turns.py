@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from langgraph_client._core.thread.control import Control
 from langgraph_client._core.thread.effects import Job, Procedure
-from langgraph_client._core.thread.records import chains_in, find, had_input, in_turn
 from langgraph_client._core.thread.refresh import earlier_run
 from langgraph_client._core.thread.run import RunState
+from langgraph_client._core.thread.server.records import chains_in, find, had_input, in_turn
 from langgraph_client.errors import CommandOutcomeUnknownError
 
 

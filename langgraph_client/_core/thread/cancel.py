@@ -9,14 +9,14 @@ from langgraph_client._core.codec import as_dict
 from langgraph_client._core.outcome import Outcome
 from langgraph_client._core.repairs import stopped_replies
 from langgraph_client._core.rest.retry import growing
-from langgraph_client._core.thread.api import ThreadApi
 from langgraph_client._core.thread.command import Command
 from langgraph_client._core.thread.context import Context
 from langgraph_client._core.thread.effects import Job, Procedure, Wait, alongside
 from langgraph_client._core.thread.follow import end_run, take_up
-from langgraph_client._core.thread.records import is_unfinished
 from langgraph_client._core.thread.refresh import refresh
 from langgraph_client._core.thread.run import RunState, ServerRun, Stats
+from langgraph_client._core.thread.server.api import ThreadApi
+from langgraph_client._core.thread.server.records import is_unfinished
 from langgraph_client._core.thread.streams import read
 from langgraph_client._core.timings import HEARTBEAT, QUIET, RECALL_POLL, WIND_DOWN
 from langgraph_client.errors import (

@@ -30,8 +30,8 @@ from langgraph_client._core.states import (
 )
 from langgraph_client._core.thread.context import Context
 from langgraph_client._core.thread.effects import Procedure
-from langgraph_client._core.thread.history import RunHistory, Step, Walk
 from langgraph_client._core.thread.run import RunState, ServerRun
+from langgraph_client._core.thread.server.history import RunHistory, Step, Walk
 from langgraph_client._core.wire.runs.tasks import EDITS_KEY
 from langgraph_client.errors import APIError, APIStatusError, ProtocolError
 

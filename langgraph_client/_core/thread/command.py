@@ -9,11 +9,11 @@ from msgspec import Struct
 
 from langgraph_client._core.codec import Json
 from langgraph_client._core.events import CHANNELS
-from langgraph_client._core.thread.api import ThreadApi
 from langgraph_client._core.thread.effects import Job, Procedure
-from langgraph_client._core.thread.request import RunRequest
 from langgraph_client._core.thread.run import RunState
-from langgraph_client._core.thread.settings import Settings
+from langgraph_client._core.thread.server.api import ThreadApi
+from langgraph_client._core.thread.server.request import RunRequest
+from langgraph_client._core.thread.server.settings import Settings
 from langgraph_client._core.thread.tables import COMMAND, CommandPhase, Machine
 from langgraph_client.errors import RunCancelledError
 

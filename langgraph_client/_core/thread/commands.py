@@ -16,18 +16,25 @@ from langgraph_client._core.codec import Json, as_dict
 from langgraph_client._core.rest.responses import refusal
 from langgraph_client._core.rest.retry import Backoff, growing, logger, never_sent
 from langgraph_client._core.rest.run_replies import run_in
-from langgraph_client._core.thread.api import LONGEST_PAGE, ThreadApi
 from langgraph_client._core.thread.cancel import ask_to_cancel
-from langgraph_client._core.thread.claims import Claim
 from langgraph_client._core.thread.command import Command
-from langgraph_client._core.thread.connections import RunConnection
 from langgraph_client._core.thread.context import Context
 from langgraph_client._core.thread.effects import Host, Procedure, Wait, alongside, sleep
 from langgraph_client._core.thread.follow import take_up
 from langgraph_client._core.thread.preflight import Plan, await_turn, check
-from langgraph_client._core.thread.records import answers_of, chains_in, find, in_turn, is_unfinished, require_metadata
 from langgraph_client._core.thread.refresh import earlier_run, refresh
-from langgraph_client._core.thread.request import RecentKey, stream_modes
+from langgraph_client._core.thread.server.api import LONGEST_PAGE, ThreadApi
+from langgraph_client._core.thread.server.claims import Claim
+from langgraph_client._core.thread.server.connections import RunConnection
+from langgraph_client._core.thread.server.records import (
+    answers_of,
+    chains_in,
+    find,
+    in_turn,
+    is_unfinished,
+    require_metadata,
+)
+from langgraph_client._core.thread.server.request import RecentKey, stream_modes
 from langgraph_client._core.timings import (
     ARRIVAL_POLL,
     BUSY_POLL,

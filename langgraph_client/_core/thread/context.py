@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from langgraph_client._core.thread.api import ThreadApi
-from langgraph_client._core.thread.claims import Claims
-from langgraph_client._core.thread.connections import Subscription
 from langgraph_client._core.thread.effects import Host
 from langgraph_client._core.thread.options import StreamOptions
-from langgraph_client._core.thread.server_traits import ServerTraits
+from langgraph_client._core.thread.server.api import ThreadApi
+from langgraph_client._core.thread.server.claims import Claims
+from langgraph_client._core.thread.server.connections import Subscription
+from langgraph_client._core.thread.server.traits import ServerTraits
 from langgraph_client._core.thread.state import ThreadState
 from langgraph_client._core.thread.tools import ClientTools
 

@@ -18,9 +18,9 @@ from langgraph_client._core.thread.effects import Job, Procedure, Wait, at_once,
 from langgraph_client._core.thread.follow import end_run, tool_calls_of, want
 from langgraph_client._core.thread.preflight import resume_hint
 from langgraph_client._core.thread.refresh import earlier_run, load, refresh, watch
-from langgraph_client._core.thread.request import RunRequest
 from langgraph_client._core.thread.run import RunState
-from langgraph_client._core.thread.settings import Settings
+from langgraph_client._core.thread.server.request import RunRequest
+from langgraph_client._core.thread.server.settings import Settings
 from langgraph_client._core.thread.state import Turn
 from langgraph_client._core.thread.tool_requests import call_in
 from langgraph_client._core.timings import CANCEL_ON_CLOSE, CLAIM_RELEASE

@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from langgraph_client._core.codec import Json
 from langgraph_client._core.outcome import Outcome, author_of, outcome_of
-from langgraph_client._core.thread.api import ThreadApi
 from langgraph_client._core.thread.effects import Procedure
-from langgraph_client._core.thread.records import find, is_unfinished
 from langgraph_client._core.thread.run import ServerRun
+from langgraph_client._core.thread.server.api import ThreadApi
+from langgraph_client._core.thread.server.records import find, is_unfinished
 from langgraph_client.errors import PermissionDeniedError, StreamGapError
 
 

@@ -6,10 +6,10 @@ from langgraph_client._core.codec import Json
 from langgraph_client._core.outcome import Outcome
 from langgraph_client._core.thread.catch_up import catch_up, reconcile
 from langgraph_client._core.thread.command import Command
-from langgraph_client._core.thread.connections import RunConnection, ThreadConnection
 from langgraph_client._core.thread.context import Context
 from langgraph_client._core.thread.effects import Procedure, Wait
 from langgraph_client._core.thread.run import RunState, ServerRun
+from langgraph_client._core.thread.server.connections import RunConnection, ThreadConnection
 from langgraph_client._core.thread.streams import read
 from langgraph_client._core.thread.tool_requests import calls_of_pause
 

@@ -11,16 +11,16 @@ from langgraph_client._core.codec import Json
 from langgraph_client._core.outcome import Outcome, PendingInterrupt, outcome_of
 from langgraph_client._core.repairs import has_open_calls, with_results
 from langgraph_client._core.rest.responses import refusal
-from langgraph_client._core.thread.api import Listing
 from langgraph_client._core.thread.cancel import ask_to_cancel, stop_run
 from langgraph_client._core.thread.command import Command
 from langgraph_client._core.thread.context import Context
 from langgraph_client._core.thread.effects import Procedure, Wait, alongside
 from langgraph_client._core.thread.follow import tool_calls_of
-from langgraph_client._core.thread.records import find, is_delayed, is_unfinished
 from langgraph_client._core.thread.refresh import refresh
-from langgraph_client._core.thread.request import RunRequest
 from langgraph_client._core.thread.run import RunState
+from langgraph_client._core.thread.server.api import Listing
+from langgraph_client._core.thread.server.records import find, is_delayed, is_unfinished
+from langgraph_client._core.thread.server.request import RunRequest
 from langgraph_client.errors import APIStatusError, InterruptError, InvalidInputError, ProtocolError
 
 

@@ -7,12 +7,13 @@ from collections.abc import Callable
 from langgraph_client._core.codec import Json
 from langgraph_client._core.outcome import Outcome, author_of, outcome_of, pending_in
 from langgraph_client._core.rest.retry import growing
-from langgraph_client._core.thread.api import FIRST_PAGE, Listing
 from langgraph_client._core.thread.context import Context
 from langgraph_client._core.thread.effects import Procedure, Wait, alongside, changes, sleep
 from langgraph_client._core.thread.endings import state_after
 from langgraph_client._core.thread.follow import end_run, follow, tool_calls_of
-from langgraph_client._core.thread.records import (
+from langgraph_client._core.thread.run import RunState, Stats
+from langgraph_client._core.thread.server.api import FIRST_PAGE, Listing
+from langgraph_client._core.thread.server.records import (
     chains_in,
     find,
     had_input,
@@ -23,8 +24,7 @@ from langgraph_client._core.thread.records import (
     is_unfinished,
     time_of,
 )
-from langgraph_client._core.thread.request import RunRequest
-from langgraph_client._core.thread.run import RunState, Stats
+from langgraph_client._core.thread.server.request import RunRequest
 from langgraph_client._core.timings import (
     ARRIVAL_POLL,
     CONNECTED_POLL,

@@ -12,9 +12,9 @@ from langgraph_client._core.folds.projections import Projections
 from langgraph_client._core.folds.scopes import SubgraphStatus
 from langgraph_client._core.outcome import Outcome, PendingInterrupt, RunStatus, author_of
 from langgraph_client._core.states import with_stored_details
-from langgraph_client._core.thread.connections import RunConnection, ThreadConnection
 from langgraph_client._core.thread.effects import Job, closed_error
-from langgraph_client._core.thread.settings import Settings
+from langgraph_client._core.thread.server.connections import RunConnection, ThreadConnection
+from langgraph_client._core.thread.server.settings import Settings
 from langgraph_client._core.thread.tables import RUN, SERVER_RUN, Machine, RunPhase, ServerRunPhase
 from langgraph_client._core.wire.intake import Intake
 from langgraph_client.errors import RunCancelledError, RunFailedError, StreamGapError

@@ -15,9 +15,9 @@ from langgraph_client._core.states import conversation_in, kind_of
 from langgraph_client._core.thread.command import Command
 from langgraph_client._core.thread.effects import Job, closed_error
 from langgraph_client._core.thread.options import StreamOptions
-from langgraph_client._core.thread.records import answers_of, had_input, is_on_protocol, question_tags_of
 from langgraph_client._core.thread.run import RunState, ServerRun, Stats
-from langgraph_client._core.thread.settings import Settings
+from langgraph_client._core.thread.server.records import answers_of, had_input, is_on_protocol, question_tags_of
+from langgraph_client._core.thread.server.settings import Settings
 from langgraph_client._core.thread.tables import STREAM, Machine, StreamPhase
 from langgraph_client.errors import StreamClosedError
 

@@ -18,12 +18,12 @@ from langgraph_client._core.events import Event, Lifecycle, State
 from langgraph_client._core.outcome import Outcome, author_of
 from langgraph_client._core.rest.retry import Backoff, growing, logger
 from langgraph_client._core.thread.catch_up import catch_up, has_last_state, matches_stored
-from langgraph_client._core.thread.connections import RunConnection, ThreadConnection
 from langgraph_client._core.thread.context import Context
 from langgraph_client._core.thread.effects import Procedure, Wait, changes, sleep
 from langgraph_client._core.thread.endings import ask_outcome
-from langgraph_client._core.thread.records import time_of
 from langgraph_client._core.thread.run import RunState, ServerRun
+from langgraph_client._core.thread.server.connections import RunConnection, ThreadConnection
+from langgraph_client._core.thread.server.records import time_of
 from langgraph_client._core.times import creation_ms
 from langgraph_client._core.timings import (
     DOUBT_DELAYS,
@@ -34,8 +34,8 @@ from langgraph_client._core.timings import (
     QUIET,
     QUIET_POLL,
 )
+from langgraph_client._core.wire.feed import FrameFeed
 from langgraph_client._core.wire.protocol.handover import Handover
-from langgraph_client._core.wire.runs.feed import FrameFeed
 from langgraph_client._core.wire.sse import Frame
 from langgraph_client.errors import APIConnectionError, APIError, APITimeoutError, NotFoundError, StreamGapError
 
@@ -216,10 +216,7 @@ class _OwnStreamReader(_Reader):
         assert outcome
         if self._cursor.may_have_gap and (yield from self._had_more_events(outcome)):
             self._intake.lose_events()
-        if self._feed.failure and outcome.status == "failed":
-            self._feed.decode(self._feed.failure)
-        status = "interrupted" if outcome.status == "cancelled" else outcome.status
-        self._intake.take(self._feed.decoder.root(status, outcome.error if status == "failed" else None))
+        self._feed.end(outcome)
 
     def _read_to_end(self, connection: RunConnection) -> Procedure[None]:
         doubt_delays = growing(*DOUBT_DELAYS)
@@ -244,11 +241,10 @@ class _OwnStreamReader(_Reader):
             connection = self._join()
 
     def _join(self) -> RunConnection:
-        self._feed.failure = None
-        headers = {"last-event-id": self._cursor.rejoin()}
-        return RunConnection(
-            self._ctx.host, self._ctx.api.to("GET", "runs", self._intake.id, "stream", headers=headers)
+        call = self._ctx.api.to(
+            "GET", "runs", self._intake.id, "stream", headers={"last-event-id": self._feed.rejoin()}
         )
+        return RunConnection(self._ctx.host, call)
 
     def _read_connection(self, connection: RunConnection) -> Procedure[bool]:
         """Says whether it was left because the run is over and it stayed open with nothing to send."""
@@ -308,8 +304,7 @@ class _OwnStreamReader(_Reader):
     def _check_first_attempt(self) -> Procedure[None]:
         """A server that restarts counts attempts from 1 again. The run's first checkpoint shows that it is older."""
         run_id = self._intake.id
-        started_at = self._feed.started_at or 0
-        self._feed.started_at = None
+        started_at = self._feed.take_start()
         if not self._server_run.is_own and started_at - (creation_ms(run_id) or started_at) > 1000 * LEAST_EVENTS_KEPT:
             first = yield from self._ctx.api.find_checkpoint((), run_id=run_id, source="input")
             if first and 0 < time_of(first, "created_at") < started_at / 1000 - QUIET:

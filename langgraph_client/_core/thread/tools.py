@@ -12,10 +12,10 @@ from langgraph_client._core.codec import Json, as_dict, plain
 from langgraph_client._core.folds.message import MessageRecord
 from langgraph_client._core.options import ClientTool
 from langgraph_client._core.rest.retry import logger
-from langgraph_client._core.thread.claims import Claim, Claims
 from langgraph_client._core.thread.effects import Host, Invoke, Procedure, Wait, sleep
 from langgraph_client._core.thread.options import StreamOptions
 from langgraph_client._core.thread.run import RunState
+from langgraph_client._core.thread.server.claims import Claim, Claims
 from langgraph_client._core.thread.tool_requests import CallsSoFar
 from langgraph_client._core.timings import CLAIM_LEASE, QUIET, TOOL_CLEAN_UP
 from langgraph_client.errors import NotFoundError, PermissionDeniedError, ToolInterruptedError

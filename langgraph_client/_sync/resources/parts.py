@@ -16,7 +16,7 @@ from langgraph_client._core.outcome import author_of
 from langgraph_client._core.rest.requests import route
 from langgraph_client._core.rest.run_replies import run_named_by
 from langgraph_client._core.timings import IDLE_TIMEOUT
-from langgraph_client._core.wire.runs.cursor import FrameCursor
+from langgraph_client._core.wire.cursor import FrameCursor
 from langgraph_client._core.wire.sse import Frame
 from langgraph_client._sync.bodies import EventStream
 from langgraph_client._sync.resources.base import Headers, OnResponse, Params, Resource

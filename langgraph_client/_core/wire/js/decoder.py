@@ -14,65 +14,69 @@ from langgraph_client._core.codec import Json, as_dict
 from langgraph_client._core.events import Event, Namespace, ToolOutput
 from langgraph_client._core.provider_blocks import parse_arguments
 from langgraph_client._core.snapshots import Snapshot
-from langgraph_client._core.wire.js.chunks import JsChunks
+from langgraph_client._core.wire.js.chunks import JsChunks, is_js_chunk
 from langgraph_client._core.wire.js.messages import JsMessages
-from langgraph_client._core.wire.runs.chunks import ChunkDecoder
-from langgraph_client._core.wire.runs.tasks import TaskDecoder
+from langgraph_client._core.wire.payloads import transformer_event
+from langgraph_client._core.wire.runs.decoder import RunDecoder, is_model_call
 from langgraph_client._core.wire.stamps import Stamps
 
 _Events = Iterator[Event]
 
 
-def is_js_step(mode: str, fields: Json) -> bool:
-    return mode in ("messages", "tools", "lifecycle") and isinstance(fields.get("event"), str)
+class JsDecoder(RunDecoder):
+    """A Python graph's frames pass through it unchanged."""
 
-
-def as_on_run_routes(mode: str, data: Snapshot) -> tuple[str, Snapshot]:
-    """The mode and data of a frame of a run that the thread protocol started."""
-    fields = as_dict(data.view()) if mode in ("updates", "custom") else {}
-    if mode == "updates" and "node" in fields:
-        return mode, Snapshot({str(fields["node"]): fields.get("values")})
-    if mode == "custom" and fields.keys() == {"payload"}:  # the server has wrapped an event that has no name
-        return mode, data.field("payload")
-    if mode.startswith("custom:"):  # a transformer's channel
-        return "custom", Snapshot({"name": mode.removeprefix("custom:"), "payload": data.view()})
-    return mode, data
-
-
-class JsDecoder:
-    def __init__(self, stamps: Stamps, chunks: ChunkDecoder, tasks: TaskDecoder) -> None:
-        self.chunks = JsChunks(chunks)
+    def __init__(self, stamps: Stamps, graph_name: str) -> None:
+        super().__init__(stamps, graph_name)
+        self._js_chunks = JsChunks(self.chunks)
         self._messages = JsMessages(stamps)
-        self._stamps = stamps
-        self._tasks = tasks
-        self.is_on_protocol = False
+        self._is_on_protocol = False
         self._graphs: set[Namespace] = {()}
         self._depths: Counter[tuple[Namespace, str]] = Counter()  # a tool that runs another lends it its call's id
 
-    def step(self, mode: str, namespace: Namespace, fields: Json) -> _Events:
+    def decode(self, mode: str, namespace: Namespace, data: Snapshot) -> _Events:
+        fields = as_dict(data.view())
+        if mode in ("messages", "tools", "lifecycle") and isinstance(fields.get("event"), str):
+            yield from self._step(mode, namespace, fields)
+            return
+        if self._is_on_protocol:
+            mode, data = _as_on_run_routes(mode, data)
+        yield from self._ends_in(mode, namespace, as_dict(data.view()))
+        yield from super().decode(mode, namespace, data)
+
+    def _ai_message(self, namespace: Namespace, message: Json, metadata: Json, payload: bytes) -> _Events:
+        if is_js_chunk(message, metadata):
+            yield from self._js_chunks.decode(namespace, message, metadata, payload)
+            return
+        if not is_model_call(metadata):
+            yield from self._js_chunks.note_return(metadata.get("langgraph_checkpoint_ns"))
+        yield from super()._ai_message(namespace, message, metadata, payload)
+
+    def _step(self, mode: str, namespace: Namespace, fields: Json) -> _Events:
+        task = "".join(namespace[-1:])
         if mode == "lifecycle":
-            self.is_on_protocol |= not namespace and fields["event"] == "running"
+            self._is_on_protocol |= not namespace and fields["event"] == "running"
         elif mode == "messages":
-            yield from self._messages.decode(self._graph_around(namespace), "".join(namespace[-1:]), fields)
-        elif self.is_on_protocol:
-            yield from self._tool(self._graph_around(namespace), "".join(namespace[-1:]).partition(":")[2], fields)
+            yield from self._messages.decode(self._graph_around(namespace), task, fields)
+        elif self._is_on_protocol:
+            yield from self._tool(self._graph_around(namespace), task.partition(":")[2], fields)
         else:
             yield from self._tool(namespace, None, fields)
 
-    def ends_in(self, mode: str, namespace: Namespace, fields: Json) -> _Events:
+    def _ends_in(self, mode: str, namespace: Namespace, fields: Json) -> _Events:
         """The ends of messages that a frame of another kind implies."""
         if mode == "values" and "__interrupt__" not in fields:
             self._graphs.add(namespace)
-            yield from self.chunks.end_step(namespace, fields)
+            yield from self._js_chunks.end_step(namespace, fields)
         elif mode == "tasks" and "input" not in fields:
             task_id = str(fields.get("id"))
             writes = fields.get("result")
-            yield from self.chunks.end_task(task_id, writes, has_failed=bool(fields.get("error")))
+            yield from self._js_chunks.end_task(task_id, writes, has_failed=bool(fields.get("error")))
             yield from self._messages.end_task(task_id, writes)
         elif mode == "tasks":
             self._graphs.add(namespace)
         elif mode == "end" and fields.get("status") == "success":
-            yield from self.chunks.end_run()
+            yield from self._js_chunks.end_run()
 
     def _graph_around(self, task: Namespace) -> Namespace:
         graph = task[:-1]
@@ -102,3 +106,15 @@ class JsDecoder:
                 yield from self._tasks.finish_call(namespace, call_id, fields.get("output"))
             elif not self._depths[key] and kind == "tool-error":
                 yield from self._tasks.fail_call(namespace, call_id, str(fields.get("message")))
+
+
+def _as_on_run_routes(mode: str, data: Snapshot) -> tuple[str, Snapshot]:
+    """The mode and data of a frame of a run that the thread protocol started."""
+    fields = as_dict(data.view())
+    if mode == "updates" and "node" in fields:
+        return mode, Snapshot({str(fields["node"]): fields.get("values")})
+    if mode == "custom" and fields.keys() == {"payload"}:  # the server has wrapped an event that has no name
+        return mode, data.field("payload")
+    if mode.startswith("custom:"):
+        return "custom", transformer_event(mode, data)
+    return mode, data

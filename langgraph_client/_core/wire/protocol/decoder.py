@@ -13,6 +13,7 @@ from langgraph_client._core.codec import Json, as_dict
 from langgraph_client._core.events import BlockDelta, DeltaField, Event, Head, Namespace
 from langgraph_client._core.snapshots import Snapshot, SnapshotParser
 from langgraph_client._core.wire.checks import MalformedError, namespace_from, optional, required
+from langgraph_client._core.wire.payloads import payload_from
 from langgraph_client.errors import ProtocolError
 
 _TOKEN_OVERHEAD = 240  # bytes: the event, its text's and its envelope's headers, and its places in lists
@@ -44,36 +45,7 @@ class _Token(Struct, gc=False):
     params: _Params
 
 
-class _UsualDelta(Struct, gc=False, forbid_unknown_fields=True):
-    type: Literal["text-delta"]
-    text: str
-
-
-class _UsualStep(Struct, gc=False, forbid_unknown_fields=True):
-    event: Literal["content-block-delta"]
-    index: int
-    delta: _UsualDelta
-
-
-class _UsualParams(Struct, gc=False, forbid_unknown_fields=True):
-    namespace: Namespace
-    timestamp: int
-    data: _UsualStep
-
-
-class _UsualToken(Struct, gc=False, forbid_unknown_fields=True):
-    """A text token with exactly the fields that LangGraph gives it. Three of them are enough to write it again."""
-
-    type: Literal["event"]
-    event_id: str
-    seq: int
-    method: Literal["messages"]
-    params: _UsualParams
-
-
 _decode_token = msgspec.json.Decoder(_Token).decode
-_decode_usual_token = msgspec.json.Decoder(_UsualToken).decode
-_encode = msgspec.json.Encoder().encode
 
 
 class ProtocolDecoder:
@@ -81,23 +53,10 @@ class ProtocolDecoder:
 
     def __init__(self) -> None:
         self._parser = SnapshotParser(envelopes=2)  # the event, and its `params`
-        self._was_usual = True
 
     def decode(self, text: bytes | str) -> Event | None:
         """`None` for what is no event, such as the reply to a subscription."""
-        if self._was_usual:
-            try:
-                usual = _decode_usual_token(text)
-                step = usual.params.data
-                if piece := step.delta.text:
-                    brief = _encode((usual.event_id, usual.seq, usual.params.timestamp))
-                    size = _TOKEN_OVERHEAD + len(piece)
-                    return BlockDelta(brief, size, usual.params.namespace, None, None, step.index, "text", piece)
-            except (ValueError, RecursionError, msgspec.DecodeError):
-                pass
-        token = token_in(text)
-        self._was_usual = token is None  # a block's tokens are alike, so the others of this one take one try too
-        return token or self._decode_other(text)
+        return token_in(text) or self._decode_other(text)
 
     def _decode_other(self, text: bytes | str) -> Event | None:
         envelope, size = self._parser.parse(text)
@@ -134,11 +93,6 @@ def event_from(head: Head, method: str, params: Json, data: Snapshot) -> Event |
     if decode := _DECODERS.get(method):
         return decode(head, params, as_dict(data.view()))
     return payload_from(head, method, data)
-
-
-def payload_from(head: Head, method: str, data: Snapshot) -> events.Payload:
-    kind = events.PAYLOADS.get(method)
-    return kind(*head, data) if kind else events.Unknown(*head, data, method)
 
 
 def _message_event(head: Head, params: Json, data: Json) -> Event:

@@ -50,6 +50,9 @@ class Demux:
         self._reader: tuple[str, Callable[[Event], None]] | None = None
         self._take: Callable[[Event], None] | None = None  # for the events of `latest_run`
 
+    def end_replay(self) -> None:
+        self.is_live = True
+
     def expect_run(self, room: int) -> None:
         """Buffer the next run, up to `room` bytes."""
         self._room = room

@@ -80,6 +80,7 @@ class _ChunkedMessage:
         return start
 
     def add(self, chunk: Json) -> _Events:
+        self.stencil = None
         for block in content_blocks(chunk):
             yield from self._add_block(block)
         for part in dicts_in(chunk.get("content")):  # the arguments of a tool that the provider runs
@@ -93,7 +94,7 @@ class _ChunkedMessage:
 
     def finish(self) -> _Events:
         for block in self.blocks.values():
-            self._stamps.unclaimed += sum(map(len, block.pieces))
+            self._stamps.charge(sum(map(len, block.pieces)))
             yield BlockFinished(*self._head(), block.position, block.whole())
         yield MessageFinished(*self._head(), self._usage, self._metadata, self._additional_kwargs)
 
@@ -187,13 +188,13 @@ class ChunkDecoder:
     def decode(self, namespace: Namespace, chunk: Json, metadata: Json, payload: bytes) -> list[MessageEvent]:
         key = str(metadata.get("langgraph_checkpoint_ns")), required(chunk.get("id"), str, "id")
         events: list[MessageEvent] = []
+        self._stamps.charge(len(str(chunk["content"])))
         message = self._open.get(key) or self._renamed(*key)
         if message is None:
             node = optional(metadata.get("langgraph_node"), str, "node")
             message = _ChunkedMessage(key[1], namespace, node, self._stamps)
             events.append(message.start(key[0], metadata))
         self._open[key] = message
-        message.stencil = None
         events += message.add(chunk)
         if chunk.get("chunk_position") == "last":
             events += self._open.pop(key).finish()

@@ -41,9 +41,6 @@ class TaskDecoder:
         task_id = required(task.get("id"), str, "id")
         return self._start(namespace, task_id, task) if "input" in task else self._end(namespace, task_id, task)
 
-    def result(self, namespace: Namespace, message: Json) -> _Events:
-        return self.finish_call(namespace, str(message.get("tool_call_id")), message)
-
     def start_call(self, namespace: Namespace, task_id: str | None, call: Json) -> _Events:
         """Once, though both its task and the server's `tools` frames may tell of it."""
         call_id = str(call.get("id"))

@@ -19,8 +19,8 @@ from uuid import NAMESPACE_URL, uuid4, uuid5
 from langgraph_client._core.codec import Json, as_dict
 from langgraph_client._core.rest.requests import route
 from langgraph_client._core.rest.retry import growing, logger
-from langgraph_client._core.thread.api import ThreadApi
 from langgraph_client._core.thread.effects import Call, Host, Procedure, Wait
+from langgraph_client._core.thread.server.api import ThreadApi
 from langgraph_client._core.timings import CLAIM_CLEAN_UP, CLAIM_LEASE, CLAIM_POLL, CLAIM_RENEWAL
 from langgraph_client.errors import APIError, ConflictError, LangGraphError, NotFoundError
 

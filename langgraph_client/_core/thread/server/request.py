@@ -12,9 +12,8 @@ from uuid import uuid4
 from msgspec import Struct, field
 
 from langgraph_client._core.codec import Json, as_dict, without_none
-from langgraph_client._core.thread.records import PROTOCOL_KEY, metadata_of
-from langgraph_client._core.thread.server_traits import ServerTraits
-from langgraph_client._core.thread.settings import (
+from langgraph_client._core.thread.server.records import PROTOCOL_KEY, metadata_of
+from langgraph_client._core.thread.server.settings import (
     ANSWERED_KEY,
     CONTINUES_KEY,
     OWN_PREFIX,
@@ -22,6 +21,7 @@ from langgraph_client._core.thread.settings import (
     TOKEN_KEY,
     Settings,
 )
+from langgraph_client._core.thread.server.traits import ServerTraits
 
 STRATEGIES = ("enqueue", "reject", "interrupt", "rollback")
 

@@ -17,7 +17,7 @@ from langgraph_client._core.rest.requests import route
 from langgraph_client._core.rest.responses import route_is_missing
 from langgraph_client._core.rest.retry import Backoff, logger
 from langgraph_client._core.thread.effects import Call, Host, Procedure, sleep
-from langgraph_client._core.thread.records import (
+from langgraph_client._core.thread.server.records import (
     SUMMARY,
     find,
     is_oldest_first,
@@ -26,7 +26,7 @@ from langgraph_client._core.thread.records import (
     normalised,
     time_of,
 )
-from langgraph_client._core.thread.server_traits import ServerTraits
+from langgraph_client._core.thread.server.traits import ServerTraits
 from langgraph_client.errors import (
     APIError,
     APIStatusError,

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from langgraph_client._core.codec import as_dict, loads
+from langgraph_client._core.outcome import Outcome
+from langgraph_client._core.wire.cursor import FrameCursor, Landing
+from langgraph_client._core.wire.decoder import FrameDecoder
 from langgraph_client._core.wire.intake import Intake
-from langgraph_client._core.wire.runs.cursor import FrameCursor, Landing
-from langgraph_client._core.wire.runs.decoder import RunDecoder
 from langgraph_client._core.wire.sse import Frame
 
 FROM_THE_START = "0"
@@ -24,29 +25,45 @@ class FrameFeed:
 
     def __init__(self, intake: Intake, graph_name: str, clock: Callable[[], float], date: Callable[[], float]) -> None:
         self.cursor = FrameCursor(clock, FROM_THE_START, is_replayed=True, wants_start=True)
-        self.decoder = RunDecoder(intake.id, graph_name, date, intake.projections.last_seq)
+        self.decoder = FrameDecoder(intake.id, graph_name, date, intake.projections.last_seq)
         self.failure: Frame | None = None
         self.started_at: int | None = None
         self._intake = intake
         self._has_landed = False
         intake.take(self.decoder.root("running"))
 
+    def rejoin(self) -> str:
+        """Prepare for a new connection, and give its `Last-Event-ID`."""
+        self.failure = None
+        return self.cursor.rejoin()
+
+    def take_start(self) -> int:
+        started_at = self.started_at or 0
+        self.started_at = None
+        return started_at
+
     def take(self, frames: list[Frame]) -> bool:
         """Says whether any frame was new."""
-        given = frames
-        frames = self.cursor.admit(given)
-        if self.cursor.is_broken or (frames and frames[-1][0] == b"error"):
-            self.failure = next((frame for frame in given if frame[0] == b"error" and not frame[2]), self.failure)
+        new = self.cursor.admit(frames)
+        if self.cursor.is_broken or (new and new[-1][0] == b"error"):
+            self.failure = next((frame for frame in frames if frame[0] == b"error" and not frame[2]), self.failure)
         if self.cursor.landing:
             self._land(self.cursor.landing)
-        for frame in frames:
+        for frame in new:
             if frame[0] == b"gap":  # only a state is ever too large to send
                 self._intake.lose_events(cuts_messages=b"too_large" not in frame[1])
             elif frame is not self.failure:
-                self.decode(frame)
-        return bool(frames)
+                self._decode(frame)
+        return bool(new)
 
-    def decode(self, frame: Frame) -> None:
+    def end(self, outcome: Outcome) -> None:
+        """The stream has no frame for the run's end."""
+        if self.failure and outcome.status == "failed":
+            self._decode(self.failure)
+        status = "interrupted" if outcome.status == "cancelled" else outcome.status
+        self._intake.take(self.decoder.root(status, outcome.error if status == "failed" else None))
+
+    def _decode(self, frame: Frame) -> None:
         for event in self.decoder.decode(frame):
             self._intake.take(event)
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from langgraph_client._core.codec import Json, as_dict
 from langgraph_client._core.outcome import author_of, pending_in
-from langgraph_client._core.thread.settings import ANSWERED_KEY, CONTINUES_KEY, TOKEN_KEY
+from langgraph_client._core.thread.server.settings import ANSWERED_KEY, CONTINUES_KEY, TOKEN_KEY
 from langgraph_client._core.timings import DELAYED
 from langgraph_client.errors import CommandError
 

@@ -7,13 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from langgraph_client._core.rest.responses import connection_error, route_is_missing
-from langgraph_client._core.thread.api import ThreadApi
 from langgraph_client._core.thread.effects import Call, Host, Listen, Procedure, Stream, Wait
 from langgraph_client._core.thread.options import StreamOptions
-from langgraph_client._core.thread.server_traits import ServerTraits
+from langgraph_client._core.thread.server.api import ThreadApi
+from langgraph_client._core.thread.server.traits import ServerTraits
 from langgraph_client._core.timings import CONNECT_WAIT, QUIET, REPLAY_WAIT
 from langgraph_client._core.wire.protocol.demux import Demux
-from langgraph_client._core.wire.runs.silence import Silence
+from langgraph_client._core.wire.silence import Silence
 from langgraph_client._core.wire.sse import Frame
 from langgraph_client.errors import (
     APIConnectionError,
@@ -112,7 +112,7 @@ class ThreadConnection:
             self.is_open = True
             self._event_at = now
         elif now - self._event_at > QUIET:
-            self.demux.is_live = True
+            self.demux.end_replay()
         if events:
             self._event_at = now
             self.silence.begin(now)

@@ -16,9 +16,9 @@ from langgraph_client._core.codec import Json, as_dict, dicts_in, text_of
 from langgraph_client._core.events import Namespace
 from langgraph_client._core.outcome import author_of
 from langgraph_client._core.snapshots import Snapshot
-from langgraph_client._core.thread.api import ThreadApi
 from langgraph_client._core.thread.effects import Procedure
-from langgraph_client._core.thread.records import time_of
+from langgraph_client._core.thread.server.api import ThreadApi
+from langgraph_client._core.thread.server.records import time_of
 from langgraph_client._core.times import checkpoint_id_at
 
 MOST_STEPS = 40

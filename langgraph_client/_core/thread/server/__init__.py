@@ -1,0 +1,1 @@
+"""Talking to the server about one thread. Nothing here knows what a stream has seen or is doing."""
