@@ -6,7 +6,7 @@ import operator
 from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
-from langgraph.graph import MessagesState
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import interrupt
 from providers import gpt
 from shapes import chain
@@ -51,3 +51,11 @@ pair_reply = chain(Appended, ("speak", speak_as_a_pair))
 with_notice = chain(MessagesState, ("speak", speak_with_a_notice))
 speak_then_ask = chain(MessagesState, ("speak", speak), ("ask", lambda state: interrupt("ok?") and None))
 child_speaks_then_asks = chain(MessagesState, ("child", speak_then_ask))
+pair_beside_pause = (
+    StateGraph(MessagesState)
+    .add_node("speak", speak_as_a_pair)
+    .add_node("ask", lambda state: interrupt("ok?") and None)
+    .add_edge(START, "speak")
+    .add_edge(START, "ask")
+    .compile()
+)

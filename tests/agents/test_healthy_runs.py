@@ -40,3 +40,13 @@ async def test_an_answer_does_not_repeat_what_a_subgraph_said_before_its_pause(s
     async with stream("child_speaks_then_asks", channels=["messages"]) as thread:
         assert await (await thread.run.send("hi")).text
         assert await collect((await thread.run.respond("yes")).text) == []
+
+
+@pytest.mark.parametrize("channels", [None, ["messages"]])
+async def test_a_reply_that_is_stored_under_another_id_beside_a_pause_comes_once(stream, channels):
+    async with stream("pair_beside_pause", **({"channels": channels} if channels else {})) as thread:
+        for turn in ("one", "two", "three"):
+            run = await thread.run.send(turn)
+            said = "".join(await collect(run.text))
+            said += "".join(await collect((await thread.run.respond("yes")).text))
+            assert said == (await thread.transcript())[-1].text != ""

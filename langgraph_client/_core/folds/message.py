@@ -104,11 +104,10 @@ class Message:
 
 class MessageRecord:
     def __init__(self, start: MessageStarted, journal: Journal) -> None:
+        self.start = start
         self.id = start.message_id
         self.namespace = start.namespace
         self.node = start.node
-        self.task = start.task
-        self.step = start.step
         self.status: MessageStatus = "streaming"
         self.error: Exception | None = None
         self.withdrawn: Withdrawal | None = None
@@ -172,6 +171,18 @@ class MessageRecord:
         self.finished_blocks.clear()
         for event in steps_of(stored, self.node, lambda: (UNSTAMPED, 0, self.namespace))[1]:
             self.apply(event)
+
+    def take_place_of(self, earlier: MessageRecord) -> None:
+        self.replaces = earlier
+        self.is_reply = earlier.is_reply
+        self.is_aside = earlier.is_aside
+        self.usage = self.usage or earlier.usage
+        self.metadata = earlier.metadata | self.metadata
+
+    def note_details(self, stored: Json) -> None:
+        """From the thread's state after the run, which has the fields that the thread protocol trims."""
+        self.stored = stored
+        self.usage = self.usage or as_dict(stored.get("usage_metadata")) or None
 
     def end(self, status: MessageStatus, error: Exception | None) -> None:
         self.status = status

@@ -177,11 +177,11 @@ def _is_retry_of(older: MessageRecord, newer: MessageRecord) -> bool:
     A retry is called in the same task, after the failed call's last token, and the failed call stays silent. Only run
     streams give each token's task and time. The times are the server's, so a replay comes to the same answer.
     """
-    if older.task is None or older.task != newer.task:
+    if older.start.task is None or older.start.task != newer.start.task:
         return False
-    first = time_of(older.events[0])
+    first = time_of(older.start)
     last = time_of(older.events[-1])
     called = creation_ms(str(newer.id)[-36:])  # LangChain's ids end in a UUID that it makes at the call
     was_called_later = called > max(first, last - _LOGGING_LAG_MS) if called else older.is_streamed
     silence = max(_LEAST_SILENCE_MS, _MISSED_TOKENS * (last - first) / len(older.events))
-    return was_called_later and last <= time_of(newer.events[0]) and time_of(newer.events[-1]) - last >= silence
+    return was_called_later and last <= time_of(newer.start) and time_of(newer.events[-1]) - last >= silence

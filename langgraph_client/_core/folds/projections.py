@@ -24,17 +24,17 @@ from langgraph_client._core.events import (
     Unknown,
     Update,
 )
+from langgraph_client._core.folds.ledger import Ledger
 from langgraph_client._core.folds.message import add_usage
 from langgraph_client._core.folds.message_fold import MessageFold
 from langgraph_client._core.folds.part_fold import PartFold
 from langgraph_client._core.folds.replies import Replies
-from langgraph_client._core.folds.scopes import Scopes, SubgraphStatus, path_of
+from langgraph_client._core.folds.scopes import Scopes, SubgraphStatus
 from langgraph_client._core.folds.subgraph_fold import SubgraphFold
 from langgraph_client._core.folds.tool_fold import ToolFold
 from langgraph_client._core.options import exceeded
 from langgraph_client._core.rendering import rendered
-from langgraph_client._core.snapshots import Snapshot
-from langgraph_client._core.states import by_node, same_state
+from langgraph_client._core.states import by_node, conversation_in, same_state
 from langgraph_client.errors import StreamGapError
 
 
@@ -58,7 +58,8 @@ class Projections:
         self.messages_key = messages_key
         self.scopes = Scopes()
         self.replies = Replies(self.scopes, reply_nodes)
-        self.messages = MessageFold(self.scopes, self.replies, messages_key, (paused_at or {}).values())
+        self.ledger = Ledger(self.scopes, self.replies)
+        self.messages = MessageFold(self.scopes, self.replies, self.ledger, messages_key, (paused_at or {}).values())
         self.tools = ToolFold(self.scopes, paused_at or {})
         self.subgraphs = SubgraphFold(self.scopes, self.messages, self.tools)
         self._parts: PartFold | None = None
@@ -125,20 +126,23 @@ class Projections:
         scope.states.append(event.data)
         self.scopes.journal.append(("values", ("values", scope.namespace, event.data)))
         if is_listed:
-            self.list_state(event.namespace, event.data)
+            self.scopes.list_state(event.namespace, event.data)
         self.harvest(event.namespace, state, is_live=is_live)
-
-    def list_state(self, namespace: Namespace, state: Snapshot) -> None:
-        self.scopes[namespace].last_listed = state
-        self.scopes.list_entry(("values", path_of(namespace), state))
 
     def harvest(self, namespace: Namespace, state: Any, *, is_live: bool) -> None:
         """Take the messages and the tool results out of a state."""
         self.messages.take_state(namespace, state, step_is_over=not self._is_pausing, is_live=is_live)
-        self.tools.take_state(namespace, state)
+        self.tools.take_state(namespace, state, None if is_live else self.gap)
         self.subgraphs.settle()
         if is_live and not self._is_pausing:
             self.messages.end_step(namespace)
+
+    def take_missed(self, first: Any, start: int) -> None:
+        """The state that was taken for the run's first was a later one, with the run's messages from `start` on."""
+        items = conversation_in(first, self.messages_key) or []
+        self.mark_gap()
+        self.messages.take_missed(items, start)
+        self.tools.take_writes((), items[start:])
 
     def mark_gap(self) -> StreamGapError:
         """Tell the readers of unstored things, at their present place, that they may have missed some."""
@@ -152,7 +156,7 @@ class Projections:
             if scope.status == "started":
                 scope.timeline.append(("gap", scope.namespace, self.gap))
         self.tools.lose_deltas(self.gap)
-        self.messages.was_resumed = True
+        self.ledger.note_resumed()
         return self.gap
 
     def pause(self) -> None:
@@ -165,11 +169,6 @@ class Projections:
         self.subgraphs.end((), status, error)  # first, since it finishes the messages that overlapped
         if status == "completed" and error is None:
             self.messages.end_run()
-
-    def unseal(self) -> None:
-        """More is about to be rebuilt, for a reader that came late."""
-        for scope in self.scopes.under(()):
-            scope.sealed = False
 
     def _take_payload(self, event: Payload) -> None:
         namespace = event.namespace

@@ -52,6 +52,10 @@ class Replies:
             return True
         return not self._nodes.isdisjoint([node, *map(node_of, path_of(namespace))])
 
+    def note_state(self, direct_result: str, *, has_conversation: bool) -> None:
+        self.direct_result = direct_result
+        self.has_conversation = has_conversation
+
     def add(self, record: MessageRecord) -> None:
         self._all.append(record)
         self._pending.append(record)
@@ -73,9 +77,7 @@ class Replies:
             return self.direct_result
         last = _last_standing(self._all)
         if last is None or last not in self._pending:
-            last = (
-                _last_standing(self._arrived) or last
-            )  # parallel nodes stream in one order, and are stored in another
+            last = _last_standing(self._arrived) or last  # parallel nodes may be stored in another order
         return last.message().text if last else ""
 
     def closing_text(self) -> str:

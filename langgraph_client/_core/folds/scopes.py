@@ -24,7 +24,7 @@ class Scope:
         self.namespace = namespace
         self.timeline: list[Entry] = []  # its own entries and those of all its descendants
         self.repeats: set[int] = set()  # the `id` of each entry that repeats a descendant's
-        self.last_stored: list[Any] = []  # its last reply, if states that came late have put the timeline out of order
+        self.last_reply: Any = None  # if states that came late have put the timeline out of order
         self.sealed = False  # nothing more will be added
         self.error: Exception | None = None  # for its readers, after the last entry
         self.states: list[Snapshot] = []
@@ -43,8 +43,19 @@ class Scope:
         """The states that readers of `values` have not had, since earlier ones are missing."""
         return list(takewhile(lambda state: state is not self.last_listed, reversed(self.states)))
 
+    def note_start(self, start: Lifecycle) -> None:
+        self.graph_name = start.graph_name or self.graph_name
+        self.task_id = start.task_id or self.task_id
+        self.tool_call_id = start.tool_call_id or self.tool_call_id
+        self.is_run_by_tool |= start.is_in_tool or start.tool_call_id is not None
+
+    def note_last_reply(self, reply: object) -> None:
+        self.last_reply = reply
+
 
 class Scopes:
+    """It alone starts, ends and seals them."""
+
     def __init__(self) -> None:
         self.root = Scope(())
         self._all = {self.root.namespace: self.root}
@@ -76,10 +87,30 @@ class Scopes:
             self[namespace].repeats.add(id(entry))
             return
         self.journal.append((kind, entry))
-        self.list_entry(entry)
+        self._list(entry)
 
-    def list_entry(self, entry: Entry) -> None:
-        """Add it to the timelines alone, and not to the journal that parts are made from."""
+    def list_state(self, namespace: Namespace, state: Snapshot, *, is_repeat: bool = False) -> None:
+        """Give it to readers of `values`, unless they have just had the same."""
+        self[namespace].last_listed = state
+        if not is_repeat:
+            self._list(("values", path_of(namespace), state))
+
+    def end(self, under: Namespace, status: SubgraphStatus, failure: str | None, error: Exception | None) -> None:
+        for scope in sorted(self.under(under), key=lambda scope: -len(scope.namespace)):
+            if scope.status == "started":
+                scope.status = status
+                scope.failure = failure
+                self.journal.append(("subgraph_end", scope))
+            if not scope.sealed:
+                scope.error = error
+                scope.sealed = True
+
+    def unseal(self) -> None:
+        """More is about to be rebuilt, for a reader that came late."""
+        for scope in self._all.values():
+            scope.sealed = False
+
+    def _list(self, entry: Entry) -> None:
         namespace = entry[1]
         for length in range(len(namespace) + 1):
             self[namespace[:length]].timeline.append(entry)
@@ -87,10 +118,7 @@ class Scopes:
     def announce(self, namespace: Namespace, start: Lifecycle | None = None) -> None:
         scope = self[namespace := path_of(namespace)]
         if start:
-            scope.graph_name = start.graph_name or scope.graph_name
-            scope.task_id = start.task_id or scope.task_id
-            scope.tool_call_id = start.tool_call_id or scope.tool_call_id
-            scope.is_run_by_tool |= start.is_in_tool or start.tool_call_id is not None
+            scope.note_start(start)
         if namespace and not scope.is_announced:
             self.announce(namespace[:-1])
             scope.is_announced = True

@@ -87,12 +87,5 @@ class SubgraphFold:
             if status == "completed" and not (error or message.stored):  # no state came in time to show it
                 message.withdraw("retried")
         self._tools.end(under, None if isinstance(error, RunFailedError) else error)
-        for scope in sorted(self._scopes.under(under), key=lambda scope: -len(scope.namespace)):
-            self._unmarked.discard(scope.namespace)
-            if scope.status == "started":
-                scope.status = status
-                scope.failure = reason or (str(error) if failed else None)
-                self._scopes.journal.append(("subgraph_end", scope))
-            if not scope.sealed:
-                scope.error = error
-                scope.sealed = True
+        self._unmarked = {child for child in self._unmarked if not is_within(child, path_of(under))}
+        self._scopes.end(under, status, reason or (str(error) if failed else None), error)

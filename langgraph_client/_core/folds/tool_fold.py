@@ -27,7 +27,7 @@ ToolStatus = Literal["running", "completed", "failed", "interrupted"]
 
 
 class ToolRecord:
-    def __init__(self, call_id: str, name: str, arguments: Any, namespace: Namespace) -> None:
+    def __init__(self, call_id: str, name: str, arguments: Any, namespace: Namespace, gap: Exception | None) -> None:
         self.id = call_id
         self.name = name
         self.input = copy_of(arguments)
@@ -36,7 +36,7 @@ class ToolRecord:
         self.deltas: list[Any] = []
         self.output: Any = None
         self.error: Exception | None = None
-        self.gap: Exception | None = None
+        self.gap = gap
         """Why some of its `deltas` may be missing."""
         self.handle: weakref.ref[Any] | None = None
 
@@ -58,6 +58,10 @@ class ToolRecord:
         self.error = ToolCallError(f"Tool {self.name!r} failed: {reason}")
         self.status = "failed"
 
+    def interrupt(self, error: Exception | None) -> None:
+        self.error = error or ToolInterruptedError(f"The run stopped before tool {self.name!r} ended.")
+        self.status = "interrupted"
+
 
 def _calls_by_id(message: Json) -> dict[str, list[Json]]:
     """Some models give several calls one id, or an empty one."""
@@ -68,6 +72,8 @@ def _calls_by_id(message: Json) -> dict[str, list[Json]]:
 
 
 class ToolFold:
+    """A `gap` argument is given for a call that is rebuilt after one, since nothing stores its deltas."""
+
     def __init__(self, scopes: Scopes, paused_at: dict[Namespace, Any]) -> None:
         self._scopes = scopes
         self._calls: dict[tuple[Namespace, str], ToolRecord] = {}  # those whose result has reached no state yet
@@ -78,8 +84,6 @@ class ToolFold:
         self._twins: dict[Namespace, dict[str, list[Json]]] = {}  # the last AI message's calls that share an id
         self._shown_ids: set[str] = set()
         self._written_calls: dict[str, Json] = {}  # by id, until a node writes the result
-        self.gap: Exception | None = None
-        """Set while calls are rebuilt after a gap, since nothing stores their deltas."""
         for namespace, state in paused_at.items():
             self.take_state(namespace, state)
         self._states.clear()
@@ -90,7 +94,7 @@ class ToolFold:
             case {"type": "tool_approval", "tool_call_id": str(call_id)}, {"type": "edit", "edited_action": dict(edit)}:
                 self._edits[call_id] = edit
 
-    def take(self, event: ToolEvent) -> None:
+    def take(self, event: ToolEvent, gap: Exception | None = None) -> None:
         namespace = event.namespace
         call_id = event.call_id
         call = self._calls.get((namespace, call_id))
@@ -100,11 +104,9 @@ class ToolFold:
             # After a pause a call starts again, and so may its finished neighbours. Only a retry is a new call.
             is_answered = call_id in self._answered.get(namespace, (None, ()))[1]
             if (call is None and not is_answered) or (call and call.status == "failed"):
-                self._begin(namespace, call_id, name, arguments)
-        elif twins:
-            return  # nothing says which call it is about, but the state has their results in order
-        elif call is None or call.status != "running":
-            return
+                self._begin(namespace, call_id, name, arguments, gap)
+        elif twins or call is None or call.sealed:
+            return  # with twins, nothing says which call it is about, but the state has their results in order
         elif isinstance(event, ToolOutput):
             if call.gap is None:
                 call.deltas.append(event.delta)
@@ -116,12 +118,12 @@ class ToolFold:
             call.fail(event.reason)
             self._scopes.journal.append(("tool_end", call))
 
-    def take_rebuilt_start(self, event: ToolStarted) -> None:
+    def take_rebuilt_start(self, event: ToolStarted, gap: Exception | None) -> None:
         """A catch-up may pass a step twice, and a handoff's own graph never stores its result."""
         if event.call_id not in self._shown_ids:
-            self.take(event)
+            self.take(event, gap)
 
-    def take_state(self, namespace: Namespace, state: Any) -> None:
+    def take_state(self, namespace: Namespace, state: Any, gap: Exception | None = None) -> None:
         """Some graphs send no `tools` events, and then a call is known only by its result."""
         is_first = namespace not in self._states
         previous = self._states.get(namespace)
@@ -140,7 +142,8 @@ class ToolFold:
                 call_id = str(message.get("tool_call_id"))
                 is_missed = is_first and message.get("tool_call_id") not in self._shown_ids
                 if key not in self._seen and (not is_first or (is_missed and self._follows_handoff(namespace, state))):
-                    self._take_result(namespace, message, _calls_by_id(asker).get(call_id, [])[answered[call_id] :])
+                    unanswered = _calls_by_id(asker).get(call_id, [])[answered[call_id] :]
+                    self._take_result(namespace, message, unanswered, gap)
                 answered[call_id] += 1
                 if not (is_first and message.get("tool_call_id") in running):
                     self._seen.add(key)
@@ -159,7 +162,7 @@ class ToolFold:
             call_id = str(message.get("tool_call_id"))
             asked = self._written_calls.pop(call_id, None)
             if asked and call_id not in self._shown_ids:
-                self._begin(namespace, call_id, asked.get("name"), asked.get("args"))
+                self._begin(namespace, call_id, asked.get("name"), asked.get("args"), None)
             if asked:
                 self.take(ToolFinished(UNSTAMPED, 0, namespace, call_id, message))
 
@@ -175,8 +178,7 @@ class ToolFold:
 
     def end(self, under: Namespace, error: Exception | None) -> None:
         for call in self._running(under):
-            call.error = error or ToolInterruptedError(f"The run stopped before tool {call.name!r} ended.")
-            call.status = "interrupted"
+            call.interrupt(error)
             self._scopes.journal.append(("tool_end", call))
 
     def _follows_handoff(self, namespace: Namespace, state: Any) -> bool:
@@ -185,7 +187,7 @@ class ToolFold:
         others = (other for place, other in self._states.items() if _are_other_agents(place, namespace))
         return any(next(messages_in(other), None) == opening for other in others)
 
-    def _take_result(self, namespace: Namespace, message: Json, unanswered: list[Json]) -> None:
+    def _take_result(self, namespace: Namespace, message: Json, unanswered: list[Json], gap: Exception | None) -> None:
         call_id = str(message.get("tool_call_id"))
         # A tool's events come under its graph's namespace, or under that of its own task.
         places = [place for place, other in self._calls if other == call_id and namespace in (place, place[:-1])]
@@ -195,19 +197,18 @@ class ToolFold:
             places = [place for place in elsewhere if _are_other_agents(place, namespace)]
         if not places:
             asked = unanswered[0] if unanswered else {}
-            self._begin(namespace, call_id, asked.get("name") or message.get("name"), asked.get("args"))
+            self._begin(namespace, call_id, asked.get("name") or message.get("name"), asked.get("args"), gap)
         call = self._calls.pop((min(places, key=len, default=namespace), call_id))
         self._edits.pop(call_id, None)
         if call.status == "running":
             call.finish(message)
             self._scopes.journal.append(("tool_end", call))
 
-    def _begin(self, namespace: Namespace, call_id: str, name: object, arguments: Any) -> None:
+    def _begin(self, namespace: Namespace, call_id: str, name: object, arguments: Any, gap: Exception | None) -> None:
         edit = self._edits.get(call_id, {})
         name = edit.get("name", name)
         arguments = edit.get("args", arguments)
-        call = self._calls[namespace, call_id] = ToolRecord(call_id, str(name or ""), arguments, namespace)
-        call.gap = self.gap
+        call = self._calls[namespace, call_id] = ToolRecord(call_id, str(name or ""), arguments, namespace, gap)
         self._shown_ids.add(call_id)
         self._scopes.publish("tool_calls", namespace, call)
 

@@ -22,7 +22,7 @@ def last_text(replies: Replies, scope: Scope) -> str:
     # A subgraph's answer is its own, whether or not its parent passes that on.
     own = (item for kind, _, item in reversed(scope.timeline) if kind == "messages" and _is_own(item, scope))
     standing: list[MessageRecord] = [
-        message for message in chain(scope.last_stored, own) if message.withdrawn in (None, "unstored")
+        message for message in chain(filter(None, [scope.last_reply]), own) if message.withdrawn in (None, "unstored")
     ]
     # A model that judges or titles the last answer streams too, but what it says is stored nowhere.
     kept = next((message for message in standing if message.stored), None)

@@ -174,5 +174,5 @@ def _whole_texts(ctx: Context, run: RunState) -> Procedure[dict[str, str]]:
     if not job.error and replay.latest.intake.has_begun and not replay.projections.gap:
         replay.projections.seal("interrupted", None)
         return replay.projections.messages.unstored_texts()
-    is_unbroken = run.latest.is_own and run.latest.phase == "read" and not run.projections.messages.was_resumed
+    is_unbroken = run.latest.is_own and run.latest.phase == "read" and not run.projections.ledger.was_resumed
     return run.projections.messages.unstored_texts() if is_unbroken else {}

@@ -49,6 +49,8 @@ def catch_up(ctx: Context, run: RunState, server_run: ServerRun) -> Procedure[No
 def reconcile(ctx: Context, run: RunState, server_run: ServerRun) -> Procedure[None]:
     """At a server run's end. The state has been fetched by then, so a healthy run costs no further request."""
     intake = server_run.intake
+    if intake.doubtful_start is not None:
+        yield from _CatchUp(ctx, run, server_run).check_start()
     if intake.is_holding or not (yield from matches_stored(ctx, run, server_run)):
         intake.hold()
     elif not intake.has_streamed_state and server_run.stored:
@@ -60,7 +62,7 @@ def reconcile(ctx: Context, run: RunState, server_run: ServerRun) -> Procedure[N
     if server_run.stored:
         run.projections.messages.take_stored(server_run.stored.get("values"))
     if server_run.on_protocol and as_dict(server_run.state_view).keys() - {ctx.options.messages_key}:
-        server_run.output_keys = yield from _output_keys(ctx, run, server_run)  # that wire streams private keys too
+        server_run.show_only((yield from _output_keys(ctx, run, server_run)))  # that wire streams private keys too
 
 
 def matches_stored(ctx: Context, run: RunState, server_run: ServerRun) -> Procedure[bool]:
@@ -137,9 +139,22 @@ class _CatchUp:
             state = self._server_run.stored if self._is_final else (yield from self._ctx.api.state())
             if state:
                 self._take_steps_of_root(Walk([self._step_of(state)], has_start=False))
-        self._projections.tools.gap = None
         if not self._wants_values:
             self._run.skip("values")
+
+    def check_start(self) -> Procedure[None]:
+        """Someone else's run may have lost its first state, and the replies between that and the one that came."""
+        history = RunHistory(self._ctx.api, self._server_run.id, (), lambda values: self._keep((), values))
+        came = self._intake.doubtful_start
+        before = self._server_run.state_before
+        took_no_step = self._server_run.stored and not history.is_own(self._server_run.stored)
+        if took_no_step or (before is not None and not is_prefix(before, came, self._key)):
+            return
+        with suppress(APIError):
+            first = yield from history.first_step()
+            if first and first.values and is_prefix(first.values.view(), came, self._key):
+                start = len(conversation_in(first.values.view(), self._key) or [])
+                self._projections.take_missed(came, start)
 
     def take_ends(self) -> None:
         """For a run that streamed no states, and all of whose replies were read. It needs no request."""
@@ -219,7 +234,8 @@ class _CatchUp:
         is_whole = known == len(views) or (is_only_last and says_the_same and not self._intake.is_mid_step)
         if is_unnoticed and not (is_whole or namespace):
             self._projections.mark_gap()
-        self._projections.tools.gap = self._projections.gap
+        if self._is_final and not namespace and is_prefix(views[-1], before, self._key):
+            self._disown_later_replies(before, views[-1], walk.steps[-1])
         for index, (step, view) in enumerate(zip(walk.steps, views, strict=True)):
             if index >= known and (step.values is None or view != before):
                 self._advance(namespace, step, before, view, is_next=is_only_last and walk.has_start)
@@ -227,6 +243,14 @@ class _CatchUp:
             if index >= known or is_same(before, view):
                 self._start_calls(namespace, step, view, is_last=step is walk.steps[-1])
             yield step
+
+    def _disown_later_replies(self, read: Any, last: Any, step: Step) -> None:
+        """If a thread's connection loses one run's end and the next one's start, the two read as one."""
+        outcome = self._server_run.outcome
+        if outcome and outcome.status in ("completed", "interrupted") and step.metadata.get("run_id"):
+            own = [last, *(task.get("result") for task in step.tasks)]
+            known = {key for state in own for key, _, _ in messages_in(state)}
+            self._projections.messages.disown({key for key, _, _ in messages_in(read)} - known)
 
     def _count_read(self, views: list[Any], read: Any, walk: Walk) -> int:
         """How many steps come before the first that is newer than `read`."""
@@ -294,9 +318,8 @@ class _CatchUp:
     def _list_earlier(self, namespace: Namespace, steps: list[Step], read: Snapshot) -> None:
         scope = self._projections.scopes[namespace]
         for state in (*(step.values for step in steps if step.values), read):
-            if scope.last_listed is None or not is_same(scope.last_listed.view(), state.view()):
-                self._projections.list_state(namespace, state)
-        scope.last_listed = read
+            is_repeat = scope.last_listed is not None and is_same(scope.last_listed.view(), state.view())
+            self._projections.scopes.list_state(namespace, state, is_repeat=is_repeat)
 
     def _start_calls(self, namespace: Namespace, step: Step, view: Any, *, is_last: bool) -> None:
         """A task that runs tools has begun the open calls of the last reply, unless a breakpoint came before it."""
@@ -312,7 +335,7 @@ class _CatchUp:
         for call_id, call in calls.items():
             run = as_dict(as_dict(as_dict(view).get(EDITS_KEY)).get(str(call_id))) or call
             start = ToolStarted(UNSTAMPED, 0, namespace, str(call_id), str(run.get("name") or ""), run.get("args"))
-            self._projections.tools.take_rebuilt_start(start)
+            self._projections.tools.take_rebuilt_start(start, self._projections.gap)
 
     def _rebuild_subgraphs(self, parent: Namespace, task: Json, *, is_over: bool) -> Procedure[None]:
         """A checkpoint names the subgraph that a node is, but not those that a tool invokes, so these are tried."""

@@ -31,6 +31,7 @@ from langgraph_client._core.thread.server.records import (
     chains_in,
     find,
     in_turn,
+    input_of,
     is_unfinished,
     require_metadata,
 )
@@ -293,8 +294,8 @@ class _Sender:
             with suppress(LangGraphError):
                 for record in (yield from ctx.api.runs(lambda _: True, once=True)):
                     if record["run_id"] != own_id and is_unfinished(record) and sent.is_sender_of(record):
-                        given = as_dict((yield from ctx.api.whole(record)).get("kwargs"))
-                        if given.get("input") == command.sent_input:  # not a run that inherited the token
+                        given = input_of((yield from ctx.api.whole(record)))
+                        if given == command.sent_input:  # not a run that inherited the token
                             logger.info("run %s comes from a late request, and is taken back", record["run_id"])
                             yield from self._take_back(record["run_id"])
             if ctx.host.now() > deadline:

@@ -44,7 +44,7 @@ def want(ctx: Context, run: RunState, wanted: frozenset[str]) -> None:
     """Someone is about to read `run`. A run that was over when the thread was opened is read only now."""
     if wanted & run.skipped and not run.is_unresolved:
         ctx.thread.require_open()
-        run.projections.unseal()
+        run.projections.scopes.unseal()
     run.want(wanted)
     if run.phase == "replaying" or (run.is_overdue and not run.is_unresolved):
         follow(ctx, run)

@@ -10,10 +10,11 @@ from langgraph_client._core.codec import Json, as_dict, copy_of
 from langgraph_client._core.events import Namespace
 from langgraph_client._core.folds.projections import Projections
 from langgraph_client._core.folds.scopes import SubgraphStatus
-from langgraph_client._core.outcome import Outcome, PendingInterrupt, RunStatus, author_of
+from langgraph_client._core.outcome import Outcome, PendingInterrupt, RunStatus, author_of, outcome_of
 from langgraph_client._core.states import with_stored_details
 from langgraph_client._core.thread.effects import Job, closed_error
 from langgraph_client._core.thread.server.connections import RunConnection, ThreadConnection
+from langgraph_client._core.thread.server.records import input_of, is_on_protocol
 from langgraph_client._core.thread.server.settings import Settings
 from langgraph_client._core.thread.tables import RUN, SERVER_RUN, Machine, RunPhase, ServerRunPhase
 from langgraph_client._core.wire.intake import Intake
@@ -43,22 +44,35 @@ class ServerRun:
         intake: Takes its events, each once, into the projections.
         is_own: This stream started it.
         on_protocol: Its events are the thread protocol's, whose states have trimmed messages.
-        output_keys: Those of the graph's output schema, if its states have others too.
         state_before: The thread's state when this stream started it, as far as the stream knew.
         was_away: A connection has been down while it ran.
     """
 
-    def __init__(self, run_id: str, projections: Projections, *, is_own: bool = False) -> None:
+    def __init__(
+        self, run_id: str, projections: Projections, *, is_own: bool = False, state_before: Any = None
+    ) -> None:
         self.id = run_id
         self.intake = Intake(run_id, projections)
         self.is_own = is_own
         self.on_protocol = False
-        self.output_keys: frozenset[str] | None = None
-        self.state_before: Any = None
+        self.state_before = state_before
         self.was_away = False
+        self._output_keys: frozenset[str] | None = None
         self._connections: tuple[RunConnection | None, ThreadConnection | None] = None, None
         self._outcome: Outcome | None = None
         self._machine = Machine(SERVER_RUN, f"server run {run_id}")
+
+    @classmethod
+    def recorded(cls, chain: list[Json], outcome: Outcome | None, projections: Projections) -> list[ServerRun]:
+        """Those of someone else's run. `outcome` is that of the last."""
+        server_runs = []
+        for record in chain:
+            server_run = cls(record["run_id"], projections)
+            server_run.on_protocol = is_on_protocol(record)
+            server_run.intake.expect(input_of(record))
+            server_run.learn(outcome if record is chain[-1] else outcome_of(record, None))
+            server_runs.append(server_run)
+        return server_runs
 
     @property
     def phase(self) -> ServerRunPhase:
@@ -88,8 +102,8 @@ class ServerRun:
         last = self.intake.last_states.get(())
         state = last.copy() if last and self.phase == "read" else copy_of(self.state_view)
         stored = as_dict(self._outcome and self._outcome.state).get("values")
-        if self.output_keys and isinstance(state, dict):
-            state = {key: state[key] for key in state if key in self.output_keys}
+        if self._output_keys and isinstance(state, dict):
+            state = {key: state[key] for key in state if key in self._output_keys}
         return with_stored_details(state, stored) if self.on_protocol else state
 
     def learn(self, outcome: Outcome | None) -> None:
@@ -97,6 +111,15 @@ class ServerRun:
         if outcome and self.phase == "unfinished":
             self._machine.on("finish")
             self._outcome = outcome
+
+    def note_protocol(self) -> None:
+        self.on_protocol = True
+
+    def note_outage(self) -> None:
+        self.was_away = True
+
+    def show_only(self, output_keys: frozenset[str] | None) -> None:
+        self._output_keys = output_keys
 
     def read_all(self) -> None:
         self._machine.on("read_all")
@@ -270,7 +293,7 @@ class RunState:
 
     def note_reconnect(self) -> None:
         self.stats.reconnects += 1
-        self.projections.messages.was_resumed = True
+        self.projections.ledger.note_resumed()
 
     def was_over(self) -> None:
         self._machine.on("was_over")

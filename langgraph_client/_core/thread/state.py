@@ -7,16 +7,15 @@ from typing import Any
 
 from msgspec import Struct
 
-from langgraph_client._core.codec import Json, as_dict
+from langgraph_client._core.codec import Json
 from langgraph_client._core.events import Namespace
 from langgraph_client._core.folds.projections import Projections
 from langgraph_client._core.outcome import Outcome, author_of, outcome_of, pending_in
-from langgraph_client._core.states import conversation_in, kind_of
 from langgraph_client._core.thread.command import Command
 from langgraph_client._core.thread.effects import Job, closed_error
 from langgraph_client._core.thread.options import StreamOptions
 from langgraph_client._core.thread.run import RunState, ServerRun, Stats
-from langgraph_client._core.thread.server.records import answers_of, had_input, is_on_protocol, question_tags_of
+from langgraph_client._core.thread.server.records import answers_of, had_input, question_tags_of
 from langgraph_client._core.thread.server.settings import Settings
 from langgraph_client._core.thread.tables import STREAM, Machine, StreamPhase
 from langgraph_client.errors import StreamClosedError
@@ -158,21 +157,19 @@ class ThreadState:
         previous = self.current
         earlier = self.carried_on_by(command)
         asked = previous.pending if previous else []
-        state_before = previous.latest.state_view if previous else None
+        before = previous.latest.state_view if previous and not request.checkpoint_id else None
         if earlier and earlier.phase in ("in_tools", "held", "stopping"):
             run = earlier
-            run.carry_on(ServerRun(run_id, run.projections, is_own=True))
+            run.carry_on(ServerRun(run_id, run.projections, is_own=True, state_before=before))
             run.id = run.id if command.for_tools else run_id
         else:
             projections = self._new_projections(previous.last_states() if previous and request.input is None else None)
-            run = RunState(
-                [ServerRun(run_id, projections, is_own=True)], request.settings, self.stats, command.channels
-            )
+            server_run = ServerRun(run_id, projections, is_own=True, state_before=before)
+            run = RunState([server_run], request.settings, self.stats, command.channels)
             if earlier and not (earlier.has_readers or earlier.failure):
                 run.unread_before = [*earlier.unread_before, earlier]
             self._show(run)
-        run.latest.state_before = None if request.checkpoint_id else state_before
-        run.latest.intake.expect(command.channels, follows_user=self._ends_with_user(request.input))
+        run.latest.intake.expect(request.input, command.channels)
         for interrupt in asked:
             run.projections.tools.take_answer(interrupt["value"], request.answers.get(interrupt["interrupt_id"]))
         run.settings = request.settings
@@ -198,7 +195,7 @@ class ThreadState:
 
     def carry_on_foreign(self, run: RunState, chain: list[Json], outcome: Outcome | None, state: Json | None) -> None:
         """Another client has answered the tools of `run`."""
-        run.carry_on(*_server_runs(chain, outcome, run.projections))
+        run.carry_on(*ServerRun.recorded(chain, outcome, run.projections))
         run.note_answers(answers_of(chain[-1]), pending_in(state or {}), question_tags_of(chain[-1], state))
 
     def add_copied(self, state: Json) -> RunState:
@@ -212,10 +209,9 @@ class ThreadState:
     def describe(self, chain: list[Json], outcome: Outcome | None, state: Json | None, stats: Stats) -> RunState:
         """A run from the records of its server runs. `outcome` is that of the last."""
         record = chain[-1]
-        server_runs = _server_runs(chain, outcome, self._new_projections(None))
+        server_runs = ServerRun.recorded(chain, outcome, self._new_projections(None))
         run = RunState(server_runs, Settings.recorded(record), stats, self.channels)
         run.assistant_id = record.get("assistant_id")
-        run.latest.intake.follows_user = self._ends_with_user(as_dict(record.get("kwargs")).get("input"))
         run.note_answers(answers_of(record, state), pending_in(state or {}), question_tags_of(record, state))
         return run
 
@@ -244,10 +240,6 @@ class ThreadState:
             if not self.knows(run_id):
                 self._known_ids = [*self._known_ids, run_id][-RUNS_REMEMBERED:]
 
-    def _ends_with_user(self, given: object) -> bool:
-        items = conversation_in(as_dict(given), self._options.messages_key) or [None]
-        return isinstance(items[-1], str) or kind_of(items[-1]) == "human"
-
     def _new_projections(self, paused_at: dict[Namespace, Any] | None) -> Projections:
         options = self._options
         return Projections(options.limits.max_buffer_bytes, paused_at, options.messages_key, options.reply_nodes)
@@ -259,13 +251,3 @@ class ThreadState:
     def _add_turn(self, run: RunState | list[Json]) -> None:
         self.last_turn.next = turn = Turn(run)
         self.last_turn = turn
-
-
-def _server_runs(chain: list[Json], outcome: Outcome | None, projections: Projections) -> list[ServerRun]:
-    server_runs = []
-    for record in chain:
-        server_run = ServerRun(record["run_id"], projections)
-        server_run.on_protocol = is_on_protocol(record)
-        server_run.learn(outcome if record is chain[-1] else outcome_of(record, None))
-        server_runs.append(server_run)
-    return server_runs

@@ -35,7 +35,6 @@ from langgraph_client._core.timings import (
     QUIET_POLL,
 )
 from langgraph_client._core.wire.feed import FrameFeed
-from langgraph_client._core.wire.protocol.handover import Handover
 from langgraph_client._core.wire.sse import Frame
 from langgraph_client.errors import APIConnectionError, APIError, APITimeoutError, NotFoundError, StreamGapError
 
@@ -130,10 +129,9 @@ class _ThreadReader(_Reader):
     def read(self, connection: ThreadConnection) -> Procedure[bool]:
         """Says whether the run was read to its end."""
         intake = self._intake
-        events = self._run.projections.events
-        start = len(events)
-        intake.channels = connection.demux.channels
-        self._server_run.on_protocol = True
+        start = len(self._run.projections.events)
+        intake.read_from_thread(connection.demux.channels)
+        self._server_run.note_protocol()
         connection.demux.attach(intake.id, intake.take)
         is_whole = yield from self._follow(connection)
         connection.demux.detach()
@@ -145,8 +143,9 @@ class _ThreadReader(_Reader):
         logger.debug("run %s: the thread's connection cannot give all of it, so its own stream is read", intake.id)
         yield from self._wait(lambda: True, None)
         connection.silence.lose(self._ctx.host.now())
-        intake.handover = Handover(events[start:], intake.channels)
-        self._server_run.was_away |= error is not None
+        intake.hand_over(start)
+        if error:
+            self._server_run.note_outage()
         return False
 
     def _follow(self, connection: ThreadConnection) -> Procedure[bool]:
@@ -226,7 +225,7 @@ class _OwnStreamReader(_Reader):
             try:
                 is_silent = yield from self._read_connection(connection)
             except APIError as error:
-                self._server_run.was_away = True  # unlike a stream that ends: a rollback ends it, then erases the run
+                self._server_run.note_outage()  # unlike a stream that ends: a rollback ends it, then erases the run
                 delay = yield from self._delay_after(connection, error)
             else:
                 if self._cursor.in_doubt:
@@ -287,7 +286,8 @@ class _OwnStreamReader(_Reader):
 
     def _take_frames(self, frames: list[Frame]) -> None:
         has_news = self._feed.take(frames)
-        self._server_run.on_protocol |= self._feed.decoder.is_on_protocol
+        if self._feed.decoder.is_on_protocol:
+            self._server_run.note_protocol()
         if not self._progressed:  # a heartbeat, after a silence, shows a healthy connection to a quiet run
             now = self._ctx.host.now()
             self._progressed = has_news or now - self._heard_at > HEARTBEAT / 2

@@ -38,7 +38,7 @@ class Intake:
         error: The reason that came with that event.
         private_keys: Keys that nodes have read or written, and that the graph's output schema keeps out of `values`.
         last_states: By namespace, whether streamed or rebuilt.
-        follows_user: The run's input ends with a user's message, so its first state must too.
+        doubtful_start: The first state that came, if it ends with a reply or a result that may be the run's own.
         handover: Drops what a run's own stream repeats of the thread's connection.
         step_count: Grows whenever a step may have ended.
     """
@@ -52,11 +52,12 @@ class Intake:
         self.error: str | None = None
         self.private_keys: set[str] = set()
         self.last_states: dict[Namespace, Snapshot] = {}
-        self.follows_user = False
+        self.doubtful_start: Any = None
         self.handover: Handover | None = None
         self.step_count = 0
         self.has_begun = False
         self.has_streamed_state = False
+        self._last_input: str | None = None
         self._held: list[Event | None] | None = None  # `None` in it is a further gap
         self._audible: set[Namespace] | None = None  # after a gap, the graphs that have begun a step since
         self._rebuilt: dict[Namespace, list[Snapshot]] = {}  # until the stream has got past them
@@ -77,10 +78,18 @@ class Intake:
         """Whether more events are due: a task or a subgraph has not ended, or no state has followed an interrupt."""
         return bool(self._open_children or self._open_tasks) or (self._last_was_interrupt and "values" in self.channels)
 
-    def expect(self, channels: frozenset[str], *, follows_user: bool) -> None:
-        """For a run that this stream started. Run streams always carry `updates`."""
+    def expect(self, given: object, channels: frozenset[str] = CHANNELS) -> None:
+        """`given` is the run's input, as far as it is known. Run streams always carry `updates`."""
         self.channels = channels if "updates" in channels else channels | {"updates"}
-        self.follows_user = follows_user
+        for item in (conversation_in(as_dict(given), self.projections.messages_key) or [])[-1:]:
+            self._last_input = "human" if isinstance(item, str) else kind_of(item) or "unknown"
+
+    def read_from_thread(self, channels: frozenset[str]) -> None:
+        self.channels = channels
+
+    def hand_over(self, start: int) -> None:
+        """The thread's connection brought the events from `start` on, and the run's own stream brings the rest."""
+        self.handover = Handover(self.projections.events[start:], self.channels)
 
     def take(self, event: Event) -> None:
         if self.handover and not self.handover.is_new(event):
@@ -122,17 +131,22 @@ class Intake:
 
     def is_past_first_state(self, state: Any) -> bool:
         """Whether a state ends with a reply or a result that the run's input cannot explain."""
-        conversation = conversation_in(state, self.projections.messages_key) or [None]
-        if kind_of(conversation[-1]) not in ("ai", "tool"):
-            return False
-        has_written = self.step_count > 0 or self._has_heard_message
-        return self.follows_user or has_written or self.projections.messages.is_since_pause(conversation[-1])
+        return bool(self._has_own_ending(state))
 
     def take_rebuilt(self, namespace: Namespace, state: Snapshot, *, may_list: bool) -> None:
         """A state from a checkpoint, which is newer than any that was taken."""
         self._rebuilt.setdefault(namespace, []).append(state)
         self.last_states[namespace] = state
         self.projections.take_state(State(UNSTAMPED, 0, namespace, state), may_list=may_list, is_live=False)
+
+    def _has_own_ending(self, state: Any) -> bool | None:
+        """For the first state that comes. `None` if only the run's checkpoints can tell."""
+        last = (conversation_in(state, self.projections.messages_key) or [None])[-1]
+        if kind_of(last) not in ("ai", "tool"):
+            return False
+        if self._last_input == "human" or self.step_count > 0 or self._has_heard_message:
+            return True
+        return self.projections.messages.is_new(last) if self._last_input is None else False
 
     def _take(self, event: Event) -> None:
         if isinstance(event, Lifecycle):
@@ -176,13 +190,16 @@ class Intake:
     def _take_state(self, event: State) -> None:
         namespace = event.namespace
         state = event.data.view()
-        if not (namespace or () in self.last_states or () in self._rebuilt) and self.is_past_first_state(state):
+        is_first = not (namespace or () in self.last_states or () in self._rebuilt)
+        if is_first and self._has_own_ending(state) is None:
+            self.doubtful_start = state
+        elif is_first and self._has_own_ending(state):
             self._rebuilt[()] = []  # only the checkpoints can tell which of its replies are the run's own
             self._held = [event]
             self.projections.count(event.size)
             return
         parent = self.last_states.get(namespace[:-1])
-        is_late = namespace in self._heard_in and namespace not in self.last_states and self.follows_user
+        is_late = namespace in self._heard_in and namespace not in self.last_states and self._last_input == "human"
         if is_late and parent and is_prefix(parent.view(), state, self.projections.messages_key):
             self.projections.harvest(namespace, parent.view(), is_live=False)  # in place of its lost first state
         self.has_begun = True

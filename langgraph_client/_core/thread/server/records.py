@@ -79,9 +79,13 @@ def _stayed_behind(record: Json, ahead: Json) -> bool:
     return is_unfinished(ahead) or time_of(record, "updated_at") < time_of(ahead, "updated_at")
 
 
+def input_of(record: Json) -> object:
+    return as_dict(record.get("kwargs")).get("input")
+
+
 def had_input(record: Json) -> bool:
     """Such a run begins by writing a checkpoint, so one that wrote none never began."""
-    return as_dict(record.get("kwargs")).get("input") is not None
+    return input_of(record) is not None
 
 
 def is_answer(record: Json) -> bool:
@@ -122,11 +126,19 @@ def head_of(record: Json) -> str:
 
 
 def chains_in(newest_first: list[Json]) -> list[list[Json]]:
-    """The server runs that read as one, because client-side tools carried them on. Oldest first, and so is each."""
+    """The server runs that read as one, because client-side tools carried them on. Oldest first, and so is each.
+
+    A late copy of a tool's result stands alone, if another run has succeeded since that tool's pause.
+    """
     chains: dict[str, list[Json]] = {}
+    overtaken: set[str] = set()
     for record in reversed(newest_first):
         head = head_of(record)
+        if head in overtaken:
+            head = record["run_id"]
         chains[head] = [*chains.pop(head, ()), record]
+        if record.get("status") == "success":
+            overtaken |= chains.keys() - {head}
     return list(chains.values())
 
 
