@@ -55,6 +55,8 @@ pair_beside_pause = (
     StateGraph(MessagesState)
     .add_node("speak", speak_as_a_pair)
     .add_node("ask", lambda state: interrupt("ok?") and None)
+    .add_node("note", lambda state: {"messages": [("assistant", "Noted.")]})
+    .add_edge(START, "note")
     .add_edge(START, "speak")
     .add_edge(START, "ask")
     .compile()

@@ -42,11 +42,30 @@ async def test_an_answer_does_not_repeat_what_a_subgraph_said_before_its_pause(s
         assert await collect((await thread.run.respond("yes")).text) == []
 
 
-@pytest.mark.parametrize("channels", [None, ["messages"]])
-async def test_a_reply_that_is_stored_under_another_id_beside_a_pause_comes_once(stream, channels):
-    async with stream("pair_beside_pause", **({"channels": channels} if channels else {})) as thread:
-        for turn in ("one", "two", "three"):
-            run = await thread.run.send(turn)
-            said = "".join(await collect(run.text))
-            said += "".join(await collect((await thread.run.respond("yes")).text))
-            assert said == (await thread.transcript())[-1].text != ""
+@pytest.mark.parametrize("wire", ["auto", "sse"])
+async def test_leaving_channels_out_changes_no_reply_and_no_call_in_any_turn(stream, wire):
+    async def turns(graph, **options):
+        runs = []
+        async with stream(graph, transport=wire, **options) as thread:
+            for port in ("Brest", "Cork"):
+                runs.append(await thread.run.send(port, discard_interrupts=True))
+                await runs[-1].output
+                if graph == "pair_beside_pause":
+                    runs.append(await thread.run.respond("yes"))
+                    await runs[-1].output
+            return [await seen_in(run) for run in runs]
+
+    async def seen_in(run):
+        calls = sorted([call.name async for call in run.all_tool_calls])
+        replies = [
+            await message.text async for message in run.all_messages if message.is_reply and not message.withdrawn
+        ]
+        return await run.text, sorted(replies), calls
+
+    async def scenario(graph):
+        expected = await turns(graph)
+        assert any(text or calls for text, _, calls in expected)
+        assert await turns(graph, channels=["messages"]) == expected
+
+    graphs = ["supervisor", "swarm", "asking_agent", "consulting", "pair_beside_pause"]
+    await side_by_side(scenario, graphs + ["same_reply"] * (wire == "auto"))  # only an update shows that one

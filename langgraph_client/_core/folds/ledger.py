@@ -74,6 +74,8 @@ class Ledger:
             record.withdraw("rewritten")
         if record in self.unstored:
             self.unstored.remove(record)
+        if record and record.withdrawn == "unstored" and namespace and self._scopes[namespace].status != "started":
+            return  # a late catch-up has found it in its own subgraph, which does not make it a reply again
         if record is None or record.withdrawn or self._proves_a_reply(namespace, record):
             record = self._publish_stored(namespace, key, message, node, record)
         self.by_key[key] = record

@@ -124,9 +124,9 @@ class MessageFold:
         """What one node returned. It is known before the step's state is, and says who wrote which message."""
         items = conversation_in(writes, self._messages_key) or []
         if not any(item.get("type") == "remove" for item in dicts_in(items)):  # only the state shows what that does
-            for key, _, message in keyed_messages(items):
+            for key, kind, message in keyed_messages(items):
                 is_reissued = len(items) == 1 and not namespace and self._is_last_turns(key)
-                if (key in self._returned or is_reissued) and key not in self._ledger.by_key:
+                if (key in self._returned or (is_reissued and kind == "ai")) and key not in self._ledger.by_key:
                     self._ledger.store(namespace, key, message, node)
         if namespace not in self._conversations:
             self._take_writes_as_state(namespace, node, items)
@@ -221,7 +221,8 @@ class MessageFold:
 
     def _is_last_turns(self, key: object) -> bool:
         """A node that gives each turn's reply one id replaces the last, perhaps with the same text."""
-        return () in self._conversations and self._conversations[()].last_turn_had(key)
+        root = self._conversations.get(())
+        return root.last_turn_had(key) if root else isinstance(key, str) and key not in self._earlier
 
     def _has_returned(self, namespace: Namespace) -> bool:
         return not namespace or self._scopes[namespace[:1]].status != "started"

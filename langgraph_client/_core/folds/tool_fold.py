@@ -157,7 +157,10 @@ class ToolFold:
 
     def take_writes(self, namespace: Namespace, writes: Any) -> None:
         """For a run that streams no states: each call that a node wrote is shown once a node writes its result."""
-        for _, _, message in messages_in(writes):
+        written = list(messages_in(writes))
+        # An agent that is a node writes the whole conversation, with the calls from before this run.
+        start = max((end for end, (_, kind, _) in enumerate(written, 1) if kind == "human"), default=0)
+        for message in (message for key, _, message in written[start:] if key not in self._seen):
             self._written_calls |= {key: calls[0] for key, calls in _calls_by_id(message).items() if len(calls) == 1}
             call_id = str(message.get("tool_call_id"))
             asked = self._written_calls.pop(call_id, None)

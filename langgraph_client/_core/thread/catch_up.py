@@ -57,6 +57,8 @@ def reconcile(ctx: Context, run: RunState, server_run: ServerRun) -> Procedure[N
         _CatchUp(ctx, run, server_run).take_ends()
     if not intake.has_streamed_state and intake.channels.isdisjoint({"values", "updates"}):
         run.skip("subgraphs")  # their messages that no model streamed
+    if "tools" not in intake.channels and as_dict(server_run.stored).get("tasks"):
+        run.skip("tools")  # the calls that have no result yet
     while intake.is_holding:
         yield from catch_up(ctx, run, server_run)
     if server_run.stored:
@@ -125,6 +127,7 @@ class _CatchUp:
         self._key = ctx.options.messages_key
         self._wants_values = "values" in run.wanted
         self._wants_all = bool(run.wanted & {"values", "subgraphs"})
+        self._lacks_calls = "tools" in run.wanted - server_run.intake.channels
         self._redoes_subgraphs = redoes_subgraphs
         self._is_final = server_run.outcome is not None
         self._parser = SnapshotParser()
@@ -160,13 +163,12 @@ class _CatchUp:
         """For a run that streamed no states, and all of whose replies were read. It needs no request."""
         self._wants_values = False
         stored = as_dict(self._server_run.stored)
-        before = self._server_run.state_before
-        if before is None:  # a run that wrote no checkpoint has added nothing to the state
-            is_own = author_of(stored) == self._server_run.id
-            before = self._guess_first_state(stored.get("values")) if is_own else stored.get("values")
+        values = stored.get("values")
+        is_unchanged = self._server_run.state_before is None and author_of(stored) != self._server_run.id
+        before = values if is_unchanged else self._guess_first_state(values)
         if () not in self._intake.last_states:
             self._projections.harvest((), before or {}, is_live=False)
-        self._advance((), self._step_of(stored), self._server_run.state_before)
+        self._advance((), self._step_of(stored), before)
         self._run.skip("values")
 
     def _rebuild_graph(self, namespace: Namespace, task: Json | None) -> Procedure[bool]:
@@ -303,12 +305,16 @@ class _CatchUp:
         return views
 
     def _guess_first_state(self, last: Any) -> Any:
-        """With no checkpoint to go by, a run's own messages are those after the user's last."""
-        if self._server_run.state_before is not None:
-            return self._server_run.state_before
+        """With no checkpoint to go by, a run's own messages are those after the user's message that started it."""
+        before = self._server_run.state_before
         items = conversation_in(last, self._key) or []
-        end = max((end for end, item in enumerate(items, 1) if kind_of(item) == "human"), default=0)
-        return {self._key: items[:end]}
+        ends = [end for end, item in enumerate(items, 1) if kind_of(item) == "human"]
+        if before is None:
+            return {self._key: items[: max(ends, default=0)]}
+        if not (self._intake.follows_user and is_prefix(before, last, self._key)):
+            return before
+        start = len(conversation_in(before, self._key) or [])
+        return {self._key: items[: next((end for end in ends if end > start), start)]}
 
     def _is_unlisted(self, namespace: Namespace) -> bool:
         """Whether readers of `values` are owed states that the other folds have had."""
@@ -342,7 +348,8 @@ class _CatchUp:
         named = as_dict(task.get("checkpoint")).get("checkpoint_ns")
         path = tuple(named.split("|")) if named else (*parent, f"{task.get('name')}:{task.get('id')}")
         may_have_one = named or task.get("state") or RUNS_TOOLS.fullmatch(str(task.get("name")))
-        if not (may_have_one and (self._projections.gap or self._wants_all) and self._needs_rebuilding(path)):
+        is_wanted = self._projections.gap or self._wants_all or (self._lacks_calls and not is_over)
+        if not (may_have_one and is_wanted and self._needs_rebuilding(path)):
             return
         for number in count():  # a task's further subgraphs have a counter in their namespace
             if not (yield from self._rebuild_graph((*path, str(number)) if number else path, task)):

@@ -74,6 +74,11 @@ class Intake:
         return self._held is not None
 
     @property
+    def follows_user(self) -> bool:
+        """Whether the run's input ends with a user's message, so that its first state does too."""
+        return self._last_input == "human"
+
+    @property
     def is_mid_step(self) -> bool:
         """Whether more events are due: a task or a subgraph has not ended, or no state has followed an interrupt."""
         return bool(self._open_children or self._open_tasks) or (self._last_was_interrupt and "values" in self.channels)
@@ -144,7 +149,7 @@ class Intake:
         last = (conversation_in(state, self.projections.messages_key) or [None])[-1]
         if kind_of(last) not in ("ai", "tool"):
             return False
-        if self._last_input == "human" or self.step_count > 0 or self._has_heard_message:
+        if self.follows_user or self.step_count > 0 or self._has_heard_message:
             return True
         return self.projections.messages.is_new(last) if self._last_input is None else False
 
@@ -199,7 +204,7 @@ class Intake:
             self.projections.count(event.size)
             return
         parent = self.last_states.get(namespace[:-1])
-        is_late = namespace in self._heard_in and namespace not in self.last_states and self._last_input == "human"
+        is_late = namespace in self._heard_in and namespace not in self.last_states and self.follows_user
         if is_late and parent and is_prefix(parent.view(), state, self.projections.messages_key):
             self.projections.harvest(namespace, parent.view(), is_live=False)  # in place of its lost first state
         self.has_begun = True
