@@ -122,9 +122,11 @@ async def _check_messages(view, spans, end, has_gap):
     if is_undamaged:
         assert (await read(view.text))[0] == [text for span in own for text in span.texts(TextDelta)]
     is_last_stored = not own or own[-1].start.message_id in str(await read(view.values))
+    standing = [span.end.message.text for span in own if span.withdrawn in (None, "unstored")]
     if is_undamaged and is_last_stored and not (end.error or has_gap):
-        standing = [span.end.message.text for span in own if span.withdrawn in (None, "unstored")]
         assert await view.text == "".join(standing[-1:])
+    elif not end.error:  # what was rebuilt comes after what was streamed, whichever was stored last
+        assert await view.text in (standing or [""])
 
 
 async def _check_tools(view, spans):

@@ -102,7 +102,7 @@ class Driver:
         return None
 
     def _locked(self, job: Job[Any], callback: Callable[[T], None]) -> Callable[[T], None]:
-        """What the callback raises ends the job as itself, and not as a failure of the connection."""
+        """Run a callback under the lock. Its exception ends the job, and is not taken for a failed connection."""
 
         def call(argument: T) -> None:
             with self._monitor:

@@ -70,7 +70,7 @@ class AsyncThreadStream(RunView):
 
     @property
     def stats(self) -> Stats:
-        """Those of the current run, or of a later command that started none."""
+        """The stats of the current run, or of a later command that started none."""
         return self._session.thread.stats
 
     @property
@@ -180,7 +180,7 @@ class AsyncThreadStream(RunView):
         return all_of(Chain([*bodies, last])) if earlier else last
 
     async def _with_unread(self, select: Callable[[Run], Awaitable[Selection[T]]]) -> Selection[T]:
-        """So that answering one pause bit by bit, and then reading the thread, misses nothing."""
+        """Put unread earlier answers first, so that a reader misses nothing when a pause is answered in parts."""
         run, _ = await self._bind()
         selections = [await select(Run(self._session, each, each.id)) for each in (*run.unread_before, run)]
         return all_of(Chain(selections)) if run.unread_before else selections[0]

@@ -55,7 +55,7 @@ def by_approval(decisions: Iterable[Decision]) -> dict[str, Decision]:
 def answers_to(
     interrupts: Iterable[PendingInterrupt], stored: Json | None, decisions: dict[str, Decision]
 ) -> dict[str, Any]:
-    """By interrupt id. An interrupt is answered whole or not at all."""
+    """The answers, by interrupt id. An interrupt is answered whole or not at all."""
     asked = []
     schemas = response_schemas(stored)
     for interrupt in interrupts:
@@ -93,6 +93,6 @@ def _id_of(interrupt_id: str, index: int, action: Action) -> str:
 
 
 def response_schemas(stored: Json | None) -> Json:
-    """By interrupt id. The thread protocol's events leave them out."""
+    """The schema of each interrupt's answer, by its id. The thread protocol's events leave these out."""
     interrupts = (interrupt for task, _ in tasks_in(stored) for interrupt in dicts_in(task.get("interrupts")))
     return {str(interrupt.get("id")): interrupt.get("response_schema") for interrupt in interrupts}

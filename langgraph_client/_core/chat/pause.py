@@ -71,7 +71,7 @@ def load_subagents(control: Control) -> Procedure[None]:
 
 
 def _states_in(api: ThreadApi, path: Namespace) -> Procedure[list[Any]]:
-    """Those of the subagents of one task. From the second on, their namespaces end with a counter."""
+    """The states of one task's subagents. From the second on, their namespaces end with a counter."""
     states: list[Any] = []
     for number in count():
         name = "|".join([*path, str(number)] if number else path)

@@ -30,7 +30,7 @@ def subagent_history(api: ThreadApi, key: str, call_id: str) -> Procedure[list[M
 
 
 def _tasks_behind_result(api: ThreadApi, key: str, head: Checkpoint, call_id: str) -> Procedure[list[Json]]:
-    """Those of the step that added the call's result to the thread's conversation."""
+    """The tasks of the step that added the call's result to the thread's conversation."""
     branch = Branch(api, key, head)
     checkpoint: Checkpoint | None = head
     while checkpoint:

@@ -56,7 +56,7 @@ class Conversation:
         return any(item in (["assistant", text], ["ai", text]) for item in self._items)
 
     def has_twice(self, key: object) -> bool:
-        """Only a reducer that appends can let that happen."""
+        """Whether two messages share a key, which only a reducer that appends allows."""
         return [other for other, _, _ in keyed_messages(self._items)].count(key) > 1
 
     def last_turn_had(self, key: object) -> bool:
@@ -89,7 +89,7 @@ class Conversation:
 
 
 def _is_answer(result: Json) -> bool:
-    """Not a failure, nor the receipt that LangChain writes for a handoff or a structured response."""
+    """Whether a tool's result is no failure, and no receipt for a handoff or a structured response."""
     is_handoff = as_dict(result.get("response_metadata")).get("__is_handoff_back")
     is_receipt = is_handoff or str(result["content"]).startswith("Returning structured response")
     return result.get("status") != "error" and not is_receipt

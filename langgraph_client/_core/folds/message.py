@@ -180,7 +180,7 @@ class MessageRecord:
         self.metadata = earlier.metadata | self.metadata
 
     def note_details(self, stored: Json) -> None:
-        """From the thread's state after the run, which has the fields that the thread protocol trims."""
+        """Take the fields that the thread protocol trims from the message as it was stored."""
         self.stored = stored
         self.usage = self.usage or as_dict(stored.get("usage_metadata")) or None
 
@@ -243,7 +243,7 @@ class MessageRecord:
         )
 
     def blocks(self) -> list[Json]:
-        """Those that have not finished are what their deltas add up to."""
+        """The message's blocks. An unfinished block is what its deltas add up to."""
         blocks = self.finished_blocks
         if not blocks or self.started_blocks.keys() - blocks.keys():
             blocks = self._blocks_so_far() | blocks

@@ -67,7 +67,7 @@ class MessageFold:
             self._ledger.mend(record)
 
     def take_delta(self, delta: BlockDelta) -> None:
-        """As `take`, and cheaper while one message is open."""
+        """The same as `take`, and cheaper while only one message is open."""
         messages = self._open.get(delta.namespace)
         record = messages and messages.sole
         if record and delta.message_id in (None, record.id):
@@ -172,7 +172,7 @@ class MessageFold:
             self._ledger.store((), key, message)
 
     def disown(self, keys: Iterable[object]) -> None:
-        """These have turned out to be another run's."""
+        """Withdraw messages that have turned out to be another run's."""
         for record in filter(None, map(self._ledger.by_key.get, keys)):
             record.withdraw("resynced")
 
@@ -208,7 +208,7 @@ class MessageFold:
         return unfinished
 
     def _withdraw_unstored(self, is_due: Callable[[MessageRecord], object]) -> None:
-        """In a graph with no conversation there is nowhere to store a reply, so the root's stand."""
+        """Withdraw replies that are due and not stored. In a graph with no conversation, the root's replies stand."""
         due = self._replies.pending(is_due)
         root = self._conversations.get(())
         stored = root.replies() if root and due else {}
@@ -246,7 +246,7 @@ class MessageFold:
             self._ledger.by_key[event.message_id].take_place_of(dead)
 
     def _take_writes_as_state(self, namespace: Namespace, node: str, items: list[Any]) -> None:
-        """With no states, writes are all that ends a step. As in a state, only the latest reply can be taken back."""
+        """In a run with no states, a node's writes end its step. Only the latest reply can be taken back."""
         if messages := self._open.get(namespace):
             messages.finish_stored(replies_in(items))
         removed = [item.get("id") for item in dicts_in(items) if item.get("type") == "remove"]

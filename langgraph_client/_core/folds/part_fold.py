@@ -138,7 +138,7 @@ def _names_of(subgraph: Scope) -> tuple[str | None, str | None]:
 
 
 def name_and_payload(data: Any) -> tuple[str | None, Any]:
-    """As `extensions[name].payloads` has them."""
+    """A custom event's name, and its payload as `extensions[name].payloads` has it."""
     name = as_dict(data).get("name")
     if not isinstance(name, str) or not name:
         return None, data

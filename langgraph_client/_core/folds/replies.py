@@ -61,7 +61,7 @@ class Replies:
         self._pending.append(record)
 
     def arrive(self, record: MessageRecord) -> None:
-        """It is in the thread's conversation, after those that arrived before."""
+        """Note that a message is in the thread's conversation, after those that arrived before."""
         self._pending = [other for other in self._pending if other not in (record, record.original)]
         if record.is_reply:
             self._arrived.pop(record, None)

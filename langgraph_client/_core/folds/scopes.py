@@ -54,7 +54,7 @@ class Scope:
 
 
 class Scopes:
-    """It alone starts, ends and seals them."""
+    """All the scopes of a run. Only this class starts, ends and seals a scope."""
 
     def __init__(self) -> None:
         self.root = Scope(())
@@ -125,7 +125,7 @@ class Scopes:
             self.publish("subgraphs", namespace[:-1], scope)
 
     def announce_anew(self, path: Namespace) -> None:
-        """For a subgraph that has the same namespace each time that it runs."""
+        """Start a subgraph that has the same namespace each time that it runs."""
         if self[path].status != "started":
             for scope in self.under(path):
                 del self._all[scope.namespace]

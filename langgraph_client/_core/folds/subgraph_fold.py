@@ -47,7 +47,7 @@ class SubgraphFold:
                 self.end(child, "completed", None)
 
     def take_state(self, event: State, *, step_is_over: bool) -> None:
-        """Before the state is published."""
+        """Start and end the subgraphs that a state implies. Call it before the state is published."""
         namespace = event.namespace
         path = path_of(event.namespace)
         self.take_sign_of_life(namespace)

@@ -156,7 +156,7 @@ class ToolFold:
             del self._answered[namespace]
 
     def take_writes(self, namespace: Namespace, writes: Any) -> None:
-        """For a run that streams no states: each call that a node wrote is shown once a node writes its result."""
+        """Show each call that a node wrote once a node writes its result. This is for a run that streams no states."""
         written = list(messages_in(writes))
         # An agent that is a node writes the whole conversation, with the calls from before this run.
         start = max((end for end, (_, kind, _) in enumerate(written, 1) if kind == "human"), default=0)

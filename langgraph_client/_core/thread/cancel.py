@@ -72,7 +72,7 @@ def stop_run(ctx: Context, run: RunState, action: str = "interrupt", *, reads_on
 
 
 class _CancelRequest:
-    """Nothing is sent for a run that is known to be over."""
+    """The request that cancels one server run. It is not sent for a run that is known to be over."""
 
     def __init__(self, ctx: Context, server_run: ServerRun, action: str) -> None:
         self.is_accepted = False
@@ -133,7 +133,7 @@ def _cancel(ctx: Context, run: RunState | None, in_doubt: Command | None, keep_p
 
 
 def _run_of(ctx: Context, command: Command) -> Procedure[RunState | None]:
-    """What a command that is not known to have failed has started. If its reply is slow, that is looked up."""
+    """The run that a command in flight has started, if any. If the command's reply is slow, the run is looked up."""
     delays = growing(*RECALL_POLL)
     while not (yield Wait(lambda: command.is_done, next(delays))):
         with suppress(APIError):

@@ -30,6 +30,7 @@ from langgraph_client._core.states import (
 )
 from langgraph_client._core.thread.context import Context
 from langgraph_client._core.thread.effects import Procedure
+from langgraph_client._core.thread.endings import learn_output_keys, matches_stored, output_keys_of, visible
 from langgraph_client._core.thread.run import RunState, ServerRun
 from langgraph_client._core.thread.server.history import RunHistory, Step, Walk
 from langgraph_client._core.wire.runs.tasks import EDITS_KEY
@@ -47,7 +48,7 @@ def catch_up(ctx: Context, run: RunState, server_run: ServerRun) -> Procedure[No
 
 
 def reconcile(ctx: Context, run: RunState, server_run: ServerRun) -> Procedure[None]:
-    """At a server run's end. The state has been fetched by then, so a healthy run costs no further request."""
+    """Compare and mend, at a server run's end. The state is fetched by then, so a healthy run pays no request."""
     intake = server_run.intake
     if intake.doubtful_start is not None:
         yield from _CatchUp(ctx, run, server_run).check_start()
@@ -64,57 +65,7 @@ def reconcile(ctx: Context, run: RunState, server_run: ServerRun) -> Procedure[N
     if server_run.stored:
         run.projections.messages.take_stored(server_run.stored.get("values"))
     if server_run.on_protocol and as_dict(server_run.state_view).keys() - {ctx.options.messages_key}:
-        server_run.show_only((yield from _output_keys(ctx, run, server_run)))  # that wire streams private keys too
-
-
-def matches_stored(ctx: Context, run: RunState, server_run: ServerRun) -> Procedure[bool]:
-    """For a server run that has ended: whether the events so far account for the state that it stored."""
-    intake = server_run.intake
-    fold = run.projections.messages
-    if server_run.outcome and server_run.outcome.status in ("failed", "cancelled"):
-        return True  # a step that was cut short stores writes that it never streamed
-    if server_run.stored is None:
-        return False
-    stored = server_run.stored.get("values")
-    if not intake.has_streamed_state:
-        yield from _learn_output_keys(ctx, run, server_run, stored)
-        return fold.accounts_for(stored, server_run.state_before)
-    if not is_same(intake.last_states[()].view(), _visible(ctx, run, server_run, stored)):
-        yield from _learn_output_keys(ctx, run, server_run, stored)
-    return has_last_state(ctx, run, server_run)
-
-
-def has_last_state(ctx: Context, run: RunState, server_run: ServerRun) -> bool:
-    last = server_run.intake.last_states.get(())
-    stored = as_dict(server_run.stored).get("values")
-    is_last = last is not None and is_same(last.view(), _visible(ctx, run, server_run, stored))
-    return is_last and not run.projections.messages.disagrees_with(stored)
-
-
-def _visible(ctx: Context, run: RunState, server_run: ServerRun, values: Any) -> Any:
-    """A stored state as the root graph streams it: without the keys that its output schema hides."""
-    if not isinstance(values, dict):
-        return values
-    intake = server_run.intake
-    streamed = as_dict(intake.last_states[()].view()) if intake.has_streamed_state else {}
-    shown = ctx.traits.output_keys.get(run.assistant_id or ctx.options.assistant_id) or values.keys()
-    return {key: values[key] for key in values if key in streamed or (key in shown and key not in intake.private_keys)}
-
-
-def _learn_output_keys(ctx: Context, run: RunState, server_run: ServerRun, values: Any) -> Procedure[None]:
-    """Only if a stored state has a key that may be private."""
-    intake = server_run.intake
-    shown = as_dict(intake.last_states[()].view()) if intake.has_streamed_state else [ctx.options.messages_key]
-    unexplained = as_dict(values).keys() - {*shown, *intake.private_keys}
-    if unexplained:
-        yield from _output_keys(ctx, run, server_run)
-
-
-def _output_keys(ctx: Context, run: RunState, server_run: ServerRun) -> Procedure[frozenset[str] | None]:
-    assistant = run.assistant_id or ctx.options.assistant_id
-    if assistant not in ctx.traits.output_keys:
-        ctx.traits.output_keys[assistant] = yield from ctx.api.output_keys(server_run.id)
-    return ctx.traits.output_keys[assistant]
+        server_run.show_only((yield from output_keys_of(ctx, run, server_run)))  # that wire streams private keys too
 
 
 class _CatchUp:
@@ -160,7 +111,7 @@ class _CatchUp:
                 self._projections.take_missed(came, start)
 
     def take_ends(self) -> None:
-        """For a run that streamed no states, and all of whose replies were read. It needs no request."""
+        """Take the first and last state of a run that streamed none, and whose replies were all read."""
         self._wants_values = False
         stored = as_dict(self._server_run.stored)
         values = stored.get("values")
@@ -172,7 +123,7 @@ class _CatchUp:
         self._run.skip("values")
 
     def _rebuild_graph(self, namespace: Namespace, task: Json | None) -> Procedure[bool]:
-        """Says whether the run has checkpoints in `namespace`. `task` is the parent's task that runs this graph."""
+        """Rebuild one graph, and say whether the run has checkpoints there. `task` is the one that runs it."""
         history = RunHistory(
             self._ctx.api, self._server_run.id, namespace, lambda values: self._keep(namespace, values)
         )
@@ -184,7 +135,7 @@ class _CatchUp:
         if last is None or (namespace and not history.is_own(last)):
             return False
         if not namespace:
-            yield from _learn_output_keys(self._ctx, self._run, self._server_run, last.get("values"))
+            yield from learn_output_keys(self._ctx, self._run, self._server_run, last.get("values"))
         walk = yield from self._walk(history, namespace, last)
         if stored and stored is not last:
             walk.steps.append(self._step_of(stored))  # a pause or a failure shows the writes of the tasks that finished
@@ -269,7 +220,7 @@ class _CatchUp:
     def _advance(
         self, namespace: Namespace, step: Step, before: Any, view: Any = None, *, is_next: bool = False
     ) -> None:
-        """If steps were skipped, go a reply at a time, so that calls and replies keep their order.
+        """Feed one step to the folds. After skipped steps, go a reply at a time, to keep calls and replies in order.
 
         `is_next`: no step lies between this one and the last that was read.
         """
@@ -360,7 +311,7 @@ class _CatchUp:
             self._projections.subgraphs.take(Lifecycle(UNSTAMPED, 0, path, "completed"))
 
     def _needs_rebuilding(self, path: Namespace) -> bool:
-        """Not if it was read to its end, with its states."""
+        """A subgraph that was read to its end, with its states, needs no rebuilding."""
         scopes = self._projections.scopes.under(path)
         if not scopes or scopes[0].status == "started" or not scopes[0].states:
             return True
@@ -385,7 +336,7 @@ class _CatchUp:
 
     def _keep(self, namespace: Namespace, values: Any) -> Snapshot:
         if not namespace:
-            values = _visible(self._ctx, self._run, self._server_run, values)
+            values = visible(self._ctx, self._run, self._server_run, values)
         snapshot, size = self._parser.parse(
             json.dumps(as_on_thread_protocol(values) if self._server_run.on_protocol else values)
         )

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from langgraph_client._core.codec import Json
 from langgraph_client._core.events import CHANNELS
+from langgraph_client._core.outcome import PendingInterrupt
 from langgraph_client._core.thread.effects import Job, Procedure
 from langgraph_client._core.thread.run import RunState
 from langgraph_client._core.thread.server.api import ThreadApi
@@ -46,8 +47,6 @@ class Command:
         questions: The interrupts that it answers, by the ids that users see.
         attempts: Times that it has been sent.
         channels: Those that its run was started with.
-        sent_input: The input as it was last sent, with the results for open tool calls.
-        has_lost_copy: An earlier attempt was given up, and may yet arrive.
         is_duplicate: Its idempotency key gave an earlier run.
         started: The run as readers see it, and the id of the server run that this command began.
     """
@@ -61,15 +60,13 @@ class Command:
     questions: frozenset[str] = frozenset()
     attempts: int = field(default=0, init=False)
     channels: frozenset[str] = field(default=CHANNELS, init=False)
-    sent_input: object = field(default=None, init=False)
-    has_lost_copy: bool = field(default=False, init=False)
     is_duplicate: bool = field(default=False, init=False)
-    job: Job[None] | None = field(default=None, init=False)
     started: tuple[RunState, str] | None = field(default=None, init=False)
     error: Exception | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         self._machine = Machine(COMMAND, "command")
+        self.job: Job[None] | None = None
 
     @property
     def phase(self) -> CommandPhase:
@@ -84,11 +81,16 @@ class Command:
             raise (self.error or AssertionError("The command is not done.")).with_traceback(None)
         return self.started
 
+    def assign(self, job: Job[None]) -> None:
+        """`job` sends the command, and is stopped once the command is done."""
+        self.job = job
+
     def take_turn(self) -> None:
         self._machine.on("take_turn")
 
-    def send(self) -> None:
+    def send(self, channels: frozenset[str]) -> None:
         self._machine.on("send")
+        self.channels = channels
         self.attempts += 1
 
     def no_effect(self) -> None:
@@ -100,6 +102,12 @@ class Command:
         self.request.input = fork.input | other_keys
         self.request.settings = fork.settings.updated(self.request.settings)
         self.request.settings.configurable["checkpoint_id"] = fork.checkpoint_id
+
+    def go_on_from(self, run: RunState, interrupts: list[PendingInterrupt]) -> None:
+        """Continue `run`, for a command with no input. The server forgets a run's settings at a pause."""
+        if self.overrides:
+            self.request.settings = run.settings.carried().updated(self.overrides)
+        self.request.question_tags = run.tags_of(interrupts)
 
     def start(self, run: RunState, run_id: str, *, is_duplicate: bool = False) -> None:
         self.is_duplicate = is_duplicate

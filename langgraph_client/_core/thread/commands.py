@@ -63,7 +63,7 @@ T = TypeVar("T")
 
 def submit(ctx: Context, command: Command) -> Command:
     ctx.thread.require_open()
-    command.job = ctx.host.spawn(_Sender(ctx, command).run())
+    command.assign(ctx.host.spawn(_Sender(ctx, command).run()))
     ctx.thread.enqueue(command)
     return command
 
@@ -89,6 +89,8 @@ class _Sender:
         self._command = command
         self._request = command.request
         self._claim: Claim | None = None
+        self._sent_input: object = None  # with the results for open tool calls
+        self._has_lost_copy = False  # an earlier attempt was given up, and may yet arrive
         self._busy_delays = growing(*BUSY_POLL)
         self._searched_to: str | None = None  # the newest run when the idempotency key was first looked for
         self._conflict_after: str | None = ""  # the latest run when the server last said that the thread was busy
@@ -165,7 +167,8 @@ class _Sender:
 
     def _send(self, plan: Plan) -> Procedure[LangGraphError | None]:
         self._ctx.thread.note_sending(self._command)
-        self._command.send()
+        self._command.send(self._ctx.thread.channels)
+        self._sent_input = plan.request.input
         try:
             yield from self._start_run(plan)
         except (CommandOutcomeUnknownError, InterruptError):
@@ -179,7 +182,7 @@ class _Sender:
         return None
 
     def _start_run(self, plan: Plan) -> Procedure[None]:
-        """If the thread's connection is live, it is to carry the run. If not, the response that creates it does."""
+        """Create the run. Its events come on the thread's connection if that is live, and else in the response."""
         ctx = self._ctx
         connection = ctx.subscription.live_connection
         response = None
@@ -203,7 +206,7 @@ class _Sender:
 
     def _post(self, plan: Plan, create: Callable[[ThreadApi, Json], Procedure[T]]) -> Procedure[T]:
         ctx = self._ctx
-        modes = stream_modes(ctx.thread.channels)
+        modes = stream_modes(self._command.channels)
         if "tools" in modes and not ctx.traits.has_tool_events(ctx.host.now()):
             modes.remove("tools")
         paused = ctx.thread.current if plan.request.input is None else None
@@ -213,7 +216,6 @@ class _Sender:
             body["multitask_strategy"] = "enqueue"
         if self._claim and not self._is_guarded and plan.lists_runs:
             body["after_seconds"] = RIVAL_DELAY  # time in which to find a rival, and to take the run back
-        self._command.channels = ctx.thread.channels
         try:
             return (yield from create(ctx.api, body))
         except APIStatusError as error:
@@ -225,7 +227,7 @@ class _Sender:
         return (yield from self._post(plan, create))
 
     def _confirm(self, run_id: str | None) -> Procedure[str | None]:
-        """Make sure that the run was first, and take it back if not. Gives its id, or `None` if another has its place.
+        """Check that the run came first, and take it back if not. Gives its id, or `None` if another run stands.
 
         A claim keeps out only the clients that share it, and not a copy of this request that was thought lost.
         """
@@ -275,8 +277,8 @@ class _Sender:
             ) from error
 
     def _note_lost_copy(self) -> None:
-        if not self._command.has_lost_copy:
-            self._command.has_lost_copy = True
+        if not self._has_lost_copy:
+            self._has_lost_copy = True
             self._ctx.host.spawn(self._take_back_copies())
 
     def _take_back_copies(self) -> Procedure[None]:
@@ -295,7 +297,7 @@ class _Sender:
                 for record in (yield from ctx.api.runs(lambda _: True, once=True)):
                     if record["run_id"] != own_id and is_unfinished(record) and sent.is_sender_of(record):
                         given = input_of((yield from ctx.api.whole(record)))
-                        if given == command.sent_input:  # not a run that inherited the token
+                        if given == self._sent_input:  # not a run that inherited the token
                             logger.info("run %s comes from a late request, and is taken back", record["run_id"])
                             yield from self._take_back(record["run_id"])
             if ctx.host.now() > deadline:

@@ -57,7 +57,7 @@ class Control(Context):
         return cancel(self, only, keep_partial=keep_partial)
 
     def open_interrupts(self, run: RunState | None) -> list[PendingInterrupt]:
-        """Those that nobody in this process is answering."""
+        """The interrupts that nobody in this process is answering."""
         if run is None:
             return []
         reserved = {question for command in self.thread.commands for question in command.questions}
@@ -69,7 +69,7 @@ class Control(Context):
         want(self, run, wanted)
 
     def run_of(self, turn: Turn) -> Procedure[RunState]:
-        """That of a turn which came and went between two refreshes."""
+        """The run of a turn that came and went between two refreshes."""
         run = turn.run if isinstance(turn.run, RunState) else (yield from earlier_run(self, turn.run or []))
         turn.run = run
         return run
@@ -117,7 +117,7 @@ class Control(Context):
                 yield from self._see_through_pause(run)
 
     def _see_through_pause(self, run: RunState) -> Procedure[None]:
-        """Until the run goes on or ends, whichever client brings that about."""
+        """Run the tools of a pause, until the run goes on or ends. Another client may bring either about."""
         paused = run.latest
 
         def is_paused() -> bool:

@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 
 class Wait(Struct):
-    """Until `condition` holds, or for `timeout` seconds. Gives whether it holds."""
+    """Wait until `condition` holds, or for `timeout` seconds. Gives whether the condition holds."""
 
     condition: Callable[[], object]
     timeout: float | None = None
@@ -102,7 +102,7 @@ class Job(Generic[T]):
         return None
 
     def stop(self, error: Exception | None = None) -> None:
-        """It takes no further step. Its `finally` blocks run now."""
+        """End the procedure where it is. Its `finally` blocks run now."""
         if not self.is_done:
             self.error = error or closed_error()
             self.is_done = True
@@ -150,7 +150,7 @@ def changes(read: Callable[[], object]) -> Callable[[], bool]:
 
 
 def at_once(procedure: Procedure[T]) -> Job[T]:
-    """For one that will need no effect, and so no task or thread."""
+    """Run a procedure that needs no effect, and so no task or thread."""
     job = Job(procedure)
     if job.advance():
         raise AssertionError("A procedure that was to end at once did not. This is a bug in the client.")

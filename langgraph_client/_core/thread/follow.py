@@ -21,7 +21,7 @@ def follow(ctx: Context, run: RunState) -> None:
             run.close()
     elif not run.is_followed:
         ctx.thread.note_followed(run)
-        run.follower = ctx.host.spawn(_follow(ctx, run))
+        run.follow_with(ctx.host.spawn(_follow(ctx, run)))
 
 
 def take_up(
@@ -62,7 +62,7 @@ def end_run(ctx: Context, run: RunState, ending: Outcome | Exception | None) -> 
 
 
 def tool_calls_of(ctx: Context, run: RunState) -> dict[str, Json]:
-    """Those on which `run` has paused, and that are ours to run."""
+    """The client-side tool calls on which `run` has paused, by interrupt id."""
     outcome = run.latest.outcome
     is_paused = outcome and outcome.status == "interrupted" and run is ctx.thread.current
     return calls_of_pause(run, ctx.options.tools) if is_paused and ctx.options.tools else {}
@@ -117,7 +117,7 @@ def _read(ctx: Context, run: RunState, server_run: ServerRun) -> Procedure[None]
         run.projections.pause()
     if "values" not in server_run.intake.channels:
         run.skip("values")
-    if run.is_copy:
+    if run is ctx.thread.copied:
         server_run.intake.lose_events()
     else:
         yield from read(ctx, run, server_run)

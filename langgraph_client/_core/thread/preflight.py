@@ -38,7 +38,7 @@ class Plan(Struct):
 
 
 def await_turn(ctx: Context, command: Command) -> Procedure[None]:
-    """Until no cancel is under way, since it may still write to the thread, and the current run is over."""
+    """Wait until the current run is over, and no cancel is under way. A cancel may still write to the thread."""
     thread = ctx.thread
     while True:
         yield Wait(lambda: not thread.is_cancelling)
@@ -49,7 +49,7 @@ def await_turn(ctx: Context, command: Command) -> Procedure[None]:
 
 
 def check(ctx: Context, command: Command, searched_to: str | None) -> Procedure[Plan | Json | None]:
-    """`None` if the thread is busy after all. If a run has the command's token, that run's record instead.
+    """Plan how to send the command. Gives `None` on a busy thread, or the record of a run that has its token.
 
     `searched_to`: the runs up to this one are known not to have the command's idempotency key.
     """
@@ -92,14 +92,14 @@ def check(ctx: Context, command: Command, searched_to: str | None) -> Procedure[
 
 
 def resume_hint(run: RunState | None) -> str:
-    """For an answer with no question. An edit of the state drops a pause's interrupts, and keeps its nodes."""
+    """Advice for an answer with no question. Editing the state drops a pause's interrupts, and keeps its nodes."""
     if run and run.status == "interrupted" and not run.interrupts:
         return f" The thread is paused before {run.next}: `resume()` goes on, and a node that had asked asks again."
     return ""
 
 
 def _depends_on_state(ctx: Context, command: Command, run: RunState) -> bool:
-    """After a run that completed there is no pause, so a plain new turn spares itself the whole state."""
+    """A completed run leaves no pause, so a plain new turn after one need not fetch the state."""
     if run.status != "completed" or command.overrides or command.request.answers:
         return True
     return command.closes_tool_calls and has_open_calls(run.latest.state_view, ctx.options.messages_key)
@@ -118,7 +118,7 @@ def _make_way(ctx: Context, command: Command, run: RunState) -> Procedure[None]:
 
 
 def _is_free(ctx: Context, request: RunRequest, listing: Listing) -> Procedure[bool]:
-    """Of the runs that are not being followed: one whose connection was lost, or one that is queued."""
+    """Whether no run is active that this stream does not follow, such as a queued one. It may cancel such runs."""
     others = [record["run_id"] for record in listing.records if is_unfinished(record) and not is_delayed(record)]
     if (others or listing.hides_a_run) and request.strategy == "reject":
         raise _busy(ctx)
@@ -137,18 +137,15 @@ def _busy(ctx: Context) -> APIStatusError:
 def _plan(ctx: Context, command: Command, listing: Listing, outcome: Outcome | None, fork: Json | None) -> Plan:
     request = command.request
     run = ctx.thread.current
-    if command.overrides:
-        if run is None:
-            raise InterruptError("The thread has no run to resume.")
-        request.settings = run.settings.carried().updated(command.overrides)
+    if command.overrides and run is None:
+        raise InterruptError("The thread has no run to resume.")
     if run and outcome:
         _check_pause(command, run, outcome)
         if request.input is None:
-            request.question_tags = run.tags_of(outcome.interrupts)
+            command.go_on_from(run, outcome.interrupts)
     base = Outcome("cancelled", {"values": fork.get("values")}) if fork else outcome
     if base and command.closes_tool_calls:
         request = replace(request, input=with_results(request.input, ctx.options.messages_key, base))
-    command.sent_input = request.input
     passes_delayed = any(is_unfinished(record) and is_delayed(record) for record in listing.records)
     return Plan(request, passes_delayed, not listing.is_guessed)
 
@@ -169,7 +166,7 @@ def _check_pause(command: Command, run: RunState, outcome: Outcome) -> None:
 
 
 def _require_same_questions(request: RunRequest, seen: list[PendingInterrupt], now: list[PendingInterrupt]) -> None:
-    """Without the list of runs, an answer that led only to a second question with the same id leaves no other trace."""
+    """Refuse an answer whose question has changed. Without the list of runs, nothing else shows a rival's answer."""
     values = {interrupt["interrupt_id"]: interrupt["value"] for interrupt in now}
     for interrupt in seen:
         interrupt_id = interrupt["interrupt_id"]

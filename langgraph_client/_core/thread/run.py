@@ -64,7 +64,7 @@ class ServerRun:
 
     @classmethod
     def recorded(cls, chain: list[Json], outcome: Outcome | None, projections: Projections) -> list[ServerRun]:
-        """Those of someone else's run. `outcome` is that of the last."""
+        """The server runs of someone else's run, from their records. `outcome` is that of the last."""
         server_runs = []
         for record in chain:
             server_run = cls(record["run_id"], projections)
@@ -91,7 +91,7 @@ class ServerRun:
 
     @property
     def state_view(self) -> Any:
-        """Its last state, to be read and not changed. Until it has been read, the thread's stored one."""
+        """The run's last state, which must not be changed. Until the run has been read, this is the stored state."""
         last = self.intake.last_states.get(())
         if last and (self.phase == "read" or not (self._outcome and self._outcome.state)):
             return last.view()
@@ -107,7 +107,7 @@ class ServerRun:
         return with_stored_details(state, stored) if self.on_protocol else state
 
     def learn(self, outcome: Outcome | None) -> None:
-        """Its reader and a cancel can both find out how it ended. The first to do so is believed."""
+        """Note how the run ended. Its reader and a cancel can both find out, and the first to do so is believed."""
         if outcome and self.phase == "unfinished":
             self._machine.on("finish")
             self._outcome = outcome
@@ -136,7 +136,7 @@ class ServerRun:
 
 
 class RunState:
-    """Its `status`, and what its `output` raises, both come from one ending, so they cannot disagree.
+    """A run as the user sees it. Its `status` and its `failure` come from one ending, so they cannot disagree.
 
     Attributes:
         channels: Those that its stream had asked for when it began.
@@ -146,16 +146,19 @@ class RunState:
             it. Users therefore see a question whose id has been answered before as `id:tag`. These are the tags by id.
         subagent_states: Stored states of the subagents that await approval, by their task, if no events show them.
         follower: The job that is reading it.
-        displaced: The run that is current again if this one is cancelled before it begins, or is rolled back.
         unread_before: Earlier answers to the same pause that nobody has read. The thread's readers get them first.
         wanted: Which of `"values"`, `"tools"` and `"subgraphs"` readers have asked for. None of them is rebuilt
             in full until then, since that may download many states.
         skipped: Which of them are incomplete for that reason.
-        is_copy: It stands for the state of a copied thread, which has no runs.
     """
 
     def __init__(
-        self, server_runs: list[ServerRun], settings: Settings, stats: Stats, channels: frozenset[str]
+        self,
+        server_runs: list[ServerRun],
+        settings: Settings,
+        stats: Stats,
+        channels: frozenset[str],
+        assistant_id: str | None = None,
     ) -> None:
         self.id = server_runs[0].id
         self.server_runs = server_runs
@@ -163,18 +166,16 @@ class RunState:
         self.settings = settings
         self.stats = stats
         self.channels = channels
-        self.assistant_id: str | None = None
+        self.assistant_id = assistant_id
         self.answered: tuple[str, ...] = ()
         self.unanswered: dict[str, PendingInterrupt] = {}
         self.question_tags: dict[str, str] = {}
         self.subagent_states: dict[Namespace, list[Any]] = {}
         self.follower: Job[None] | None = None
-        self.displaced: RunState | None = None
         self.unread_before: list[RunState] = []
         self.wanted: frozenset[str] = frozenset()
         self.skipped: frozenset[str] = frozenset()
         self.has_readers = False
-        self.is_copy = False
         self._ending: Outcome | None = None
         self._error: Exception | None = None  # why it has no ending
         self._machine = Machine(RUN, f"run {self.id}")
@@ -197,7 +198,7 @@ class RunState:
 
     @property
     def is_unread(self) -> bool:
-        """It was over when the thread was opened, and no reader has got to its end."""
+        """Whether the run was over when the thread was opened, and no reader has got to its end."""
         return self.phase == "replaying"
 
     @property
@@ -249,7 +250,7 @@ class RunState:
         return not self.wanted.isdisjoint(self.skipped)
 
     def as_shown(self, interrupts: Iterable[PendingInterrupt]) -> list[PendingInterrupt]:
-        """With the ids that users see."""
+        """The interrupts, with the ids that users see."""
         return [{**item, "interrupt_id": self.shown_id(item["interrupt_id"])} for item in interrupts]
 
     def shown_id(self, interrupt_id: str) -> str:
@@ -308,6 +309,20 @@ class RunState:
     def carry_on(self, *server_runs: ServerRun) -> None:
         self._machine.on("carry_on")
         self.server_runs += server_runs
+
+    def take_answer(self, server_run: ServerRun, settings: Settings, *, is_users: bool) -> None:
+        """Carry on with a server run of this stream's. A user's answer gives the run its id, and a tool's does not."""
+        self.carry_on(server_run)
+        self.settings = settings
+        self.id = server_run.id if is_users else self.id
+
+    def inherit_readers(self, earlier: RunState) -> None:
+        """`earlier` answered another part of the same pause."""
+        if not (earlier.has_readers or earlier.failure):
+            self.unread_before = [*earlier.unread_before, earlier]
+
+    def follow_with(self, job: Job[None]) -> None:
+        self.follower = job
 
     def stop(self) -> None:
         self._machine.on("stop")

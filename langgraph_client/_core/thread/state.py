@@ -39,6 +39,7 @@ class ThreadState:
 
     Attributes:
         channels: Those that the next run is started with: the stream's, and any that readers have subscribed to.
+        copied: The run that stands for the state of a copied thread, which has no runs.
         version: Grows whenever a refresh that is under way becomes out of date.
         last_command: The user's latest, which a reader of the thread waits for.
         failure: Why new runs are not being noticed.
@@ -47,6 +48,7 @@ class ThreadState:
 
     def __init__(self, options: StreamOptions) -> None:
         self.current: RunState | None = None
+        self.copied: RunState | None = None
         self.last_turn = Turn(None)
         self.channels = options.channels
         self.stats = Stats()
@@ -60,6 +62,7 @@ class ThreadState:
         self._commands: list[Command] = []
         self._cancels: list[Job[bool]] = []
         self._known_ids: list[str] = []
+        self._displaced: dict[RunState, RunState] = {}  # by the run that replaced it, which may yet be undone
         self._machine = Machine(STREAM, f"thread {options.thread_id}")
 
     @property
@@ -77,7 +80,7 @@ class ThreadState:
 
     @property
     def commands(self) -> list[Command]:
-        """Those not yet done. It is the turn of the first."""
+        """The commands that are not done yet. The first one has the turn."""
         self._commands = [command for command in self._commands if not command.is_done]
         return self._commands
 
@@ -115,7 +118,7 @@ class ThreadState:
         self._cancels = [*(other for other in self._cancels if not other.is_done), job]
 
     def note_refused(self, command: Command) -> None:
-        """It failed before it was queued. Readers that were launched with it fail too, unless another is in flight."""
+        """A command failed before it was queued. Readers launched with it fail too, unless another is in flight."""
         if not self.commands:
             self.last_command = command
 
@@ -160,19 +163,18 @@ class ThreadState:
         before = previous.latest.state_view if previous and not request.checkpoint_id else None
         if earlier and earlier.phase in ("in_tools", "held", "stopping"):
             run = earlier
-            run.carry_on(ServerRun(run_id, run.projections, is_own=True, state_before=before))
-            run.id = run.id if command.for_tools else run_id
+            server_run = ServerRun(run_id, run.projections, is_own=True, state_before=before)
+            run.take_answer(server_run, request.settings, is_users=not command.for_tools)
         else:
             projections = self._new_projections(previous.last_states() if previous and request.input is None else None)
             server_run = ServerRun(run_id, projections, is_own=True, state_before=before)
             run = RunState([server_run], request.settings, self.stats, command.channels)
-            if earlier and not (earlier.has_readers or earlier.failure):
-                run.unread_before = [*earlier.unread_before, earlier]
+            if earlier:
+                run.inherit_readers(earlier)
             self._show(run)
         run.latest.intake.expect(request.input, command.channels)
         for interrupt in asked:
             run.projections.tools.take_answer(interrupt["value"], request.answers.get(interrupt["interrupt_id"]))
-        run.settings = request.settings
         run.note_answers(request.answers, asked, request.tags_after)
         return run
 
@@ -184,7 +186,7 @@ class ThreadState:
         run = self.describe(chain, outcome, state, self.stats)
         previous = self.current
         if previous and not outcome and (run.answered or (previous.status == "interrupted" and had_input(chain[-1]))):
-            run.displaced = previous
+            self._displaced[run] = previous
         if previous and previous.latest.id == run.latest.id:
             self.current = run  # the same turn, as the server knows it
         else:
@@ -202,7 +204,7 @@ class ThreadState:
         """A copied thread has a state, but no runs and no events."""
         outcome = outcome_of({"status": "success"}, state)
         run = self.describe([{"run_id": author_of(state) or ""}], outcome, state, self.stats)
-        run.is_copy = True
+        self.copied = run
         self._show(run)
         return run
 
@@ -210,16 +212,14 @@ class ThreadState:
         """A run from the records of its server runs. `outcome` is that of the last."""
         record = chain[-1]
         server_runs = ServerRun.recorded(chain, outcome, self._new_projections(None))
-        run = RunState(server_runs, Settings.recorded(record), stats, self.channels)
-        run.assistant_id = record.get("assistant_id")
+        run = RunState(server_runs, Settings.recorded(record), stats, self.channels, record.get("assistant_id"))
         run.note_answers(answers_of(record, state), pending_in(state or {}), question_tags_of(record, state))
         return run
 
     def settle(self, run: RunState, error: Exception | None) -> None:
-        """Once `run` has ended: if it never began, or was taken back, it has not replaced the run before it."""
-        earlier = run.displaced
+        """Note that `run` has ended. If it never began, or was rolled back, the run before it is current again."""
+        earlier = self._displaced.pop(run, None)
         outcome = run.latest.outcome
-        run.displaced = None
         if run is not self.current:
             return
         self.failure = error or self.failure

@@ -17,10 +17,10 @@ from langgraph_client._core.codec import as_dict
 from langgraph_client._core.events import Event, Lifecycle, State
 from langgraph_client._core.outcome import Outcome, author_of
 from langgraph_client._core.rest.retry import Backoff, growing, logger
-from langgraph_client._core.thread.catch_up import catch_up, has_last_state, matches_stored
+from langgraph_client._core.thread.catch_up import catch_up
 from langgraph_client._core.thread.context import Context
 from langgraph_client._core.thread.effects import Procedure, Wait, changes, sleep
-from langgraph_client._core.thread.endings import ask_outcome
+from langgraph_client._core.thread.endings import ask_outcome, has_last_state, matches_stored
 from langgraph_client._core.thread.run import RunState, ServerRun
 from langgraph_client._core.thread.server.connections import RunConnection, ThreadConnection
 from langgraph_client._core.thread.server.records import time_of
@@ -42,7 +42,7 @@ FRUITLESS_JOINS = 3  # after a run's end, before what is still missing is taken 
 
 
 def read(ctx: Context, run: RunState, server_run: ServerRun) -> Procedure[None]:
-    """By its end, `server_run` has its outcome."""
+    """Read `server_run` until it has its outcome."""
     response, connection = server_run.take_connections()
     poller = None if server_run.intake.channels >= {"values", "tools"} else ctx.host.spawn(_poll(run, server_run))
     try:
@@ -120,7 +120,7 @@ class _Reader:
             yield from ask_outcome(self._ctx.api, self._server_run, once=True)
 
     def _has_last_step(self, outcome: Outcome) -> bool:
-        """Nothing marks the end of a pause's events, and a node beside the paused one may leave no trace."""
+        """Whether a pause's events have all come. Nothing marks their end, and a node beside it may leave no trace."""
         is_asked = all(pending["interrupt_id"] in self._intake.asked for pending in outcome.interrupts)
         return is_asked and not (self._intake.is_mid_step or (outcome.interrupts and outcome.has_silent_task))
 
@@ -246,7 +246,7 @@ class _OwnStreamReader(_Reader):
         return RunConnection(self._ctx.host, call)
 
     def _read_connection(self, connection: RunConnection) -> Procedure[bool]:
-        """Says whether it was left because the run is over and it stayed open with nothing to send."""
+        """Read until the connection ends. Gives `True` if it stayed open and silent after the run's end."""
         job = connection.job
         cursor = self._cursor
         feed = self._feed
@@ -311,7 +311,7 @@ class _OwnStreamReader(_Reader):
                 self._intake.lose_events()
 
     def _has_read_all(self, *, has_news: bool) -> Procedure[bool]:
-        """When a connection has ended cleanly, which a proxy can make it do at any time."""
+        """Whether the run is over and read. A connection's clean end proves neither, since a proxy can cause it."""
         server_run = self._server_run
         yield from ask_outcome(self._ctx.api, server_run)
         outcome = server_run.outcome
@@ -334,7 +334,7 @@ class _OwnStreamReader(_Reader):
         return matches and is_idle and self._has_last_step(outcome)
 
     def _had_more_events(self, outcome: Outcome) -> Procedure[bool]:
-        """For a run that has ended, and of which the server sends nothing."""
+        """Whether events are missing from a run that has ended, when the server replays nothing of it."""
         if outcome.is_erased:
             return False
         if not self._intake.has_begun:
@@ -350,7 +350,7 @@ class _OwnStreamReader(_Reader):
         return self._retry_delay(error)
 
     def _is_only_queued(self, connection: RunConnection, error: APIError) -> Procedure[bool]:
-        """With no heartbeat, a run that no worker has picked up has nothing to show that its stream is sound."""
+        """Whether a timeout only means that no worker has picked the run up, on a server with no heartbeat."""
         if not isinstance(error, APITimeoutError) or connection.headers is None or self._cursor.seen:
             return False
         try:

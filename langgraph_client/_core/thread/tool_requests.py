@@ -31,7 +31,7 @@ def call_in(interrupt: PendingInterrupt, registered: Container[str]) -> Json | N
 
 
 def calls_of_pause(run: RunState, registered: Container[str]) -> dict[str, Json]:
-    """By interrupt id, in the order of the model's message."""
+    """The client-side calls that a pause asks for, by interrupt id, in the order of the model's message."""
     calls = {pending["interrupt_id"]: call for pending in run.pending if (call := call_in(pending, registered))}
     if len(calls) < 2:
         return calls

@@ -98,7 +98,7 @@ class ClientTools:
         return self._claim
 
     def release(self) -> None:
-        """Unless calls that were started early still await their pause."""
+        """Give up the claim, unless calls that were started early still await their pause."""
         if self._claim and not (self._early or self._is_noting):
             self._claim.release()
             self._claim = None

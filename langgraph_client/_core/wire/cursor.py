@@ -133,7 +133,7 @@ class FrameCursor:
         self._silence.resume(server_age)
 
     def admit(self, frames: list[Frame]) -> list[Frame]:
-        """Those of `frames` that are new. No frames are a sign of life."""
+        """The frames that are new. An empty list of frames is a sign of life."""
         self.landing = None
         new = []
         taken = self.taken

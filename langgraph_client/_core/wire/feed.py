@@ -16,7 +16,7 @@ FROM_THE_START = "0"
 
 
 class FrameFeed:
-    """It tells the intake of a gap wherever a join does not take up where the reading left off.
+    """Feeds frames to the intake, and reports a gap wherever a join does not take up where the reading left off.
 
     Attributes:
         failure: An `error` frame with no id. Only the run's record can tell whether the run failed, or the reading.

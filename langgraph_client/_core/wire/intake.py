@@ -29,7 +29,7 @@ from langgraph_client._core.wire.protocol.handover import Handover
 
 
 class Intake:
-    """After a gap it holds events back, until a catch-up has filled the gap and calls `resume`.
+    """After a gap, the intake holds events back until a catch-up has filled the gap and calls `resume`.
 
     Attributes:
         channels: Those that the stream carries.
@@ -145,7 +145,7 @@ class Intake:
         self.projections.take_state(State(UNSTAMPED, 0, namespace, state), may_list=may_list, is_live=False)
 
     def _has_own_ending(self, state: Any) -> bool | None:
-        """For the first state that comes. `None` if only the run's checkpoints can tell."""
+        """Whether the first state that came ends with the run's own message. `None` if only checkpoints can tell."""
         last = (conversation_in(state, self.projections.messages_key) or [None])[-1]
         if kind_of(last) not in ("ai", "tool"):
             return False

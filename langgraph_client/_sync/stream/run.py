@@ -142,7 +142,7 @@ class SyncRun(RunView):
         return self._id if key in self else default
 
     def keys(self) -> list[str]:
-        """So that `dict(run)` is `{"run_id": run.id}`."""
+        """This makes `dict(run)` give `{"run_id": run.id}`."""
         return ["run_id"]
 
     __iter__ = None  # `__getitem__` does not make it a sequence
@@ -167,7 +167,7 @@ class SyncRunCommands:
 
     @property
     def id(self) -> str | None:
-        """That of the current run."""
+        """The id of the current run."""
         run = self._session.thread.current
         return (run and run.id) or None
 

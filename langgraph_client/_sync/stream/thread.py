@@ -71,7 +71,7 @@ class ThreadStream(RunView):
 
     @property
     def stats(self) -> Stats:
-        """Those of the current run, or of a later command that started none."""
+        """The stats of the current run, or of a later command that started none."""
         return self._session.thread.stats
 
     @property
@@ -181,7 +181,7 @@ class ThreadStream(RunView):
         return all_of(Chain([*bodies, last])) if earlier else last
 
     def _with_unread(self, select: Callable[[SyncRun], Selection[T]]) -> Selection[T]:
-        """So that answering one pause bit by bit, and then reading the thread, misses nothing."""
+        """Put unread earlier answers first, so that a reader misses nothing when a pause is answered in parts."""
         run, _ = self._bind()
         selections = [select(SyncRun(self._session, each, each.id)) for each in (*run.unread_before, run)]
         return all_of(Chain(selections)) if run.unread_before else selections[0]

@@ -196,7 +196,7 @@ class View:
         raise NotImplementedError
 
     def _place(self) -> tuple[RunState, Scope] | None:
-        """What it shows at this moment, without waiting for a command."""
+        """The run and scope that the view shows at this moment, without waiting for a command."""
         raise NotImplementedError
 
     @property

@@ -67,11 +67,11 @@ class ThreadApi:
         return Call(method, self._path + route(*path), **details)
 
     def request(self, method: str, *path: str) -> httpx.Request:
-        """For an error that no response gave."""
+        """A request to attach to an error that no response gave."""
         return self._host.request(self.to(method, *path))
 
     def call(self, call: Call, *, retries_500: bool = True) -> Procedure[Any]:
-        """With retries. A 500 can also be a server's answer to what it cannot do, and then a caller has another way."""
+        """Send, with retries. A 500 can also mean "unsupported", so a caller that has another way turns those off."""
         backoff = Backoff(self._host.retry, f"{call.method} {call.path}")
         began = self._host.now()
         while True:
@@ -84,7 +84,7 @@ class ThreadApi:
             yield sleep(delay)
 
     def get(self, call: Call, *, retries_500: bool = True) -> Procedure[Json | None]:
-        """`None` for a 404."""
+        """A JSON object, or `None` for a 404."""
         try:
             return as_dict((yield from self.call(call, retries_500=retries_500)))
         except NotFoundError:
@@ -148,7 +148,7 @@ class ThreadApi:
         return self.call(Call("POST", "/threads", {"thread_id": self.thread_id, "if_exists": "do_nothing"}))
 
     def state(self) -> Procedure[Json | None]:
-        """`None` if there is no such thread. Empty if its last step left writes that the server cannot apply."""
+        """The thread's state, or `None` with no thread. It is empty if the server cannot apply the last writes."""
         try:
             state = yield from self.get(self.to("GET", "state", params={"subgraphs": True}), retries_500=False)
         except (BadRequestError, UnprocessableEntityError):
@@ -161,7 +161,7 @@ class ThreadApi:
         return (yield from self._state_despite_500())
 
     def checkpoint(self, namespace: Namespace, checkpoint_id: str) -> Procedure[Json | None]:
-        """`None` if the thread has no such checkpoint, for which the server makes up an empty state."""
+        """One checkpoint, or `None` if the thread lacks it. The server then makes up an empty state."""
         address = {"checkpoint": {"checkpoint_ns": "|".join(namespace), "checkpoint_id": checkpoint_id}}
         call = (
             self.to("POST", "state", "checkpoint", json=address)
@@ -200,7 +200,7 @@ class ThreadApi:
         return next((found for found in page if metadata.items() <= as_dict(found.get("metadata")).items()), None)
 
     def output_keys(self, run_id: str) -> Procedure[frozenset[str] | None]:
-        """Those of the output schema of a run's graph. `None` if the server does not say."""
+        """The keys of the output schema of a run's graph, or `None` if the server does not say."""
         yield from self._traits.load_info()
         if self._traits.is_javascript:  # it would run the TypeScript compiler, which can take minutes
             return None

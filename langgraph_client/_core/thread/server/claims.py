@@ -61,7 +61,7 @@ class Claim:
         return self.status != "waiting" or self.job.is_done
 
     def settled(self) -> Procedure[bool]:
-        """Says whether it is held."""
+        """Wait until the claim is held or turns out to be unavailable. Says whether it is held."""
         yield Wait(lambda: self.is_settled)
         if error := self.error or self.job.error:
             raise error
@@ -156,7 +156,7 @@ class Claim:
             yield Call("PATCH", route("threads", claim_id), {"metadata": {CLAIM_KEY: mark}})
 
     def _delete(self, claim_ids: list[str]) -> Procedure[None]:
-        """Each is read first: after a lost reply or a lapsed lease, its id may be someone else's claim."""
+        """Delete claims that are still ours. After a lost reply or a lapsed lease, an id may be someone else's."""
         deadline = self._claims.host.now() + CLAIM_CLEAN_UP
         for delay in growing(CLAIM_POLL[0], CLAIM_RENEWAL):
             try:
@@ -183,7 +183,7 @@ class Claim:
 
 
 class Claims:
-    """Those of one thread stream."""
+    """The claims of one thread stream."""
 
     def __init__(self, host: Host, api: ThreadApi) -> None:
         self.host = host
@@ -206,7 +206,7 @@ class Claims:
             claim.release()
 
     def require_delete_right(self) -> Procedure[None]:
-        """Without it, a claim would stay in the user's list of threads. Auth answers before the thread is looked up."""
+        """Delete a thread that does not exist, to test the right. Without it, a claim would stay in the user's list."""
         if not self._may_delete:
             with suppress(NotFoundError):
                 yield from self.api.call(Call("DELETE", route("threads", str(uuid4()))))

@@ -25,7 +25,7 @@ from langgraph_client.errors import (
 
 
 class RunConnection:
-    """To one run's own stream. Its frames wait in `backlog` until a reader is attached.
+    """A connection to one run's own stream. Its frames wait in `backlog` until a reader is attached.
 
     Attributes:
         reads: How often bytes have come, even if only a heartbeat or part of a frame.
@@ -68,7 +68,7 @@ class RunConnection:
 
 
 class ThreadConnection:
-    """To a thread's events, through the transport. `call` names it in errors."""
+    """A connection to a thread's events, through the transport. `call` names it in errors."""
 
     def __init__(self, host: Host, demux: Demux, call: Call, idle_timeout: float | None) -> None:
         self.demux = demux
@@ -143,7 +143,7 @@ class Subscription:
 
     @property
     def live_connection(self) -> ThreadConnection | None:
-        """One that will carry all of a run that starts now."""
+        """The connection, if it will carry all of a run that starts now."""
         connection = self.connection
         if connection and not self.is_wanted:  # the server has just turned out to have no such runs
             connection.drop()

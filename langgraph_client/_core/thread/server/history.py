@@ -47,7 +47,7 @@ class Walk(Struct):
 
 
 class RunHistory:
-    """Of one graph in a run. `keep` turns a checkpoint's values into what readers are to see."""
+    """The checkpoints of one graph in a run. `keep` turns a checkpoint's values into what readers are to see."""
 
     def __init__(self, api: ThreadApi, run_id: str, namespace: Namespace, keep: Callable[[Any], Snapshot]) -> None:
         self._api = api
@@ -116,7 +116,7 @@ class RunHistory:
         return step.metadata.get("run_id") == self._run_id
 
     def _parent_of(self, step: Step, page: list[Json]) -> Procedure[Json | None]:
-        """Takes it off `page`. A page can have the checkpoints of other branches instead."""
+        """The checkpoint before `step`, from `page` if it is there. A page can have other branches' checkpoints."""
         while page:
             if _id_of(checkpoint := page.pop(0)) == step.parent_id:
                 return checkpoint

@@ -52,12 +52,12 @@ def time_of(record: Json, field: str) -> float:
 
 
 def is_oldest_first(page: list[Json]) -> bool:
-    """As the JavaScript server lists them."""
+    """Whether a page of runs is in the JavaScript server's order."""
     return any(time_of(one, "created_at") < time_of(next_, "created_at") for one, next_ in pairwise(page))
 
 
 def is_delayed(record: Json) -> bool:
-    """Nothing has happened to it since it fell due, if it has. That holds for good if it was cancelled before."""
+    """Whether a run has not been touched since it fell due. A run that was cancelled before then stays delayed."""
     margin = 0 if record.get("status") == "interrupted" else DELAYED
     return time_of(record, "created_at") - time_of(record, "updated_at") > margin and "updated_at" in record
 

@@ -30,7 +30,7 @@ _MODES_ALWAYS = ["updates", "custom"]  # interrupts come as updates
 
 
 def stream_modes(channels: frozenset[str]) -> list[str]:
-    """Those that a run needs for `channels` to be read."""
+    """The stream modes that a run needs for `channels` to be read."""
     modes = [mode for channel, needed in _MODES.items() if channel in channels for mode in needed]
     return [*_MODES_ALWAYS, *dict.fromkeys(modes)]
 
@@ -64,7 +64,7 @@ class RunRequest(Struct):
 
     @property
     def token(self) -> str:
-        """What its run is found by, when the reply is lost."""
+        """The mark by which the request's run is found, when the reply is lost."""
         return self.id if self.key is None else f"key:{self.key}"
 
     @property

@@ -48,7 +48,7 @@ class Settings(Struct, frozen=True):
 
     @classmethod
     def recorded(cls, record: Json) -> Settings:
-        """Those of a run that someone else started."""
+        """The settings of a run that someone else started."""
         kwargs = as_dict(record.get("kwargs"))
         config = as_dict(kwargs.get("config"))
         context = _users_own(kwargs.get("context"), {"thread_id"})
@@ -57,7 +57,7 @@ class Settings(Struct, frozen=True):
         return cls(options, configurable, context, _users_own(record.get("metadata"), _SERVER_KEYS), _unusual(kwargs))
 
     def carried(self) -> Settings:
-        """For the run that continues this one, which must not fork again."""
+        """The settings for the run that continues this one, which must not fork again."""
         return replace(
             self, configurable=_without(self.configurable, _FORK_KEYS), context=_without(self.context, _FORK_KEYS)
         )
@@ -73,7 +73,7 @@ class Settings(Struct, frozen=True):
         )
 
     def fields(self, flags: Json) -> Json:
-        """For a request. `flags` go to `configurable`, which the server refuses beside `context`, and copies it to."""
+        """A request's fields. The server refuses `configurable` beside `context`, so `flags` go to the one in use."""
         config = dict(self.config)
         fields: Json = {}
         if self.context and not self.configurable:

@@ -39,7 +39,7 @@ class ServerTraits:
 
     @property
     def may_ignore_reject(self) -> bool:
-        """Before any record has shown it, only a server that says which LangGraph it runs is trusted."""
+        """Until a run's record shows it, only a server that names its LangGraph version is trusted to reject."""
         if self.keeps_run_options is not None:
             return not self.keeps_run_options
         return bool(self._info) and not any(key.startswith("langgraph_") for key in as_dict(self._info))

@@ -21,7 +21,7 @@ _STOP_FIELDS = ("finish_reason", "stop_reason", "finishReason", "stopReason", "d
 
 
 def is_js_chunk(message: Json, metadata: Json) -> bool:
-    """It has the type of a whole message. One that a node returns keeps a chunk's fields, but is no model's."""
+    """A JavaScript chunk has a whole message's type. A node's message may have a chunk's fields, but no model."""
     return message.get("type") == "ai" and "tool_call_chunks" in message and "ls_model_type" in metadata
 
 
@@ -88,7 +88,7 @@ class JsChunks:
         return self._end(calls, writes, has_failed)
 
     def end_step(self, namespace: Namespace, state: Any) -> _Events:
-        """For a run whose creator did not ask for `tasks`."""
+        """End a step's messages, in a run whose creator did not ask for `tasks`."""
         return self._end([call for call in self._calls.values() if call.namespace == namespace], state, False)
 
     def end_run(self) -> _Events:

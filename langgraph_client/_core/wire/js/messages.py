@@ -69,7 +69,7 @@ class JsMessages:
         yield from self._finish_waiting(task_id, writes)
 
     def _is_news(self, step: Json) -> bool:
-        """What repeats an earlier message in one piece may be a node wrapping it anew."""
+        """A piece that repeats a whole earlier message may be a node wrapping that message anew."""
         piece = as_dict(step.get("delta") or (step["event"] == "content-block-start" and step["content"]))
         text = piece.get("text") or piece.get("reasoning")
         return hash(str(text)) not in self._said if text else bool(piece.get("args"))
@@ -113,6 +113,6 @@ class JsMessages:
 
 
 def _standard(block: Json) -> Json:
-    """Empty for a provider's own copy of a tool call."""
+    """A block in LangChain's standard form. It is empty for a provider's own copy of a tool call."""
     blocks = [block] if block.get("type") in _CALLS else content_blocks({"content": [block]})
     return {name: value for standard in blocks for name, value in standard.items() if name != "index"}

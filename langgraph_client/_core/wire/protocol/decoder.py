@@ -49,13 +49,13 @@ _decode_token = msgspec.json.Decoder(_Token).decode
 
 
 class ProtocolDecoder:
-    """For one run, since the states that it has seen are kept for later ones to share."""
+    """Decodes one run. It keeps the states that it has seen, so that later ones can share their items."""
 
     def __init__(self) -> None:
         self._parser = SnapshotParser(envelopes=2)  # the event, and its `params`
 
     def decode(self, text: bytes | str) -> Event | None:
-        """`None` for what is no event, such as the reply to a subscription."""
+        """Gives `None` for a text that is no event, such as the reply to a subscription."""
         return token_in(text) or self._decode_other(text)
 
     def _decode_other(self, text: bytes | str) -> Event | None:

@@ -58,7 +58,7 @@ class Demux:
         self._room = room
 
     def buffered(self, run_id: str) -> list[Event] | None:
-        """What has come of a run. `None` if some of it has been dropped."""
+        """The events that have come of a run, or `None` if some were dropped."""
         buffer = self._buffer
         if buffer and buffer.run_id == run_id:
             return buffer.events if buffer.room >= 0 else None

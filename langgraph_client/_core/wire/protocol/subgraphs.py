@@ -54,7 +54,7 @@ class SubgraphTracker:
             self._failures[event.call_id] = event.reason
 
     def _start(self, namespace: Namespace) -> Lifecycle:
-        """Of several calls, the one that spawned it has its first message as an argument."""
+        """A subgraph's start. Of several running calls, its own has the subgraph's first message as an argument."""
         node, _, task_id = namespace[-1].partition(":")
         calls = [call for call in self._calls.values() if call.namespace in (namespace[:-1], namespace)]
         prompts = [message.get("content") for _, _, message in messages_in(self._states[namespace])]

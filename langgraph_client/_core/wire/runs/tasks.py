@@ -42,7 +42,7 @@ class TaskDecoder:
         return self._start(namespace, task_id, task) if "input" in task else self._end(namespace, task_id, task)
 
     def start_call(self, namespace: Namespace, task_id: str | None, call: Json) -> _Events:
-        """Once, though both its task and the server's `tools` frames may tell of it."""
+        """Start a call once, though both its task and the server's `tools` frames may tell of it."""
         call_id = str(call.get("id"))
         if (namespace, call_id) not in self._calls:
             self._calls.add((namespace, call_id))
