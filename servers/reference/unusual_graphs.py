@@ -140,7 +140,7 @@ nested_client_tools = create_agent(
 )
 subagent_approve = create_agent(Caller(calls=[("ask_confirmer", {})]), [ask_confirmer])
 tool_command = create_agent(Caller(calls=[("command", {})]), [command])
-rewritten_call = create_agent(Caller(calls=[("read_local", {"path": "a"})], delay=0.5), [read_elsewhere])
+rewritten_call = create_agent(Caller(calls=[("read_local", {"path": "a"})], delay=1.0), [read_elsewhere])
 reviewed = create_agent(
     Caller(calls=[("add", {"a": 1, "b": 2})]), [add], middleware=[HumanInTheLoopMiddleware({"add": True})]
 )

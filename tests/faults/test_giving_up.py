@@ -61,7 +61,7 @@ async def test_a_network_that_stays_bad_is_given_up(network, fake_url, how):
     net = network(fake_url, retry=IMPATIENT, timeout=0.3)
     async with net.stream("chat", idle_timeout=0.3) as thread:
         # Once a run has ended, what its stream cannot bring is taken from the stored state.
-        run = await thread.run.start(input=hi(tokens=80 if "past" in how else 10, delay=0.05))
+        run = await thread.run.start(input=hi(tokens=10 if how in ("down", "silent") else 80, delay=0.05))
         await first(run.messages)
         if how == "down":
             net.go_down()

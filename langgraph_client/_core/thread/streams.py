@@ -180,9 +180,11 @@ class _ThreadReader(_Reader):
             is_last = "values" not in intake.channels or has_last_state(self._ctx, self._run, server_run)
             return is_passed() or (is_last and self._has_last_step(outcome))
 
+        # A run that completed is sure to say so. Any other may have sent all that it ever will.
+        patience = HEARTBEAT if outcome.status == "completed" else QUIET
         count = -1
         while count != (count := len(events)) and not (connection.error or has_ended()):
-            yield from self._wait(lambda: connection.error or has_ended(), QUIET)
+            yield from self._wait(lambda: connection.error or has_ended(), patience)
         return bool(has_ended())
 
 
