@@ -54,8 +54,10 @@ async def read_error_body(response: httpx.Response) -> bytes | None:
 
 
 async def close_response(response: httpx.Response, release: Release) -> None:
-    release()
-    await response.aclose()
+    try:
+        await response.aclose()
+    finally:
+        release()  # only now is its connection free for the next request
     response.stream = httpx.ByteStream(b"")  # httpx's points back, which would keep the body until a collection
 
 

@@ -124,7 +124,7 @@ class Http:
         self, request: httpx.Request, on_response: Callable[[httpx.Response], None] | None = None
     ) -> Any:
         """The JSON answer. `on_response` sees a successful response before its body is read."""
-        response, release = await self._open(request)
+        response, release = await self.open(request)
         try:
             if on_response:
                 on_response(response)
@@ -139,7 +139,7 @@ class Http:
             {"accept": "text/event-stream", "accept-encoding": "identity", "cache-control": "no-store"}
         )
         request.extensions.update(events=True, timeout={**request.extensions["timeout"], "read": idle_timeout})
-        response, release = await self._open(request)
+        response, release = await self.open(request)
         stream = EventStream(response, release, max_bytes)
         if "text/event-stream" not in response.headers.get("content-type", "").lower():
             await stream.aclose()
@@ -188,15 +188,6 @@ class Http:
         if not self._ancestors:
             await self._connections.aclose()
 
-    async def send(self, request: httpx.Request, auth: httpx.Auth | None) -> httpx.Response:
-        """A whole response of any status, for the steps of an auth flow."""
-        response, release = await self._send(request, auth)
-        try:
-            await read_body(response)
-            return response
-        finally:
-            await close_response(response, release)
-
     def _sender(self, call_headers: Mapping[str, str]) -> Sender:
         options = self.options
         users_client = self.server.users_client
@@ -222,9 +213,10 @@ class Http:
                 del builder.headers[name]
         return builder
 
-    async def _open(self, request: httpx.Request) -> tuple[httpx.Response, Release]:
-        response, release = await self._send(request, sender_of(request).auth)
-        if response.is_success:
+    async def open(self, request: httpx.Request) -> tuple[httpx.Response, Release]:
+        """Send `request` once, and give a successful response with its body unread. The caller closes it."""
+        response, release = await self._send(request)
+        if response.is_success or (response.status_code == 101 and request.extensions.get("upgrade")):
             return response, release
         try:
             content = await read_error_body(response)
@@ -232,22 +224,23 @@ class Http:
             await close_response(response, release)
         raise status_error(response, content, request)
 
-    async def _send(self, request: httpx.Request, auth: httpx.Auth | None) -> tuple[httpx.Response, Release]:
+    async def _send(self, request: httpx.Request) -> tuple[httpx.Response, Release]:
         try:
-            response, release = await self._send_in_turn(request, auth)
+            response, release = await self._send_in_turn(request)
         except (httpx.InvalidURL, httpx.LocalProtocolError):  # its text may quote a credential
             raise InvalidInputError(f"{describe(request)} has an illegal URL or header.") from None
         except NETWORK_ERRORS as error:
             raise connection_error(error, request) from error
-        self.server.has_answered = True
+        self.server.note_answer(response)
         if "set-cookie" in response.headers and (jar := sender_of(request).cookies) is not None:
             jar.extract_cookies(response)
         if self.server.users_client:  # our own transports have done it
             bound(response, request, self.server.max_reply_bytes)
         return response, release
 
-    async def _send_in_turn(self, request: httpx.Request, auth: httpx.Auth | None) -> tuple[httpx.Response, Release]:
+    async def _send_in_turn(self, request: httpx.Request) -> tuple[httpx.Response, Release]:
         excused, connect = 0, self.options.timeout.connect
+        is_ours = not self.server.users_client
         while True:
             await wait_for_turn()
             self._require_usable()
@@ -255,7 +248,7 @@ class Http:
             began = time.monotonic()
             with watching_lag() as lag:
                 try:
-                    return await send(client, request, auth), release
+                    return await send(client, request, sender_of(request).auth, is_ours=is_ours), release
                 except BaseException as error:
                     release()
                     was_busy = lag() > (time.monotonic() - began) / 2
@@ -270,6 +263,8 @@ class Http:
     def _require_usable(self) -> None:
         if self.closed or (self.server.users_client and self.server.users_client.is_closed):
             raise StreamClosedError("The client is closed.")
+        if self.server.users_client:
+            self.server.require_users_client_at_home()
         if self.server.is_this_process:
             require_free_server()
 

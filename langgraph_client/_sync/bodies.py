@@ -55,8 +55,10 @@ def read_error_body(response: httpx.Response) -> bytes | None:
 
 
 def close_response(response: httpx.Response, release: Release) -> None:
-    release()
-    response.close()
+    try:
+        response.close()
+    finally:
+        release()  # only now is its connection free for the next request
     response.stream = httpx.ByteStream(b"")  # httpx's points back, which would keep the body until a collection
 
 

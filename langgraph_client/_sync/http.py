@@ -123,7 +123,7 @@ class Http:
 
     def call_once(self, request: httpx.Request, on_response: Callable[[httpx.Response], None] | None = None) -> Any:
         """The JSON answer. `on_response` sees a successful response before its body is read."""
-        response, release = self._open(request)
+        response, release = self.open(request)
         try:
             if on_response:
                 on_response(response)
@@ -138,7 +138,7 @@ class Http:
             {"accept": "text/event-stream", "accept-encoding": "identity", "cache-control": "no-store"}
         )
         request.extensions.update(events=True, timeout={**request.extensions["timeout"], "read": idle_timeout})
-        response, release = self._open(request)
+        response, release = self.open(request)
         stream = EventStream(response, release, max_bytes)
         if "text/event-stream" not in response.headers.get("content-type", "").lower():
             stream.close()
@@ -187,15 +187,6 @@ class Http:
         if not self._ancestors:
             self._connections.close()
 
-    def send(self, request: httpx.Request, auth: httpx.Auth | None) -> httpx.Response:
-        """A whole response of any status, for the steps of an auth flow."""
-        response, release = self._send(request, auth)
-        try:
-            read_body(response)
-            return response
-        finally:
-            close_response(response, release)
-
     def _sender(self, call_headers: Mapping[str, str]) -> Sender:
         options = self.options
         users_client = self.server.users_client
@@ -221,9 +212,10 @@ class Http:
                 del builder.headers[name]
         return builder
 
-    def _open(self, request: httpx.Request) -> tuple[httpx.Response, Release]:
-        response, release = self._send(request, sender_of(request).auth)
-        if response.is_success:
+    def open(self, request: httpx.Request) -> tuple[httpx.Response, Release]:
+        """Send `request` once, and give a successful response with its body unread. The caller closes it."""
+        response, release = self._send(request)
+        if response.is_success or (response.status_code == 101 and request.extensions.get("upgrade")):
             return response, release
         try:
             content = read_error_body(response)
@@ -231,22 +223,23 @@ class Http:
             close_response(response, release)
         raise status_error(response, content, request)
 
-    def _send(self, request: httpx.Request, auth: httpx.Auth | None) -> tuple[httpx.Response, Release]:
+    def _send(self, request: httpx.Request) -> tuple[httpx.Response, Release]:
         try:
-            response, release = self._send_in_turn(request, auth)
+            response, release = self._send_in_turn(request)
         except (httpx.InvalidURL, httpx.LocalProtocolError):  # its text may quote a credential
             raise InvalidInputError(f"{describe(request)} has an illegal URL or header.") from None
         except NETWORK_ERRORS as error:
             raise connection_error(error, request) from error
-        self.server.has_answered = True
+        self.server.note_answer(response)
         if "set-cookie" in response.headers and (jar := sender_of(request).cookies) is not None:
             jar.extract_cookies(response)
         if self.server.users_client:  # our own transports have done it
             bound(response, request, self.server.max_reply_bytes)
         return response, release
 
-    def _send_in_turn(self, request: httpx.Request, auth: httpx.Auth | None) -> tuple[httpx.Response, Release]:
+    def _send_in_turn(self, request: httpx.Request) -> tuple[httpx.Response, Release]:
         excused, connect = 0, self.options.timeout.connect
+        is_ours = not self.server.users_client
         while True:
             wait_for_turn()
             self._require_usable()
@@ -254,7 +247,7 @@ class Http:
             began = time.monotonic()
             with watching_lag() as lag:
                 try:
-                    return send(client, request, auth), release
+                    return send(client, request, sender_of(request).auth, is_ours=is_ours), release
                 except BaseException as error:
                     release()
                     was_busy = lag() > (time.monotonic() - began) / 2
@@ -269,6 +262,8 @@ class Http:
     def _require_usable(self) -> None:
         if self.closed or (self.server.users_client and self.server.users_client.is_closed):
             raise StreamClosedError("The client is closed.")
+        if self.server.users_client:
+            self.server.require_users_client_at_home()
         if self.server.is_this_process:
             require_free_server()
 

@@ -10,13 +10,13 @@ from typing import Protocol
 
 import httpx
 
-from langgraph_client._core.rest.internals import forget_connections
-from langgraph_client._core.rest.pool_shapes import FOR_ALL, FOR_REQUESTS, FOR_STREAMS
+from langgraph_client._core.rest.pool_shapes import Shape
 from langgraph_client._core.rest.proxies import Proxies
 from langgraph_client._sync.bodies import bound
 from langgraph_client._sync.native.concurrency import Monitor
 from langgraph_client._sync.native.in_process import InProcessTransport
-from langgraph_client._sync.native.network import can_pool_many, new_transport
+from langgraph_client._sync.native.local import current_loop
+from langgraph_client._sync.native.network import new_transport, pool_shape
 from langgraph_client._sync.pools import Pools
 from langgraph_client.errors import InvalidInputError
 
@@ -31,14 +31,34 @@ class Server:
         self.users_client = users_client
         self.max_reply_bytes = max_reply_bytes
         self.is_this_process = is_this_process
-        self.has_answered, self.home_process = False, os.getpid()
+        self.has_answered = False
+        self._home_process = os.getpid()
+        self._home_loop: object = None  # the one in which `users_client` has connected
         self.proxies = Proxies()
         self.proxy = self.proxies.for_url(self.url)
         self._tls: dict[str, ssl.SSLContext] = {}
         if not users_client:
             self.transport_to(self.url, httpx.Limits())  # imports the HTTP stack, too slow to leave to a request
 
-    def tls_for(self, url: httpx.URL) -> ssl.SSLContext:
+    def note_answer(self, response: httpx.Response) -> None:
+        self.has_answered = True
+        if self.users_client and "network_stream" in response.extensions:  # a mock has no connections
+            self._home_loop = self._home_loop or current_loop()
+
+    def require_users_client_at_home(self) -> None:
+        """httpx cannot be told to drop connections. A child that used its parent's would read its parent's replies."""
+        if self._home_process != os.getpid():
+            raise InvalidInputError(
+                "This client's http_client was made before a fork, and may hold the parent's connections. "
+                "Make both clients in each process, or leave http_client out."
+            )
+        if self._home_loop not in (None, current_loop()):
+            raise InvalidInputError(
+                "This client's http_client has connections of another event loop. "
+                "Make both clients in each loop, or leave http_client out."
+            )
+
+    def _tls_for(self, url: httpx.URL) -> ssl.SSLContext:
         """Loading the certificates takes longer than a local run does, so plain HTTP gets a context with none."""
         if url.scheme not in self._tls:
             is_secure = url.scheme == "https"
@@ -48,7 +68,7 @@ class Server:
     def transport_to(self, url: httpx.URL, limits: httpx.Limits) -> httpx.BaseTransport:
         if self.is_this_process and url.netloc == self.url.netloc:
             return InProcessTransport()
-        tls, proxy = self.tls_for(url), self.proxies.for_url(url)
+        tls, proxy = self._tls_for(url), self.proxies.for_url(url)
         try:
             return new_transport(tls, limits, proxy)
         except (ValueError, httpx.InvalidURL):  # its text may have the proxy's password
@@ -87,18 +107,15 @@ class Connections:
     """
 
     def __init__(self, server: Server) -> None:
-        self._proxy = server.proxy
-        self._pools = {shape: Pools(shape, partial(_Router, server)) for shape in (FOR_ALL, FOR_REQUESTS, FOR_STREAMS)}
+        self._server = server
+        self._pools: dict[Shape, Pools] = {}
         self.streams: dict[Stream, object] = {}
         self.closing = Monitor()
-        if server.users_client and (server.has_answered or server.home_process != os.getpid()):
-            forget_connections(server.users_client)  # they are another loop's, or the parent's
 
     def pools_for(self, request: httpx.Request) -> Pools:
-        if can_pool_many(self._proxy):
-            return self._pools[FOR_ALL]
-        return self._pools[FOR_STREAMS if request.extensions.get("events") else FOR_REQUESTS]
+        shape = pool_shape(request, self._server.proxy)
+        return self._pools.get(shape) or self._pools.setdefault(shape, Pools(shape, partial(_Router, self._server)))
 
     def close(self) -> None:
-        for pools in self._pools.values():
+        for pools in list(self._pools.values()):
             pools.close()

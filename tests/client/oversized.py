@@ -35,7 +35,6 @@ BODIES = {
     "until close": lambda: ("connection: close", itertools.repeat(b" " * MB)),
     "empty data lines": lambda: ("connection: close", [b"data:\n" * 3_000_000 + b"\n"]),
     "gzip": lambda: compressed("gzip", gzipped(b" ")),
-    "small gzip": lambda: compressed("gzip", gzipped(b" ", 900)),  # within what websockets reads
     "gzip of blank lines": lambda: compressed("gzip", gzipped(b"\n")),
     "gzip twice": lambda: compressed("gzip, gzip", gzip.compress(gzipped(b" "))),
     "zstd": lambda: compressed("zstd", zstandard.compress(b" " * (8 * MB)) * 256),

@@ -32,8 +32,7 @@ REFUSALS = {
     **{("sse", 200, body): PROTOCOL for body in ("gzip twice", "zstd")},
     **{("sse start", 200, body): LIMIT for body in ("chunked", "empty data lines", "gzip of blank lines")},
     ("sse", 503, "chunked"): STATUS,
-    **{("websocket", 503, body): LIMIT for body in ("declared", "chunked", "until close")},
-    ("websocket", 503, "small gzip"): STATUS,
+    **{("websocket", 503, body): STATUS for body in ("declared", "chunked", "until close", "gzip")},
     **{("websocket", 403, body): "PermissionDeniedError" for body in ("gzip twice", "zstd")},
 }
 

@@ -236,7 +236,7 @@ async def test_a_request_is_not_resent_when_a_kept_connection_breaks(connect, se
 
 
 @pytest.mark.parametrize("ending", [b"", b"not a chunk\r\n"], ids=["cut off", "malformed"])
-async def test_a_slow_reader_gets_what_came_before_a_failure(connect, serve, ending):
+async def test_a_slow_reader_gets_what_came_before_a_failure_or_is_told_of_the_gap(connect, serve, install, ending):
     server = await serve(CHUNKED + chunk(b"event: a\ndata: 1\n\n"), answer())
     client = connect(server.url, retry=ONCE)
     parts = aiter(client.http.stream("/custom", "POST"))
@@ -244,9 +244,29 @@ async def test_a_slow_reader_gets_what_came_before_a_failure(connect, serve, end
     server.writers[0].write(chunk(b"event: a\ndata: 2\n\n") + ending)
     server.writers[0].close()
     await client.threads.get("t")  # by its end, the client's loop has seen the close
-    assert (await anext(parts)).data == 2
+    if install == "async":  # aiohttp drops what it holds when a connection fails
+        assert (await anext(parts)).data == 2
     with pytest.raises(errors.StreamGapError):
-        await anext(parts)
+        async for part in parts:
+            assert (install, part.data) == ("fast", 2)
+
+
+async def test_a_slow_reader_of_a_resumable_stream_loses_nothing_to_a_failure(connect, serve):
+    first, second = (chunk(b"event: a\ndata: %d\nid: 1800000000000-%d\n\n" % (n, n)) for n in (1, 2))
+
+    async def step(writer):
+        is_stream = "/stream" in server.requests[-1]
+        replay = CHUNKED + first + second + chunk(b"event: end\ndata: 3\n\n") + chunk(b"")
+        writer.write(replay if is_stream else answer(b'{"status":"running"}'))
+
+    server = await serve(CHUNKED + first, *[step] * 9)
+    client = connect(server.url)
+    parts = aiter(client.runs.join_stream("t", "r"))
+    assert (await anext(parts)).data == 1
+    server.writers[0].write(second)
+    server.writers[0].close()
+    await client.threads.get("t")
+    assert [part.data async for part in parts] == [2, 3]
 
 
 async def test_a_malformed_chunk_ends_a_waiting_read(connect, serve):

@@ -1,15 +1,17 @@
 """What a client meets in a user's program: settings from files, proxies, and other releases of its libraries."""
 
+import math
+import ssl
+
 import httpx
 import httpx2
 import pytest
+import trustme
 
 from langgraph_client import RetryPolicy, errors
-from langgraph_client._core.rest import internals
 from langgraph_client._core.rest.proxies import Proxies
 from tests.support.programs import python
 from tests.support.proxy import Proxy
-from tests.support.raw_server import answer
 from tests.support.reading import hi, tokens, words
 
 URL = "http://mock.invalid"
@@ -74,8 +76,10 @@ def test_the_proxy_variables_mean_what_they_do_to_httpx(monkeypatch, exceptions)
     monkeypatch.setenv("NO_PROXY", exceptions)
     hosts = ["example.invalid", "a.example.invalid", "example.invalid:81", "127.0.0.1:81", "[::1]:81"]
     urls = [httpx.URL(f"{scheme}://{host}") for scheme in ("http", "https") for host in hosts]
+    proxies = {1: "http://plain.invalid:1", 2: "http://user:password@all.invalid:2"}
     with httpx.Client(verify=False) as client:
-        expected = [internals.tls_and_proxy_of(client, url)[1] for url in urls]
+        pools = [client._transport_for_url(url)._pool for url in urls]  # httpx has no public way to tell
+    expected = [proxies[pool._proxy_url.port] if hasattr(pool, "_proxy_url") else None for pool in pools]
     assert [Proxies().for_url(url) for url in urls] == expected
 
 
@@ -111,25 +115,59 @@ async def test_a_proxy_that_drops_the_upgrade_is_pointed_at(connect, real_url):
 
 
 @once_per_flavour
-async def test_a_proxy_that_refuses_the_tunnel_is_pointed_at_and_not_asked_again(connect, serve, monkeypatch):
-    proxy = await serve(*[answer(b"", status=403)] * 2)  # `/info` may be asked for meanwhile
-    monkeypatch.setenv("HTTP_PROXY", proxy.url)
-    with pytest.raises(errors.APIConnectionError, match=r"403.*proxy may not be forwarding WebSockets") as raised:
-        await chat(connect(URL, retry=RetryPolicy()))
-    assert ([request.split()[0] for request in proxy.requests].count("CONNECT"), raised.value.retryable) == (1, False)
+async def test_a_websocket_takes_a_proxys_tunnel_to_an_https_server(connect, fake_url, monkeypatch, tmp_path):
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("mock.invalid").configure_cert(tls)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    with Proxy(fake_url) as forward:
+        forward.tunnel_tls = tls
+        monkeypatch.setenv("HTTPS_PROXY", forward.url)
+        async with connect("https://mock.invalid") as client:
+            await chat(client)
+    assert [request.headers.get("upgrade") for request in forward.seen("stream")][:1] == ["websocket"]
 
 
-# Private names of other libraries
-
-
-def test_each_private_name_can_be_done_without():
-    assert internals.tls_and_proxy_of(object(), httpx.URL(URL)) is None
-    assert internals.withheld_by(object()) == b""
-    internals.forget_connections(object())
+# WebSockets beside the user's own transport and auth
 
 
 @once_per_flavour
-async def test_a_websocket_works_beside_an_http_client_whose_settings_cannot_be_read(connect, flavour, fake_url):
+async def test_an_auth_flow_that_reads_each_response_leaves_a_websocket_open(connect, fake_url):
+    class Reading(httpx.Auth):
+        requires_response_body = True
+
+        def auth_flow(self, request):
+            request.headers["authorization"] = "Bearer t"
+            yield request
+
+    with Proxy(fake_url) as proxy:
+        await chat(connect(proxy.url, auth=Reading()))
+    handshakes = [request for request in proxy.requests if "upgrade" in request.headers]
+    assert {request.headers["authorization"] for request in handshakes} == {"Bearer t"}
+
+
+@once_per_flavour
+async def test_an_http_client_that_cannot_carry_a_websocket_is_named(connect, flavour, fake_url):
+    async def aread(response):
+        await response.aread()
+
+    kind, hook = (httpx.AsyncClient, aread) if flavour == "async" else (httpx.Client, httpx.Response.read)
+    own = kind(verify=False, event_hooks={"response": [hook]})
+    with pytest.raises(errors.InvalidInputError, match="http_client cannot carry a WebSocket"):
+        await chat(connect(fake_url, http_client=own))
+    await own.aclose() if flavour == "async" else own.close()
+
+
+@once_per_flavour
+async def test_a_101_that_does_not_answer_the_key_is_no_websocket(connect, fake_url):
+    with Proxy(fake_url) as proxy:
+        proxy.plan("answer", "stream", status=101, headers={"upgrade": "websocket"}, times=math.inf)
+        with pytest.raises(errors.ProtocolError, match="is not a WebSocket"):
+            await chat(connect(proxy.url))
+
+
+@once_per_flavour
+async def test_a_websocket_goes_through_a_transport_that_wraps_httpxs(connect, flavour, fake_url):
     class Wrapped(httpx.BaseTransport, httpx.AsyncBaseTransport):
         inner = (httpx.AsyncHTTPTransport if flavour == "async" else httpx.HTTPTransport)(verify=False)
 

@@ -5,6 +5,7 @@ import gc
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import pytest
 
 from langgraph_client import errors, get_client
@@ -60,21 +61,25 @@ def test_forked_children_get_their_own_replies_and_leave_the_parents_stream_alon
 
 OWN_HTTP_CLIENTS = """
 import asyncio, multiprocessing, httpx
-from langgraph_client import get_client, get_sync_client
+from langgraph_client import errors, get_client, get_sync_client
 
-addresses = []
-note = lambda response: addresses.append(response.extensions["network_stream"].get_extra_info("client_addr"))
-client = get_sync_client(http_client=httpx.Client(event_hooks={"response": [note]}))
+def status(create):
+    try:
+        return create()["status"]
+    except errors.InvalidInputError as error:
+        return str(error).partition(". ")[2]
 
-def address():
-    client.threads.create()
-    return addresses[-1]
+def in_child():
+    own = get_sync_client(http_client=httpx.Client())
+    return status(client.threads.create), status(own.threads.create)
 
-parents = address()
+client = get_sync_client(http_client=httpx.Client())
+client.threads.create()
 with multiprocessing.get_context("fork").Pool(1) as pool:
-    print(pool.apply(address) == parents)
+    print(*pool.apply(in_child), status(client.threads.create), sep="\\n")
 client = get_client(http_client=httpx.AsyncClient())
-print([asyncio.run(client.threads.create())["status"] for _ in range(2)])
+for _ in range(2):
+    print(status(lambda: asyncio.run(client.threads.create())))
 """
 
 INHERITED_STREAM = """
@@ -94,8 +99,18 @@ with get_sync_client() as client, client.threads.stream(assistant_id="chat") as 
 """
 
 
-def test_a_users_http_client_gets_new_connections_in_a_child_and_in_a_new_loop(fake_url):
-    assert python("-W", "ignore", "-c", OWN_HTTP_CLIENTS, url=fake_url) == "False\n['idle', 'idle']\n"
+def test_a_users_http_client_is_refused_in_a_child_and_in_a_new_loop(fake_url):
+    assert python("-W", "ignore", "-c", OWN_HTTP_CLIENTS, url=fake_url).splitlines() == [
+        "Make both clients in each process, or leave http_client out.",
+        *["idle"] * 3,
+        "Make both clients in each loop, or leave http_client out.",
+    ]
+
+
+def test_an_http_client_with_no_connections_serves_any_loop():
+    own = httpx.AsyncClient(transport=httpx.MockTransport(lambda _: httpx.Response(200, json={})))
+    client = get_client(url="http://mock.invalid", http_client=own)
+    assert [asyncio.run(client.threads.get("t")) for _ in range(2)] == [{}, {}]
 
 
 def test_a_child_that_waits_on_its_parents_stream_is_told_so(fake_url):

@@ -7,6 +7,7 @@ import threading
 from contextlib import suppress
 
 import anyio
+import httpx
 import pytest
 
 from langgraph_client import RetryPolicy
@@ -61,6 +62,30 @@ async def test_close_releases_readers_at_once(stuck_net, where, closing):
                 await reader
     await nothing_is_left(stuck_net)
     assert await statuses(stuck_net, thread) == ["running"]
+
+
+@pytest.mark.parametrize("install", ["sync"])
+@pytest.mark.parametrize("transport", ["runs", "websocket"])
+async def test_close_ends_a_blocked_read_on_a_users_http_client(network, fake_url):
+    with httpx.Client(verify=False) as own:
+        net = network(fake_url, http_client=own)
+        await net.client.info()  # the stream then reuses a connection
+        async with net.stream("chat", idle_timeout=None) as thread:
+            await get_stuck(net, thread, "read")
+        await until(lambda: net.open_streams == 0)
+
+
+@pytest.mark.parametrize("install", ["sync"])
+@pytest.mark.parametrize("transport", ["runs"])
+async def test_close_ends_the_wait_for_a_response_on_a_reused_connection(net):
+    await net.client.info()
+    async with net.stream("chat", idle_timeout=None) as thread:
+        fault = net.plan("stall_request", "command")
+        starting = asyncio.ensure_future(thread.run.start(input=hi()))
+        await until(lambda: fault.hits)
+    with pytest.raises(StreamClosedError):
+        await starting
+    await until(lambda: not [thread for thread in threading.enumerate() if thread.name == "langgraph-client"])
 
 
 async def test_cancel_releases_readers_at_once_and_the_next_turn_waits_for_nothing(stuck_net, where):

@@ -90,6 +90,7 @@ class Proxy:
         received: Bytes of the responses' bodies so far.
         edit: Gives what to send in place of each event of a stream, as a list of pieces.
         improvise: Gives a fault, or `None`, for a request that meets no planned one.
+        tunnel_tls: The context with which it plays an HTTPS server at the end of a tunnel.
     """
 
     def __init__(self, upstream, *, tls=None, base_path=""):
@@ -99,6 +100,7 @@ class Proxy:
         self.faults = []
         self.edit = lambda event: [event]
         self.improvise = lambda request: None
+        self.tunnel_tls = None
         self._tls, self._base_path = tls, base_path
         self._clients = {}  # each connection's task, and its writer
         self._streams = set()
@@ -192,6 +194,8 @@ class Proxy:
         (method, target, _), headers = await read_head(reader)
         if method == "CONNECT":  # as a forward proxy, whose every tunnel leads to the upstream
             writer.write(head_of("HTTP/1.1 200 OK", {}))
+            if self.tunnel_tls:
+                await writer.start_tls(self.tunnel_tls)
             return True
         request = Request(method, target, headers, await reader.readexactly(int(headers.get("content-length", 0))))
         self.requests.append(request)

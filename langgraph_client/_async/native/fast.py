@@ -38,8 +38,6 @@ from aiohttp.abc import AbstractStreamWriter
 from aiohttp.http import HttpProcessingError
 from yarl import URL
 
-from langgraph_client._core.rest.internals import withheld_by
-
 _LONGEST_HEADER = 100 * 1024  # as in httpcore
 _FAILURES = (ClientError, HttpProcessingError, OSError, RuntimeError, ValueError)
 _IN_HTTPX: dict[type[Exception], type[httpx.TransportError]] = {  # the first that fits
@@ -74,7 +72,7 @@ class FastTransport(httpx.AsyncHTTPTransport):
         return False
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        if self.is_stood_down():
+        if self.is_stood_down() or request.extensions.get("upgrade"):  # a WebSocket needs httpcore's `network_stream`
             return await super().handle_async_request(request)
         headers, encoding = request.headers.raw, request.headers.encoding
         timeout, content = request.extensions.get("timeout", {}), await request.aread()
@@ -160,7 +158,6 @@ class _Download(httpx.AsyncByteStream):
             while chunk := await content.readany():
                 yield chunk
         except _FAILURES as error:
-            yield withheld_by(content)
             raise _in_httpx(error) from None
 
     async def aclose(self) -> None:

@@ -20,6 +20,10 @@ T = TypeVar("T", bound=_Closable)
 _Place: TypeAlias = tuple[int, asyncio.AbstractEventLoop]
 
 
+def current_loop() -> object:
+    return asyncio.get_running_loop()
+
+
 class Local(Generic[T]):
     """A value is closed when its loop shuts down. Those inherited by a fork are the parent's, and are left alone."""
 

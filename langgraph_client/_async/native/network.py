@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import os
 import ssl
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import TYPE_CHECKING
 
 import httpx
+
+from langgraph_client._core.rest.pool_shapes import FOR_ALL, FOR_REQUESTS, FOR_STREAMS, Shape
 
 if TYPE_CHECKING:
     from langgraph_client._async.native.fast import FastTransport
@@ -19,6 +22,14 @@ def new_transport(tls: ssl.SSLContext, limits: httpx.Limits, proxy: str | None) 
     if fast := _fast_transport(proxy):
         return fast(tls, limits)
     return httpx.AsyncHTTPTransport(verify=tls, limits=limits, proxy=proxy)
+
+
+def pool_shape(request: httpx.Request, proxy: str | None) -> Shape:
+    if request.extensions.get("upgrade"):  # httpcore carries these, even with aiohttp installed
+        return FOR_STREAMS
+    if can_pool_many(proxy):
+        return FOR_ALL
+    return FOR_STREAMS if request.extensions.get("events") else FOR_REQUESTS
 
 
 def can_pool_many(proxy: str | None) -> bool:
@@ -45,6 +56,13 @@ def _import_fast() -> type[FastTransport] | None:
     return FastTransport
 
 
-async def send(client: httpx.AsyncClient, request: httpx.Request, auth: httpx.Auth | None) -> httpx.Response:
+async def send(
+    client: httpx.AsyncClient, request: httpx.Request, auth: httpx.Auth | None, *, is_ours: bool
+) -> httpx.Response:
     """Get a response's head. Redirects are not followed, since they would take the key with them."""
     return await client.send(request, auth=auth or httpx.USE_CLIENT_DEFAULT, stream=True, follow_redirects=False)
+
+
+def cancellable(network_stream: object) -> AbstractContextManager[None]:
+    """asyncio can cancel any wait."""
+    return nullcontext()

@@ -15,11 +15,10 @@ from typing import Any, NoReturn
 from langgraph_client._core.chat.thread_ids import thread_id_for
 from langgraph_client._core.codec import Json, as_dict, without_none
 from langgraph_client._core.outcome import PendingInterrupt, server_id
-from langgraph_client._core.rest.retry import logger
 from langgraph_client.errors import InvalidInputError
 
+# A private key of LangGraph's. Its only public way to an answer is `interrupt()`, which takes no id.
 _ANSWERS_KEY = "__pregel_resume_map"
-_SCRATCHPAD_KEY = "__pregel_scratchpad"
 
 
 class CallingTask:
@@ -40,6 +39,10 @@ class CallingTask:
         tasks = [part for part in str(self._settings.get("checkpoint_ns")).split("|") if not part.isdigit()]
         self.idempotency_key = _digest(tasks)
 
+    @property
+    def has_named_answers(self) -> bool:
+        return bool(self._settings.get(_ANSWERS_KEY))
+
     def answers_to(self, pending: list[PendingInterrupt]) -> dict[str, object]:
         """Those that the calling run was started with, by the remote interrupt's id."""
         given = as_dict(self._settings.get(_ANSWERS_KEY))
@@ -51,9 +54,6 @@ class CallingTask:
         from langgraph.errors import GraphInterrupt
         from langgraph.types import Interrupt
 
-        scratchpad = self._settings.get(_SCRATCHPAD_KEY)
-        if scratchpad and scratchpad.get_null_resume(False) is not None:
-            logger.warning("delegate takes only answers that name their question: Command(resume={id: answer})")
         interrupts = []
         for interrupt in pending:
             extras = without_none(response_schema=schemas.get(server_id(interrupt["interrupt_id"])))

@@ -58,6 +58,7 @@ class AuthKeepingHeaders(httpx.Auth):
     """An `auth` that cannot overwrite the named headers.
 
     httpx applies `auth` last. A service's `auth` that sets `x-user` would so replace the `x-user` given for one user.
+    The flow is not shown a WebSocket's 101 either: reading that response would close the connection.
     """
 
     def __init__(self, auth: httpx.Auth, names: Set[str]) -> None:
@@ -70,6 +71,8 @@ class AuthKeepingHeaders(httpx.Auth):
             step = next(flow)
             while True:
                 response = yield restore(step)
+                if response.status_code == 101:
+                    return
                 step = flow.send(response)
 
     async def async_auth_flow(self, request: httpx.Request) -> AsyncGenerator[httpx.Request, httpx.Response]:
@@ -79,6 +82,8 @@ class AuthKeepingHeaders(httpx.Auth):
                 step = await anext(flow)
                 while True:
                     response = yield restore(step)
+                    if response.status_code == 101:
+                        return
                     step = await flow.asend(response)
 
     def _restorer(self, request: httpx.Request) -> Callable[[httpx.Request], httpx.Request]:

@@ -1,38 +1,54 @@
-"""A WebSocket's handshake: a request's settings as the websockets library takes them, and what a refusal means."""
+"""A WebSocket's handshake. It is an ordinary request, so it has the same auth, TLS settings and proxy as any other."""
 
 from __future__ import annotations
 
-import ssl
+import os
+from base64 import b64encode
+from dataclasses import replace
+from hashlib import sha1
 from typing import Any
 
 import httpx
 
-from langgraph_client._core.rest.responses import status_error, unexpected_content, with_advice
-from langgraph_client.errors import LangGraphError
+from langgraph_client._core.rest.credentials import AuthKeepingHeaders, sender_of
+from langgraph_client._core.rest.responses import unexpected_content, with_advice
+from langgraph_client.errors import APIStatusError, InvalidInputError
 
-NOT_FORWARDED = 'A proxy may not be forwarding WebSockets: let it pass the Upgrade header, or use transport="runs".'
-
-_SET_BY_THE_HANDSHAKE = ("host", "connection", "accept-encoding", "content-length", "user-agent")
+_NOT_FORWARDED = (
+    "A proxy may not be forwarding WebSockets: let it pass the Upgrade header over HTTP/1.1, "
+    'or use transport="sse" or "runs".'
+)
 _ANSWERS_TO_A_PLAIN_GET = (400, 404, 405, 426, 501)
+_ACCEPT_SUFFIX = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"  # from RFC 6455
 
 
-def handshake_options(request: httpx.Request, tls: ssl.SSLContext, proxy: str | None) -> dict[str, Any]:
-    is_secure = request.url.scheme == "https"
-    return {
-        "uri": str(request.url.copy_with(scheme="wss" if is_secure else "ws")),
-        "additional_headers": [item for item in request.headers.multi_items() if item[0] not in _SET_BY_THE_HANDSHAKE],
-        "user_agent_header": request.headers.get("user-agent"),
-        "ssl": tls if is_secure else None,
-        "proxy": proxy,
-        "compression": None,
-        "ping_interval": None,
-        "open_timeout": request.extensions["timeout"]["read"],  # no other thread can end a connect or a TLS handshake
+def ask_for_upgrade(request: httpx.Request) -> None:
+    headers = {
+        "connection": "Upgrade",
+        "upgrade": "websocket",
+        "sec-websocket-version": "13",
+        "sec-websocket-key": b64encode(os.urandom(16)).decode(),
     }
+    request.headers.update(headers)
+    request.extensions["upgrade"] = True
+    sender = sender_of(request)
+    if sender.auth:
+        replace(sender, auth=AuthKeepingHeaders(sender.auth, headers.keys())).mark(request)
 
 
-def handshake_error(response: httpx.Response, content: bytes | None, request: httpx.Request) -> LangGraphError:
-    """The error for an answer other than 101."""
-    if response.is_success:
-        return with_advice(unexpected_content(response, "a WebSocket"), NOT_FORWARDED)
-    error = status_error(response, content, request)
-    return with_advice(error, NOT_FORWARDED) if response.status_code in _ANSWERS_TO_A_PLAIN_GET else error
+def upgraded_stream(request: httpx.Request, response: httpx.Response) -> Any:
+    """httpcore's stream for the connection. Raises unless the server has made a WebSocket of it."""
+    proof = sha1((request.headers["sec-websocket-key"] + _ACCEPT_SUFFIX).encode(), usedforsecurity=False).digest()
+    if response.status_code != 101 or response.headers.get("sec-websocket-accept") != b64encode(proof).decode():
+        raise with_advice(unexpected_content(response, "a WebSocket"), _NOT_FORWARDED)
+    if response.is_closed or "network_stream" not in response.extensions:
+        raise InvalidInputError(
+            "This http_client cannot carry a WebSocket: its transport gives no network_stream, or a hook of its reads "
+            'each response. Use transport="sse" or "runs".'
+        )
+    return response.extensions["network_stream"]
+
+
+def advise_on_refusal(error: APIStatusError) -> None:
+    if error.status_code in _ANSWERS_TO_A_PLAIN_GET:
+        with_advice(error, _NOT_FORWARDED)

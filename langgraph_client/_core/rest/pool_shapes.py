@@ -26,4 +26,5 @@ class Shape(Struct, frozen=True):
 
 FOR_REQUESTS = Shape(size=2, warm=500)  # about as many as the pace of requests lets be under way
 FOR_STREAMS = Shape(size=10, warm=160)  # these are seldom asked for a connection, and each pool takes memory
+FOR_THREADS = Shape(size=1, warm=500)  # the sync client must know which socket a request is waiting on
 FOR_ALL = Shape(size=sys.maxsize, warm=sys.maxsize)  # where the transport is not httpcore, one pool will do

@@ -7,9 +7,12 @@ from langgraph_client._core.chat.pause import response_schemas_of
 from langgraph_client._core.chat.user_input import Content
 from langgraph_client._core.jobs.calling_graph import CallingTask
 from langgraph_client._core.jobs.result import Result
+from langgraph_client._core.rest.retry import logger
 from langgraph_client._sync.http import Http
 from langgraph_client._sync.jobs.turn import Turn, TurnOptions
 from langgraph_client.errors import InvalidInputError
+
+_ASKING_AGAIN = "delegate asks again. It takes only answers that name their question: Command(resume={id: answer})"
 
 
 def delegate(
@@ -40,6 +43,8 @@ def delegate(
                 break
             turn.runs.append(thread.run.respond_all(answers))
         if run.interrupts:
+            if turn.runs[0].is_duplicate and not task.has_named_answers:
+                logger.warning(_ASKING_AGAIN)
             task.pause_on(run.interrupts, response_schemas_of(run._state))
 
     return turn.carry_out(steps)

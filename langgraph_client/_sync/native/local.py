@@ -14,6 +14,11 @@ class _Closable(Protocol):
 T = TypeVar("T", bound=_Closable)
 
 
+def current_loop() -> object:
+    """Threads can share a connection, so they count as one loop."""
+    return None
+
+
 class Local(Generic[T]):
     """Values inherited by a fork are the parent's, and are left alone. It has no lock, which a fork may find held."""
 
