@@ -8,7 +8,7 @@ import httpx2
 import pytest
 import trustme
 
-from langgraph_client import RetryPolicy, errors
+from langgraph_client import errors
 from langgraph_client._core.rest.proxies import Proxies
 from tests.support.programs import python
 from tests.support.proxy import Proxy

@@ -1,9 +1,9 @@
 """Reaching the server: credentials, TLS, proxies, refusals, and the choice of wire."""
 
 import asyncio
-import gc
 import ssl
 import uuid
+from contextlib import closing, suppress
 
 import httpx
 import pytest
@@ -65,15 +65,6 @@ async def test_under_aiohttp_one_connection_serves_a_whole_conversation(network,
         assert (len(net.requests) > 2, net.open_connections) == (True, 1)
 
 
-@pytest.fixture
-def collected():
-    """A TLS connection that is still closing when its test's loop ends is left to the collector, which warns."""
-    yield
-    gc.collect()
-
-
-@pytest.mark.filterwarnings("ignore::ResourceWarning")
-@pytest.mark.usefixtures("collected")
 @pytest.mark.parametrize("by", ["SSL_CERT_FILE", "http_client", "nobody"])
 async def test_tls_is_verified_as_the_user_says(network, fake_url, tls, authority, own_client, monkeypatch, by):
     with authority.cert_pem.tempfile() as path:
@@ -88,6 +79,20 @@ async def test_tls_is_verified_as_the_user_says(network, fake_url, tls, authorit
         else:
             net.plan("cut", at=b'"w2 "')
             await chat(net.stream("chat"))
+
+
+@pytest.mark.parametrize("install", ["async", "fast"])
+async def test_a_cancel_during_the_tls_handshake_closes_the_socket(connect):
+    accepted = asyncio.Queue()
+    async with await asyncio.start_server(lambda *ends: accepted.put_nowait(ends), "127.0.0.1", 0) as server:
+        client = connect(f"https://127.0.0.1:{server.sockets[0].getsockname()[1]}", timeout=300)
+        call = asyncio.create_task(client.threads.get("t"))
+        reader, writer = await accepted.get()
+        with closing(writer), suppress(ConnectionResetError):
+            await reader.read(1)  # of the client's hello
+            call.cancel()
+            await asyncio.wait([call])
+            await reader.read()  # until the client hangs up
 
 
 @pytest.mark.parametrize("by", ["HTTP_PROXY", "ALL_PROXY", "http_client", "HTTPS_PROXY", "NO_PROXY"])

@@ -186,6 +186,8 @@ class Proxy:
                 while await self._exchange(reader, writer):
                     pass
         finally:
+            if self._tls or self.tunnel_tls:  # a close would wait for the client's goodbye, perhaps past the loop's end
+                writer.transport.abort()
             writer.close()
             del self._clients[asyncio.current_task()]
 

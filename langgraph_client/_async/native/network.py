@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import ssl
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import httpx
 
@@ -60,7 +61,21 @@ async def send(
     client: httpx.AsyncClient, request: httpx.Request, auth: httpx.Auth | None, *, is_ours: bool
 ) -> httpx.Response:
     """Get a response's head. Redirects are not followed, since they would take the key with them."""
+    request.extensions["trace"] = _closing_failed_handshakes()
     return await client.send(request, auth=auth or httpx.USE_CLIENT_DEFAULT, stream=True, follow_redirects=False)
+
+
+def _closing_failed_handshakes() -> Callable[[str, dict[str, Any]], Awaitable[None]]:
+    """A `trace` callback. httpcore leaves a socket open if its task is cancelled during the TLS handshake."""
+    connected: list[Any] = []
+
+    async def trace(step: str, details: dict[str, Any]) -> None:
+        if step.endswith(".connect_tcp.complete"):
+            connected.append(details["return_value"])
+        elif step.endswith(".start_tls.failed") and connected:
+            await connected.pop().aclose()
+
+    return trace
 
 
 def cancellable(network_stream: object) -> AbstractContextManager[None]:
