@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import asyncio
 import operator
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Annotated, Any
 
 from graphs import TOOLS, Caller, Scripted, State, add, agent, ask, chain, read_local, reply, say, side_by_side, words
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
-from langchain_core.messages import AIMessage, AnyMessage, RemoveMessage, ToolMessage
+from langchain_core.messages import AIMessage, AIMessageChunk, AnyMessage, RemoveMessage, ToolMessage
+from langchain_core.outputs import ChatGenerationChunk
 from langchain_core.tools import tool
 from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, StateGraph
@@ -52,12 +54,38 @@ async def think_aloud(state: State) -> None:
     await model_says("aside", 0.05)
 
 
+class Stepped(Scripted):
+    """Awaits `before[index]` ahead of the chunk with that index."""
+
+    before: dict[int, Any] = {}
+
+    async def _astream(self, messages: list[Any], *args: Any, **kwargs: Any) -> AsyncIterator[ChatGenerationChunk]:
+        for index, chunk in enumerate(self.chunks):
+            if index in self.before:
+                await self.before[index]()
+            yield ChatGenerationChunk(message=AIMessageChunk(**chunk))
+
+
+async def overlap_with_a_pause(state: State) -> State:
+    """One call falls silent while a later one streams for 380 ms, which is how a retry looks. Then it goes on."""
+    second = Stepped(chunks=words("b", 4), before={2: lambda: asyncio.sleep(0.38)})
+    answers = []
+
+    async def call_second() -> None:
+        await asyncio.sleep(0.1)  # so that the call is clearly later than the first one's tokens
+        answers.append(await second.ainvoke("hi"))
+
+    first = await Stepped(chunks=words("a", 4), before={2: call_second}).ainvoke("hi")
+    return {"messages": [first, *answers]}
+
+
 class PlainList(TypedDict):
     messages: Annotated[list[Any], operator.add]
 
 
 same_words = side_by_side("same_words", a=spell("x", "y", "x"), b=spell("x", "x", "y", "z"), c=spell("x", "y", "x"))
 silent_neighbour = side_by_side("silent_neighbour", review=ask("go"), aside=think_aloud)
+pausing_neighbour = chain("pausing_neighbour", answer=overlap_with_a_pause)
 no_ids = (
     StateGraph(PlainList)
     .add_node("a", lambda _: {"messages": [{"role": "assistant", "content": "same"}]})
@@ -167,6 +195,16 @@ async def ask_after_a_false_start(state: State) -> State:
     return await reply(Caller(calls=calls), state)
 
 
+async def ask_at_length(state: State) -> State:
+    """The argument has `tokens` chunks, and each ends in a brace, as if the JSON might be whole."""
+    if len(state["messages"]) > 1:
+        return await reply(Scripted(chunks=words("done", 2)), state)
+    pieces = [{"name": "read_local", "id": "long", "args": '{"path": "'}, *[{"args": "{x}"}] * state["tokens"]]
+    chunks = [{"content": "", "tool_call_chunks": [{"index": 0, **piece}]} for piece in [*pieces, {"args": '"}'}]]
+    return await reply(Scripted(chunks=chunks), state)
+
+
+long_argument = with_tool_node(ask_at_length)
 client_tool_node = with_tool_node(ask_for_two)
 abandoned_call = with_tool_node(ask_after_a_false_start)
 

@@ -305,3 +305,26 @@ async def test_the_run_routes_tell_an_expiry_from_a_gap(network, deployed_url):
         await play(net, await new_thread(net))
 
     await side_by_side(scenario, [cut_in_a_silence, joined_late])
+
+
+async def test_a_subagents_history_outlasts_its_events(network, deployed_url):
+    starter = network(deployed_url)
+    async with starter.stream("subagent", await new_thread(starter)) as thread:
+        run = await thread.run.start(input=hi())
+        call_id = (await run.output)["messages"][2]["tool_call_id"]
+
+    async def is_forgotten():
+        path = f"/threads/{thread.thread_id}/runs/{run.id}/stream"
+        replay = await starter.rest.get(path, headers={"last-event-id": "-1"})
+        return "note0" not in replay.raise_for_status().text
+
+    async def reopen(transport):
+        async with network(deployed_url, transport).stream("subagent", thread.thread_id) as later:
+            history = await later.history(tool_call_id=call_id)
+        assert [(message.role, message.text) for message in history] == [
+            ("user", "otters"),
+            ("assistant", "".join(words("note"))),
+        ]
+
+    await until(is_forgotten, timeout=60)
+    await side_by_side(reopen, TRANSPORTS)

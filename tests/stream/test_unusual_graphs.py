@@ -1,10 +1,12 @@
 """LangGraph's less common shapes, on the real server."""
 
 import json
+import re
 
 import pytest
 
 from langgraph_client import ClientTool
+from langgraph_client._core.thread import tool_requests
 from langgraph_client.errors import RunFailedError
 from tests.stream.conftest import Setup
 from tests.support.reading import collect, first, hi, overlapping, questions, said, texts, tokens, words
@@ -18,6 +20,14 @@ async def test_the_functional_api_streams_and_pauses(stream, setup):
         assert sorted(await overlapping(thread.messages, setup.transport)) == [words("a", 3), words("b", 3)]
         await thread.run.respond("yes")
         assert (await thread.output, await texts(thread.messages)) == (["a0 a1 a2 ", "b0 b1 b2 ", "yes"], [])
+
+
+async def test_a_call_that_pauses_beside_another_in_its_node_repeats_no_token(stream):
+    async with stream("pausing_neighbour") as thread:
+        run = await thread.run.start(input=hi())
+        streamed = "".join(await collect(run.text))
+        assert sorted(re.findall(r"[ab]\d ", streamed)) == words("a", 4) + words("b", 4)
+        assert said(await run.output)[1:] == ["".join(words(name, 4)) for name in "ab"]
 
 
 async def test_parallel_messages_made_of_the_same_words_are_told_apart(stream):
@@ -123,3 +133,14 @@ async def test_an_eager_call_that_was_not_the_one_asked_for_is_not_run_again(str
         await thread.run.start(input=hi())
         assert "unknown" in json.loads(said(await thread.output)[2])["error"]
     assert ran == ["a"]
+
+
+async def test_an_eager_tool_does_not_parse_a_long_argument_after_each_chunk(stream, monkeypatch):
+    parsed, ran, parse = [], [], tool_requests.parse_arguments
+    monkeypatch.setattr(tool_requests, "parse_arguments", lambda text: parsed.append(text) or parse(text))
+    tool = ClientTool(lambda path: ran.append(path), name="read_local", eager=True)
+    async with stream("long_argument", tools=[tool]) as thread:
+        await thread.run.start(input=hi(tokens=300))
+        assert said(await thread.output)[-1] == "done0 done1 "
+    assert ran == ["{x}" * 300]
+    assert len(parsed) < 5
