@@ -10,6 +10,7 @@ import pytest
 from fake_server import fake_server
 from langgraph_client import errors
 from tests.faults.conftest import ALWAYS, IMPATIENT, SLOW, side_by_side
+from tests.support.proxy import Fault
 from tests.support.reading import collect, first, hi, questions, said, tokens, until, words
 
 
@@ -214,12 +215,25 @@ class Refreshing(httpx.Auth):
 async def test_auth_can_refresh_its_token_on_a_reconnect(network, fake_url):
     issuer = network(fake_url)
     net = network(fake_url, auth=Refreshing(f"{issuer.url}/ok"))
+    cut, refused = net.plan("cut", at=b'"w2 "'), []
+
+    def refuse_the_first_reconnect(request):
+        if cut.hits and request.kind == "stream" and not refused:
+            refused.append(request)
+            return Fault("answer", status=401)
+        return None
+
+    def tokens_sent():
+        """On the refused route only: the thread's connection and the run's own stream may reconnect side by side."""
+        since = itertools.dropwhile(lambda request: request not in refused, net.seen("stream"))
+        return [request.headers["authorization"] for request in since if request.path == refused[0].path]
+
+    net.improvise = refuse_the_first_reconnect
     async with net.stream("chat") as thread:
         await thread.run.start(input=hi(delay=0.05))
-        net.plan("cut", at=b'"w2 "')
-        net.plan("answer", "stream", status=401)
         assert await tokens(thread.messages) == [words("w")]
-    assert [request.headers["authorization"] for request in net.seen("stream")][-2:] == ["0", "1"]
+        await until(lambda: len(tokens_sent()) >= 2)
+    assert tokens_sent()[:2] == ["0", "1"]
     assert [request.path for request in issuer.requests] == ["/ok"]
 
 
