@@ -244,6 +244,8 @@ class Http:
         while True:
             await wait_for_turn()
             self._require_usable()
+            if self.server.users_home:
+                await self.server.users_home.move_here()
             client, release = self._lease(request)
             began = time.monotonic()
             with watching_lag() as lag:
@@ -263,8 +265,6 @@ class Http:
     def _require_usable(self) -> None:
         if self.closed or (self.server.users_client and self.server.users_client.is_closed):
             raise StreamClosedError("The client is closed.")
-        if self.server.users_client:
-            self.server.require_users_client_at_home()
         if self.server.is_this_process:
             require_free_server()
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import ssl
 from functools import partial
 from typing import Protocol
@@ -12,9 +11,9 @@ import httpx
 from langgraph_client._async.bodies import bound
 from langgraph_client._async.native.concurrency import Monitor
 from langgraph_client._async.native.in_process import InProcessTransport
-from langgraph_client._async.native.local import current_loop
 from langgraph_client._async.native.network import new_transport, pool_shape
 from langgraph_client._async.pools import Pools
+from langgraph_client._async.users_client import Home
 from langgraph_client._core.rest.pool_shapes import Shape
 from langgraph_client._core.rest.proxies import Proxies
 from langgraph_client.errors import InvalidInputError
@@ -31,8 +30,7 @@ class Server:
         self.max_reply_bytes = max_reply_bytes
         self.is_this_process = is_this_process
         self.has_answered = False
-        self._home_process = os.getpid()
-        self._home_loop: object = None  # the one in which `users_client` has connected
+        self.users_home = Home(users_client, self.url) if users_client else None
         self.proxies = Proxies()
         self.proxy = self.proxies.for_url(self.url)
         self._tls: dict[str, ssl.SSLContext] = {}
@@ -41,21 +39,8 @@ class Server:
 
     def note_answer(self, response: httpx.Response) -> None:
         self.has_answered = True
-        if self.users_client and "network_stream" in response.extensions:  # a mock has no connections
-            self._home_loop = self._home_loop or current_loop()
-
-    def require_users_client_at_home(self) -> None:
-        """httpx cannot be told to drop connections. A child that used its parent's would read its parent's replies."""
-        if self._home_process != os.getpid():
-            raise InvalidInputError(
-                "This client's http_client was made before a fork, and may hold the parent's connections. "
-                "Make both clients in each process, or leave http_client out."
-            )
-        if self._home_loop not in (None, current_loop()):
-            raise InvalidInputError(
-                "This client's http_client has connections of another event loop. "
-                "Make both clients in each loop, or leave http_client out."
-            )
+        if self.users_home:
+            self.users_home.note_answer(response)
 
     def _tls_for(self, url: httpx.URL) -> ssl.SSLContext:
         """Loading the certificates takes longer than a local run does, so plain HTTP gets a context with none."""

@@ -243,6 +243,8 @@ class Http:
         while True:
             wait_for_turn()
             self._require_usable()
+            if self.server.users_home:
+                self.server.users_home.move_here()
             client, release = self._lease(request)
             began = time.monotonic()
             with watching_lag() as lag:
@@ -262,8 +264,6 @@ class Http:
     def _require_usable(self) -> None:
         if self.closed or (self.server.users_client and self.server.users_client.is_closed):
             raise StreamClosedError("The client is closed.")
-        if self.server.users_client:
-            self.server.require_users_client_at_home()
         if self.server.is_this_process:
             require_free_server()
 

@@ -60,26 +60,26 @@ def test_forked_children_get_their_own_replies_and_leave_the_parents_stream_alon
 
 
 OWN_HTTP_CLIENTS = """
-import asyncio, multiprocessing, httpx
-from langgraph_client import errors, get_client, get_sync_client
+import asyncio, multiprocessing, time, httpx
+from langgraph_client import get_client, get_sync_client
 
-def status(create):
-    try:
-        return create()["status"]
-    except errors.InvalidInputError as error:
-        return str(error).partition(". ")[2]
+addresses = []
+note = lambda response: addresses.append(response.extensions["network_stream"].get_extra_info("client_addr"))
+client = get_sync_client(http_client=httpx.Client(event_hooks={"response": [note]}))
 
-def in_child():
-    own = get_sync_client(http_client=httpx.Client())
-    return status(client.threads.create), status(own.threads.create)
+def address():
+    client.threads.create()
+    return addresses[-1]
 
-client = get_sync_client(http_client=httpx.Client())
-client.threads.create()
+began = time.monotonic()
+parents = address()
 with multiprocessing.get_context("fork").Pool(1) as pool:
-    print(*pool.apply(in_child), status(client.threads.create), sep="\\n")
+    print(pool.apply(address) == parents)
+assert address() == parents or time.monotonic() > began + 4, "the child has closed its parent's connection"
 client = get_client(http_client=httpx.AsyncClient())
-for _ in range(2):
-    print(status(lambda: asyncio.run(client.threads.create())))
+async def several():
+    return {thread["status"] for thread in await asyncio.gather(*(client.threads.create() for _ in range(5)))}.pop()
+print([asyncio.run(several()) for _ in range(2)])
 """
 
 INHERITED_STREAM = """
@@ -99,12 +99,8 @@ with get_sync_client() as client, client.threads.stream(assistant_id="chat") as 
 """
 
 
-def test_a_users_http_client_is_refused_in_a_child_and_in_a_new_loop(fake_url):
-    assert python("-W", "ignore", "-c", OWN_HTTP_CLIENTS, url=fake_url).splitlines() == [
-        "Make both clients in each process, or leave http_client out.",
-        *["idle"] * 3,
-        "Make both clients in each loop, or leave http_client out.",
-    ]
+def test_a_users_http_client_gets_new_connections_in_a_child_and_in_a_new_loop(fake_url):
+    assert python("-W", "ignore", "-c", OWN_HTTP_CLIENTS, url=fake_url) == "False\n['idle', 'idle']\n"
 
 
 def test_an_http_client_with_no_connections_serves_any_loop():
