@@ -8,7 +8,6 @@ from functools import partial
 from typing import Protocol
 
 import httpx
-from langgraph_client._sync.users_client import Home
 
 from langgraph_client._core.rest.pool_shapes import Shape
 from langgraph_client._core.rest.proxies import Proxies
@@ -17,6 +16,7 @@ from langgraph_client._sync.native.concurrency import Monitor
 from langgraph_client._sync.native.in_process import InProcessTransport
 from langgraph_client._sync.native.network import new_transport, pool_shape
 from langgraph_client._sync.pools import Pools
+from langgraph_client._sync.users_client import Home
 from langgraph_client.errors import InvalidInputError
 
 

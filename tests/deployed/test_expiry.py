@@ -181,7 +181,10 @@ async def opened_when_it_is_all_gone(net, thread_id):
         await expiry(net, thread_id, run.id, b"metadata")
         async with net.stream("subagent", thread_id) as thread:
             assert (await thread.text, thread.usage) == (await run.text, run.usage)
-            assert await all_that_is_stored(thread) == await all_that_is_stored(run)
+            expected = await all_that_is_stored(run)
+            # On the thread protocol, a starter that had to read a replay knows only the node's name.
+            expected["children"] = [(path, "subagent", call_id) for path, _, call_id in expected["children"]]
+            assert await all_that_is_stored(thread) == expected
 
 
 async def opened_in_a_long_tool(net, thread_id):

@@ -35,10 +35,12 @@ class Recording:
     def _ask(self, method, target, content):
         return httpx.request(method, self._url + target, content=content, verify=False)
 
-    def serve(self, first, replay):
+    def serve(self, first, replay, history_status=None):
         """`first` is the response that starts the run. Each join gets `replay`."""
 
         def answer(request):
+            if history_status and request.url.path.endswith("/history"):
+                return httpx.Response(history_status, json={"detail": "No."})
             if request.url.path.endswith("/stream"):
                 frames = first if request.method == "POST" else replay
                 return httpx.Response(200, headers=self.headers, content=b"".join(frames))
@@ -68,11 +70,11 @@ def mangle(frames, how, place, count):
     return before + {"drop": [], "repeat": part * 2, "swap": part[::-1], "garble": part}[how] + after
 
 
-async def read(recording, first, replay):
+async def read(recording, first, replay, history_status=None):
     """What stands at the end, in whatever order it came."""
     async with (
         asyncio.timeout(10),
-        httpx.AsyncClient(transport=recording.serve(first, replay)) as http,
+        httpx.AsyncClient(transport=recording.serve(first, replay, history_status)) as http,
         get_client(url="http://server.invalid", http_client=http, retry=RetryPolicy(5, 0.001, 0.001)) as client,
         client.threads.stream(assistant_id=recording.graph) as thread,
     ):
@@ -107,6 +109,13 @@ def test_what_stands_at_the_end_is_what_was_stored(recording, faults, cut):
         first, replay = frames[:place], frames[max(0, place + jump) :]
     for name, found in asyncio.run(read(recording, first, replay)).items():
         assert found == whole(recording)[name]
+
+
+@pytest.mark.parametrize("status", [403, 404, 500])
+def test_a_server_that_gives_no_history_is_caught_up_from_its_last_state(recording, status):
+    late = recording.frames[-2:]
+    found = asyncio.run(read(recording, late, late, status))
+    assert found == whole(recording)
 
 
 @cache

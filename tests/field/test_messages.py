@@ -4,6 +4,7 @@ import pytest
 
 from langgraph_client import parts
 from tests.faults.conftest import side_by_side
+from tests.support.proxy import Proxy
 from tests.support.reading import collect, first, hi, overlapping, said, text_of, texts, tokens, words
 
 HELLO = "Hello there, friend."
@@ -170,3 +171,19 @@ async def test_a_runs_text_and_usage_are_those_of_what_was_stored_and_what_was_c
             assert list(run.usage_by_model.values()) == [run.usage]
 
     await side_by_side(scenario, ["judged", "shouted", "unstreamed"])
+
+
+async def test_someone_elses_answer_that_shows_only_its_last_state_still_has_its_reply(connect, field_url):
+    async with connect(field_url).threads.stream(assistant_id="payment") as thread:
+        await (await thread.run.start(input=hi())).output
+        await (await thread.run.respond("yes")).output
+
+    def only_the_ends(event):
+        is_last_state = b"event: values" in event and b"Paid." in event
+        return [event] if is_last_state or b"event: metadata" in event else []
+
+    with Proxy(field_url) as proxy:
+        proxy.edit = only_the_ends
+        async with connect(proxy.url).threads.stream(thread.thread_id, assistant_id="payment") as reopened:
+            assert (await texts(reopened.messages), await reopened.text) == (["Paid."], "Paid.")
+            assert "gap" in [part.type async for part in reopened.parts]

@@ -23,6 +23,10 @@ def test_every_history_keeps_the_promises(first):
     explore(range(first, first + SHARE))
 
 
+def test_a_run_whose_end_is_lost_with_the_next_ones_start_keeps_only_its_own_reply():
+    explore([8815])
+
+
 def _nothing(*_):
     yield from ()
 

@@ -128,10 +128,7 @@ class OpenMessages:
     def _owner_of(self, event: MessageEvent) -> MessageRecord | None:
         if event.message_id:
             return next((message for message in reversed(self.open) if message.id == event.message_id), None)
-        if self.sole or self._has_dropped or not event.node:
-            return self.sole
-        candidates = [message for message in self.open if message.node in (event.node, None)]
-        return candidates[0] if len(candidates) == 1 else None
+        return self.sole
 
     def _take_unnamed(self, event: MessageEvent) -> None:
         if not isinstance(event, BlockFinished | MessageFinished):

@@ -92,7 +92,7 @@ class _CatchUp:
             logger.info("run %s: its checkpoints cannot be read (%s)", self._server_run.id, type(error).__name__)
             state = self._server_run.stored if self._is_final else (yield from self._ctx.api.state())
             if state:
-                self._take_steps_of_root(Walk([self._step_of(state)], has_start=False))
+                list(self._take_steps((), Walk([self._step_of(state)], has_start=False)))
         if not self._wants_values:
             self._run.skip("values")
 
@@ -164,10 +164,6 @@ class _CatchUp:
                 if first := (yield from history.first_step()):
                     return Walk([first, *walk.steps], has_skipped=walk.has_skipped)
         return walk
-
-    def _take_steps_of_root(self, walk: Walk) -> None:
-        for _ in self._take_steps((), walk):
-            pass
 
     def _take_steps(self, namespace: Namespace, walk: Walk) -> Iterator[Step]:
         """Feed each unread step to the folds. Gives every step in turn, so that its subgraphs come in their place."""

@@ -72,7 +72,7 @@ class JsDecoder(RunDecoder):
             task_id = str(fields.get("id"))
             writes = fields.get("result")
             yield from self._js_chunks.end_task(task_id, writes, has_failed=bool(fields.get("error")))
-            yield from self._messages.end_task(task_id, writes)
+            yield from self._messages.end_task(task_id)
         elif mode == "tasks":
             self._graphs.add(namespace)
         elif mode == "end" and fields.get("status") == "success":

@@ -1,7 +1,8 @@
 """The messages of a run that the thread protocol started on the JavaScript server.
 
 Each step names its model call, and not its message. A message that came whole, from a node or from a model that does
-not stream, is played as steps too: without its tool calls, and looking like any other until it finishes.
+not stream, is played as steps too: without its tool calls, and looking like any other until it finishes. The
+next state then replaces it, if it has calls.
 """
 
 from __future__ import annotations
@@ -12,10 +13,9 @@ from typing import Any
 from msgspec import Struct, field
 
 from langgraph_client._core.blocks import content_blocks, joined
-from langgraph_client._core.codec import Json, as_dict, dicts_in
+from langgraph_client._core.codec import Json, as_dict
 from langgraph_client._core.events import Event, MessageEvent, Namespace
 from langgraph_client._core.snapshots import Snapshot
-from langgraph_client._core.states import messages_in
 from langgraph_client._core.wire.checks import optional
 from langgraph_client._core.wire.protocol.decoder import event_from
 from langgraph_client._core.wire.stamps import Stamps
@@ -30,14 +30,12 @@ class _Message(Struct):
     task: str  # `node:task id`
     held: list[Json] | None = field(default_factory=list)  # its first steps, until it has something new to say
     blocks: dict[Any, Json] = field(default_factory=dict)
-    finish: Json | None = None  # put off until its task shows what calls it has
 
 
 class JsMessages:
     def __init__(self, stamps: Stamps) -> None:
         self._stamps = stamps
         self._open: dict[str, _Message] = {}  # by the model call
-        self._waiting: list[_Message] = []
         self._said: set[int] = set()  # a hash of each finished text
 
     def decode(self, namespace: Namespace, task: str, step: Json) -> _Events:
@@ -63,10 +61,9 @@ class JsMessages:
             if self._is_news(step):
                 yield from self._release(message)
 
-    def end_task(self, task_id: str, writes: Any) -> _Events:
+    def end_task(self, task_id: str) -> _Events:
         for call in [call for call, message in self._open.items() if message.task.endswith(task_id)]:
             yield from self._release(self._open.pop(call))
-        yield from self._finish_waiting(task_id, writes)
 
     def _is_news(self, step: Json) -> bool:
         """A piece that repeats a whole earlier message may be a node wrapping that message anew."""
@@ -82,21 +79,7 @@ class JsMessages:
         self._said |= {
             hash(joined([block], kind)) for block in message.blocks.values() for kind in ("text", "reasoning")
         }
-        message.finish = step | {"metadata": step.get("responseMetadata")}
-        if came_whole:
-            self._waiting.append(message)
-        else:
-            yield from self._events(message, [message.finish])
-
-    def _finish_waiting(self, task_id: str, writes: Any) -> _Events:
-        for message in [message for message in self._waiting if message.task.endswith(task_id)]:
-            self._waiting.remove(message)
-            whole = next((whole for key, _, whole in messages_in(writes) if key == message.id), {})
-            known = {block.get("id") for block in message.blocks.values()}
-            calls = [call | {"type": "tool_call"} for call in dicts_in(whole.get("tool_calls"))]
-            lacking = enumerate((call for call in calls if call.get("id") not in known), max([-1, *message.blocks]) + 1)
-            steps = [{"event": "content-block-finish", "index": index, "content": call} for index, call in lacking]
-            yield from self._events(message, [*steps, as_dict(message.finish)])
+        yield from self._events(message, [step | {"metadata": step.get("responseMetadata")}])
 
     def _release(self, message: _Message) -> _Events:
         held = message.held
