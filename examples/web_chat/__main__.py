@@ -10,17 +10,19 @@ from tempfile import TemporaryDirectory
 
 import uvicorn
 
-from langgraph_client import LangGraphClient, get_client
-from langgraph_client.errors import LangGraphError
+from langgraph_client import LangGraphClient, RetryPolicy, get_client
+from langgraph_client.errors import APIConnectionError, LangGraphError
 from langgraph_client.testing import FakeServer, demo_assistant
 
 from .backend import create_app
 from .build import build
 
 
-async def problem_with(client: LangGraphClient, assistant_id: str) -> str | None:
+async def problem_with(client: LangGraphClient, url: str, assistant_id: str) -> str | None:
     try:
-        await client.assistants.get_graph(assistant_id)
+        await client.with_options(retry=RetryPolicy(max_attempts=1)).assistants.get_graph(assistant_id)
+    except APIConnectionError as error:
+        return f"Cannot reach a LangGraph server at {url}: {error}\nStart it, or check --url.\n"
     except LangGraphError as error:
         return f"Cannot use the assistant {assistant_id!r}: {error}\nCheck --url and --assistant.\n"
     return None
@@ -32,7 +34,7 @@ async def serve(url: str | None, assistant_id: str, listener: socket.socket) -> 
         site = Path(stack.enter_context(TemporaryDirectory()))
         url = url or stack.enter_context(FakeServer({assistant_id: demo_assistant()})).url
         client = await stack.enter_async_context(get_client(url=url))
-        if problem := await problem_with(client, assistant_id):
+        if problem := await problem_with(client, url, assistant_id):
             return problem
         build(site)
         app = create_app(client, assistant_id, site)

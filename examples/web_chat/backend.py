@@ -7,7 +7,7 @@ from fastapi import FastAPI, Request
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
-from langgraph_client import LangGraphClient
+from langgraph_client import LangGraphClient, RetryPolicy
 from langgraph_client.ui import ai_sdk_app
 
 A_YEAR = 365 * 24 * 3600
@@ -15,6 +15,7 @@ A_YEAR = 365 * 24 * 3600
 
 def create_app(client: LangGraphClient, assistant_id: str, site: Path) -> FastAPI:
     app = FastAPI(openapi_url=None)
+    client = client.with_options(retry=RetryPolicy(max_attempts=3))  # the page tells of an outage, and keeps trying
     chat = ai_sdk_app(client, assistant_id, user=lambda request: request.cookies.get("visitor"), sdk_version=7)
     chat.add_to(app, "/api/chat")
 
