@@ -1,127 +1,77 @@
+// The page: the list of chats, the conversation, and the box to type in.
 import { useChat } from "@ai-sdk/react";
-import { useState } from "react";
+import { useEffect, useRef } from "react";
 import { createRoot } from "react-dom/client";
 import "./chat.css";
 import { Chats } from "./chats.jsx";
 import { Composer } from "./composer.jsx";
-import { Parts, show } from "./parts.jsx";
+import { Message, Question, Unsent } from "./message.jsx";
 import * as session from "./session.js";
 
 const SUGGESTIONS = ["Email the report to Ana", "What is the weather in Paris?", "Tell me a story"];
 
 function App() {
-  const { chat, isLoading, isOffline, problem, unsent } = session.useSession();
-  const { messages, status } = useChat({ chat });
+  const { chat, isLoading, isOffline, unsent } = session.useSession();
+  const { messages, status } = useChat({ chat, throttle: 50 });
   const last = messages.at(-1);
   const isBusy = status === "submitted" || status === "streaming";
-  const question = isBusy ? undefined : last?.metadata?.interrupts?.[0];
-  const isAsking = question || last?.parts.some((part) => part.state === "approval-requested");
-  const trouble = isOffline ? "Cannot reach the agent. Trying again…" : (problem ?? (!isBusy && last?.metadata?.error));
-  const isShown = (sent) =>
-    messages.some((message) => message.id === sent.id && session.textOf(message) === session.textOf(sent));
+  const questions = last?.metadata?.interrupts ?? [];
+  const isAsking = questions.length > 0 || last?.parts.some((part) => part.state === "approval-requested");
+  const failed = isBusy ? [] : unsent.filter((sent) => !session.isAmong(messages, sent));
 
-  function send(text, files = []) {
-    if (question) session.answer({ [question.id]: text });
-    else session.send([...files, { type: "text", text }]);
-  }
-
-  function regenerate() {
-    const hasActed = last.parts.some((part) => ["output-available", "output-error"].includes(part.state));
-    if (!hasActed || confirm("This turn's tools have acted, and may act again. Regenerate?")) session.regenerate();
-  }
+  const main = useRef();
+  useEffect(() => void (status === "submitted" && main.current.scrollTo(0, 0)), [status]);
 
   return (
     <>
-      <Chats isBusy={isBusy} />
-      <main>
-        <div className="thread" role="log" aria-busy={isBusy}>
-          {isLoading ? <p role="status">Loading…</p> : messages.length === 0 && <Welcome send={send} />}
+      <Chats />
+      <main ref={main}>
+        <div className="thread" role="log" aria-busy={isBusy || isLoading}>
+          {!isLoading && !last && !failed.length && <Welcome />}
           {messages.map((message) => (
-            <Message key={message.id} message={message} isBusy={isBusy} />
+            <Message key={message.id} message={message} isBusy={isBusy} isLive={isBusy && message === last} />
           ))}
-          {!isLoading &&
-            unsent
-              .filter((sent) => status === "error" || !isShown(sent))
-              .map((sent) => <Unsent key={sent.id} message={sent} isBusy={isBusy} />)}
-          {status === "submitted" && <p role="status">Waiting for the agent…</p>}
-          {question && <p className="card question">{show(question.value?.question ?? question.value)}</p>}
-          {trouble && <p role="alert">{trouble}</p>}
-          {!isBusy && last && !isAsking && (
-            <button className="quiet" onClick={regenerate}>
-              ↻ Regenerate
-            </button>
-          )}
+          {!isBusy && questions.map((question) => <Question key={JSON.stringify(question)} question={question} />)}
+          {last && status === "ready" && !isAsking && !isOffline && <Regenerate last={last} />}
+          {failed.map((sent) => (
+            <Unsent key={sent.id} sent={sent} />
+          ))}
+          <Notice last={last} isBusy={isBusy} />
         </div>
       </main>
-      <Composer
-        send={send}
-        isBusy={isBusy}
-        isLoading={isLoading}
-        placeholder={question ? "Your answer" : "Message the agent"}
-      />
+      <Composer isBusy={isBusy} isLoading={isLoading} />
     </>
   );
 }
 
-function Message({ message, isBusy }) {
-  const [edited, setEdited] = useState();
-  function save() {
-    session.send([...message.parts.filter((part) => part.type === "file"), { type: "text", text: edited }], message.id);
-    setEdited();
-  }
+function Notice({ last, isBusy }) {
+  const { isLoading, isOffline, hasStopFailed, problem, speaker } = session.useSession();
+  const trouble = problem ?? last?.metadata?.error;
+  if (isBusy && hasStopFailed) return <p role="alert">The agent could not be stopped, and may still be working.</p>;
+  if (isBusy && speaker) return <p role="status">{speaker} is working…</p>;
+  if (isBusy) return last?.parts.at(-1)?.state !== "streaming" && <p role="status">Waiting for the agent…</p>;
+  if (isOffline) return <p role="alert">Cannot reach the agent. Trying again…</p>;
+  if (isLoading) return <p role="status">Loading…</p>;
+  return trouble && <p role="alert">{trouble}</p>;
+}
 
-  if (edited !== undefined) {
-    return (
-      <footer>
-        <textarea
-          aria-label="Edited text"
-          value={edited}
-          onChange={(event) => setEdited(event.target.value)}
-          autoFocus
-        />
-        <button className="primary" disabled={isBusy || !edited.trim()} onClick={save}>
-          Save
-        </button>
-        <button onClick={() => setEdited()}>Cancel</button>
-      </footer>
-    );
-  }
+function Regenerate({ last }) {
+  const hasActed = last.parts.some((part) => ["output-available", "output-error"].includes(part.state));
+  const isSure = () => !hasActed || confirm("This turn's tools have acted, and may act again. Regenerate?");
   return (
-    <article className={message.role}>
-      <Parts message={message} />
-      {message.role === "user" && !isBusy && (
-        <button className="quiet" aria-label="Edit" onClick={() => setEdited(session.textOf(message))}>
-          ✎
-        </button>
-      )}
-    </article>
+    <button className="quiet" onClick={() => isSure() && session.regenerate()}>
+      ↻ Regenerate
+    </button>
   );
 }
 
-function Unsent({ message, isBusy }) {
-  return (
-    <section className="card output-error unsent">
-      <h3>
-        <span>Not sent</span>
-      </h3>
-      <Parts message={message} />
-      <footer>
-        <button disabled={isBusy} onClick={() => session.send(message.parts, message.id)}>
-          Try again
-        </button>
-        <button onClick={() => session.discard(message)}>Discard</button>
-      </footer>
-    </section>
-  );
-}
-
-function Welcome({ send }) {
+function Welcome() {
   return (
     <section className="welcome">
       <h2>What can I do for you?</h2>
       <p>Reload at any moment: the reply carries on where it was.</p>
       {SUGGESTIONS.map((text) => (
-        <button key={text} onClick={() => send(text)}>
+        <button key={text} onClick={() => session.send(text)}>
           {text}
         </button>
       ))}

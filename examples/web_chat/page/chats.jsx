@@ -1,38 +1,58 @@
-// The visitor's chats.
+// The visitor's chats. On a phone they fold away behind a button.
 import { useEffect, useState } from "react";
-import { id, pathOf, request } from "./session.js";
+import { pathOf, request } from "./api.js";
+import { id, useSession } from "./session.js";
+import { write } from "./storage.js";
 
-export function Chats({ isBusy }) {
+export function Chats() {
+  const { changedAt } = useSession();
   const [chats, setChats] = useState([]);
-  const load = () => request("/api/chat?limit=100").then(setChats, () => {});
-  const failed = (error) => alert(error.message);
-  useEffect(() => void load(), [isBusy]);
+  const [editedAt, setEditedAt] = useState();
+  const [isOpen, setOpen] = useState(false);
 
-  function rename(chat) {
-    const title = prompt("Rename this chat", chat.title);
-    if (title?.trim())
-      request(pathOf(chat.id), { method: "PATCH", body: JSON.stringify({ title }) }).then(load, failed);
+  useEffect(() => {
+    const loading = new AbortController();
+    request("/api/chat?limit=100", { signal: loading.signal }).then(setChats, () => {});
+    return () => loading.abort();
+  }, [changedAt, editedAt]);
+
+  async function rename(chat) {
+    const title = prompt("Rename this chat", chat.title ?? "");
+    if (!title?.trim()) return;
+    await request(pathOf(chat.id), { method: "PATCH", body: JSON.stringify({ title }) });
+    setEditedAt(Date.now());
   }
 
-  function remove(chat) {
-    const next = chat.id === id ? () => location.assign("/") : load;
-    if (confirm(`Delete "${chat.title}"?`)) request(pathOf(chat.id), { method: "DELETE" }).then(next, failed);
+  async function remove(chat) {
+    if (!confirm(`Delete "${titleOf(chat)}"?`)) return;
+    await request(pathOf(chat.id), { method: "DELETE" });
+    for (const kind of ["draft", "unsent"]) write(`${kind} ${chat.id}`);
+    if (chat.id === id) location.assign("/");
+    else setEditedAt(Date.now());
   }
 
   return (
     <nav>
+      <button className="quiet" aria-expanded={isOpen} onClick={() => setOpen(!isOpen)}>
+        ☰ Chats
+      </button>
       <a href="/">+ New chat</a>
-      {chats.map((chat) => (
-        <div key={chat.id} aria-current={chat.id === id}>
-          <a href={`?${new URLSearchParams({ chat: chat.id })}`}>{chat.title || "Untitled"}</a>
-          <button className="quiet" aria-label="Rename" onClick={() => rename(chat)}>
-            ✎
-          </button>
-          <button className="quiet" aria-label="Delete" onClick={() => remove(chat)}>
-            ✕
-          </button>
-        </div>
-      ))}
+      <ul>
+        {chats.map((chat) => (
+          <li key={chat.id} aria-current={chat.id === id}>
+            <a href={`?${new URLSearchParams({ chat: chat.id })}`}>{titleOf(chat)}</a>
+            <button className="quiet" aria-label="Rename" title="Rename" onClick={() => rename(chat).catch(complain)}>
+              ✎
+            </button>
+            <button className="quiet" aria-label="Delete" title="Delete" onClick={() => remove(chat).catch(complain)}>
+              ✕
+            </button>
+          </li>
+        ))}
+      </ul>
     </nav>
   );
 }
+
+const titleOf = (chat) => chat.title || "Untitled";
+const complain = (error) => alert(`That did not work. ${error.message}`);

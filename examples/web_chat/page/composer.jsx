@@ -1,51 +1,55 @@
-// The box to type in. Its draft survives a reload.
+// The box to type in.
 import { convertFileListToFileUIParts } from "ai";
 import { useState } from "react";
-import { id, stop } from "./session.js";
+import { id, send, stop } from "./session.js";
+import { useDraft } from "./storage.js";
 
-export function Composer({ send, isBusy, isLoading, placeholder }) {
-  const [text, setText] = useState(localStorage.getItem(`draft ${id}`) ?? "");
+export function Composer({ isBusy, isLoading }) {
+  const [text = "", setText] = useDraft(`draft ${id}`, localStorage);
   const [files, setFiles] = useState([]);
 
-  function type(draft) {
-    setText(draft);
-    localStorage.setItem(`draft ${id}`, draft);
-  }
-
   async function attach({ target }) {
-    setFiles([...files, ...(await convertFileListToFileUIParts(target.files))]);
+    const added = await convertFileListToFileUIParts(target.files);
+    setFiles((files) => [...files, ...added]);
     target.value = "";
   }
 
   function submit(event) {
     event.preventDefault();
     if (isBusy || isLoading || !(text.trim() || files.length)) return;
-    send(text, files);
-    type("");
+    send(text.trim(), files);
+    setText();
     setFiles([]);
   }
 
-  const onKeyDown = (event) =>
-    event.key === "Enter" && !event.shiftKey && !event.nativeEvent.isComposing && submit(event);
+  // A phone's keyboard has no Shift+Enter, so there Enter starts a line.
+  function onKeyDown(event) {
+    const isPlainEnter = event.key === "Enter" && !event.shiftKey && !event.nativeEvent.isComposing;
+    if (isPlainEnter && !matchMedia("(pointer: coarse)").matches) submit(event);
+  }
+
   return (
     <form onSubmit={submit}>
-      {files.map((file, index) => (
-        <button key={index} type="button" onClick={() => setFiles(files.toSpliced(index, 1))}>
-          {file.filename} ✕
-        </button>
-      ))}
+      <div className="files">
+        {files.map((file, index) => (
+          <button key={index} type="button" title="Remove" onClick={() => setFiles(files.toSpliced(index, 1))}>
+            {file.filename} ✕
+          </button>
+        ))}
+      </div>
       <textarea
         aria-label="Message"
-        placeholder={placeholder}
+        placeholder="Message"
         value={text}
-        onChange={(event) => type(event.target.value)}
+        onChange={(event) => setText(event.target.value)}
         onKeyDown={onKeyDown}
         autoFocus
       />
-      <label title="Attach a file">
+      <label>
         Attach
-        <input type="file" aria-label="Attach a file" multiple onChange={attach} />
+        <input type="file" multiple onChange={attach} />
       </label>
+      {/* The second click of a double click on Send lands here. */}
       <button type="button" hidden={!isBusy} onClick={(event) => event.detail < 2 && stop()}>
         Stop
       </button>

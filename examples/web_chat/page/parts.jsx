@@ -1,55 +1,53 @@
-// The parts of a message: text, files, and a card for each tool call.
+// The parts of a message: text, files, and a card for each tool call. `isLive` says that it is being streamed.
 import { getToolName, isToolUIPart } from "ai";
-import { useEffect, useState } from "react";
-import { Markdown, Picture } from "./markdown.jsx";
-import { decide, id, pathOf, request, useSession } from "./session.js";
+import { useEffect, useRef, useState } from "react";
+import { pathOf, request } from "./api.js";
+import { Approval } from "./approval.jsx";
+import { Link, Markdown, Picture } from "./markdown.jsx";
+import { id, useSession } from "./session.js";
 
-const STATES = {
-  "approval-requested": "Needs approval",
-  "output-available": "Done",
-  "output-denied": "Rejected",
-  "output-error": "No result",
-};
+const OUTCOMES = { "output-available": "Done", "output-error": "No result" };
 export const show = (value) => (typeof value === "string" ? value : JSON.stringify(value));
 
-const workOf = (callId) => request(`${pathOf(id)}/messages?${new URLSearchParams({ toolCallId: callId })}`);
-
-export function Parts({ message }) {
-  return message.parts.map((part, index) => {
-    if (isToolUIPart(part)) return <Tool key={part.toolCallId + index} part={part} message={message} />;
-    if (part.type === "text")
-      return message.role === "user" ? <p key={index}>{part.text}</p> : <Markdown key={index} text={part.text} />;
-    if (part.type === "reasoning")
-      return (
-        <p key={index} className="reasoning">
-          {part.text}
-        </p>
-      );
-    if (part.type === "source-url")
-      return (
-        <a key={index} href={part.url}>
-          {part.title ?? part.url}
-        </a>
-      );
-    if (part.type !== "file") return null;
-    return part.mediaType.startsWith("image/") ? (
-      <Picture key={index} url={part.url} name={part.filename} />
+export function Parts({ message, isLive }) {
+  return message.parts.map((part, index) =>
+    isToolUIPart(part) ? (
+      <Tool key={part.toolCallId + index} part={part} message={message} isLive={isLive} />
     ) : (
-      <p key={index}>File: {part.filename ?? part.mediaType}</p>
-    );
-  });
+      <Part key={index} part={part} role={message.role} />
+    ),
+  );
 }
 
-function Tool({ part, message }) {
-  const verdict = part.approval?.approved ? "Approved" : "Rejected";
-  const state = part.state === "approval-responded" ? verdict : (STATES[part.state] ?? "Running");
-  const outcome = { result: part.output, reason: part.approval?.reason, problem: part.errorText };
-  const rows = [...Object.entries(part.input ?? {}), ...Object.entries(outcome).filter(([, value]) => value)];
+function Part({ part, role }) {
+  if (part.type === "text") return role === "user" ? <p>{part.text}</p> : <Markdown text={part.text} />;
+  if (part.type === "reasoning") return <p className="aside">{part.text}</p>;
+  if (part.type === "source-url") return <Link href={part.url}>{part.title ?? part.url}</Link>;
+  if (part.type !== "file") return null;
+  if (part.mediaType.startsWith("image/")) return <Picture src={part.url} alt={part.filename ?? "Image"} />;
+  const name = part.filename ?? part.mediaType;
+  if (!part.url.startsWith("data:")) return <Link href={part.url}>{name}</Link>;
   return (
-    <section className={`card ${part.state}`}>
-      <h3>
-        <code>{getToolName(part)}</code> <span>{state}</span>
-      </h3>
+    <a href={part.url} download={part.filename ?? "file"}>
+      {name}
+    </a>
+  );
+}
+
+function Tool({ part, message, isLive }) {
+  const { decisions } = useSession();
+  const held = part.state === "approval-requested" ? decisions[part.approval.id] : undefined;
+  const { approved, reason } = held ?? part.approval ?? {};
+  const isAsking = part.state === "approval-requested" && !held;
+  const progress = OUTCOMES[part.state] ?? (isLive ? "Running" : "Waiting");
+  const label = approved === false ? "Rejected" : approved ? `Approved · ${progress}` : progress;
+  const outcome = Object.entries({ result: part.output, reason, problem: part.errorText });
+  const rows = [...Object.entries(held?.editedArgs ?? part.input ?? {}), ...outcome.filter(([, value]) => value)];
+  return (
+    <section className={`card ${approved === false ? "output-denied" : part.state}`}>
+      <header>
+        <code>{getToolName(part)}</code> <span>{isAsking ? "Needs approval" : label}</span>
+      </header>
       <dl>
         {rows.map(([name, value], index) => (
           <div key={index}>
@@ -58,79 +56,56 @@ function Tool({ part, message }) {
           </div>
         ))}
       </dl>
-      {part.state === "approval-requested" ? (
-        <Approval part={part} message={message} />
-      ) : (
-        <Subagent callId={part.toolCallId} />
-      )}
+      {isAsking && <Asker callId={part.toolCallId} message={message} isLive={isLive} />}
+      {isAsking ? <Approval part={part} isLive={isLive} /> : <Subagent part={part} isLive={isLive} />}
     </section>
   );
 }
 
-// Live while the subagent works. Later its work is loaded on request, since few calls have any.
-function Subagent({ callId }) {
-  const live = useSession().subagents?.[callId];
-  const [stored, setStored] = useState();
-  const load = () => workOf(callId).then(setStored, () => {});
-  if (!live && !stored)
-    return (
-      <button className="quiet" aria-label="Show its work" title="Show its work" onClick={load}>
-        ⋯
-      </button>
-    );
-  if (!live && !stored.length) return <p className="reasoning">This call had no subagent.</p>;
+const workOf = (toolCallId) => request(`${pathOf(id)}/messages?${new URLSearchParams({ toolCallId })}`);
+
+// Streamed while the subagent works. Only a request tells whether a stored call had one, so that waits until it is seen.
+function Subagent({ part, isLive }) {
+  const live = useSession().subagents[part.toolCallId];
+  const [stored, setStored] = useState([]);
+  const place = useRef();
+
+  useEffect(() => {
+    if (isLive) return;
+    let isCurrent = true;
+    const observer = new IntersectionObserver(async (entries) => {
+      if (!entries.some((entry) => entry.isIntersecting)) return;
+      observer.disconnect();
+      const work = await workOf(part.toolCallId).catch(() => []);
+      if (isCurrent) setStored(work);
+    });
+    observer.observe(place.current.parentElement);
+    return () => ((isCurrent = false), observer.disconnect());
+  }, [isLive, part.state]);
+
+  const isStreamed = live && (isLive || !stored.length);
   return (
-    <aside className="reasoning">
-      <strong>{live?.name ?? stored?.[0].metadata.name ?? "Subagent"}</strong>
-      {live ? <Markdown text={live.text} /> : stored.map((message) => <Parts key={message.id} message={message} />)}
-    </aside>
+    <div ref={place} className="aside" hidden={!live && !stored.length}>
+      <strong>{live?.name ?? stored[0]?.metadata.name ?? getToolName(part)}</strong>
+      {isStreamed ? (
+        <Markdown text={live.text} />
+      ) : (
+        stored.map((message) => <Parts key={message.id} message={message} />)
+      )}
+    </div>
   );
 }
 
 // A subagent's call is in that subagent's work, under one of the message's unfinished calls.
-async function askerOf(callId, message) {
-  for (const parent of message.parts.filter((part) => part.state === "input-available")) {
-    const work = await workOf(parent.toolCallId);
-    const own = work.find(({ parts }) => parts.some((part) => part.toolCallId === callId));
-    if (own) return own.metadata.name ?? getToolName(parent);
+function Asker({ callId, message, isLive }) {
+  const [name, setName] = useState();
+  async function find() {
+    for (const parent of message.parts.filter((part) => part.state === "input-available")) {
+      const work = await workOf(parent.toolCallId);
+      const own = work.find(({ parts }) => parts.some((part) => part.toolCallId === callId));
+      if (own) return own.metadata.name ?? getToolName(parent);
+    }
   }
-}
-
-function Approval({ part, message }) {
-  const [asker, setAsker] = useState();
-  useEffect(() => void askerOf(part.toolCallId, message).then(setAsker, () => {}), [part.toolCallId]);
-  const [reason, setReason] = useState("");
-  const [edited, setEdited] = useState();
-  const editedArgs = edited === undefined ? undefined : objectIn(edited);
-  return (
-    <footer>
-      {asker && <p>Asked by {asker}</p>}
-      {edited !== undefined && (
-        <textarea aria-label="Arguments" rows={5} value={edited} onChange={(event) => setEdited(event.target.value)} />
-      )}
-      <button
-        className="primary"
-        disabled={editedArgs === null}
-        onClick={() => decide(part.approval.id, { approved: true, editedArgs })}
-      >
-        Approve
-      </button>
-      {edited === undefined && <button onClick={() => setEdited(JSON.stringify(part.input, null, 2))}>Change</button>}
-      <button onClick={() => decide(part.approval.id, { approved: false, reason: reason || undefined })}>Reject</button>
-      <input
-        aria-label="Reason"
-        placeholder="Reason"
-        value={reason}
-        onChange={(event) => setReason(event.target.value)}
-      />
-    </footer>
-  );
-}
-
-function objectIn(text) {
-  try {
-    return text.trim().startsWith("{") ? JSON.parse(text) : null;
-  } catch {
-    return null;
-  }
+  useEffect(() => void (isLive || find().then(setName, () => {})), [callId, isLive]);
+  return name && <small>Asked by {name}</small>;
 }

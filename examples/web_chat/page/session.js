@@ -1,21 +1,15 @@
 // The open chat, and all that keeps it in step with the server. Nothing here draws.
 import { Chat } from "@ai-sdk/react";
-import { generateId } from "ai";
+import { DefaultChatTransport, generateId } from "ai";
 import { useSyncExternalStore } from "react";
+import { pathOf, request } from "./api.js";
+import { markUsed, newChatId, read, write } from "./storage.js";
 
 // The chat's id is in the address, so a reload comes back to the same chat.
-export const id = new URLSearchParams(location.search).get("chat") || generateId();
+export const id = new URLSearchParams(location.search).get("chat") || newChatId();
 history.replaceState(null, "", `?${new URLSearchParams({ chat: id })}`);
-export const pathOf = (chatId) => `/api/chat/${encodeURIComponent(chatId)}`;
 
-export async function request(path, options) {
-  const response = await fetch(path, options);
-  if (!response.ok) throw new Error(await response.text());
-  return response.status === 204 ? null : response.json();
-}
-
-// `unsent` has each message until the server is seen to have it. It is stored, so that a reload loses none.
-let view = { isLoading: true, unsent: JSON.parse(localStorage.getItem(`unsent ${id}`) ?? "[]") };
+let view = { chat: new Chat({ id }), isLoading: true, unsent: [], decisions: {}, subagents: {} };
 const listeners = new Set();
 const subscribe = (listener) => (listeners.add(listener), () => listeners.delete(listener));
 export const useSession = () => useSyncExternalStore(subscribe, () => view);
@@ -25,104 +19,153 @@ function update(changes) {
   listeners.forEach((listener) => listener());
 }
 
-function setUnsent(unsent) {
-  update({ unsent });
-  const texts = unsent.map((message) => ({ ...message, parts: message.parts.filter((part) => part.type === "text") }));
-  localStorage.setItem(`unsent ${id}`, JSON.stringify(texts)); // files would not fit
+// --- Showing what the server has ---
+
+let isAccepted; // whether the server took the latest request
+let isWhole; // whether its stream came to its end
+
+const transport = new DefaultChatTransport({
+  // The server has the history, so only the last message is posted.
+  prepareSendMessagesRequest: ({ messages, trigger, messageId, body }) => ({
+    body: { id, message: messages.at(-1), trigger, messageId, ...body },
+  }),
+  async fetch(url, options) {
+    const response = await fetch(url, options);
+    isAccepted = response.ok;
+    if (response.status === 200) {
+      markUsed(id);
+      update({ changedAt: Date.now() });
+    }
+    return response;
+  },
+});
+
+// Each request gets a `Chat` of its own, so a late answer to an earlier one cannot write over it.
+function show(messages) {
+  view.chat.stop();
+  const onFinish = ({ finishReason }) => chat === view.chat && (isWhole = Boolean(finishReason));
+  const chat = new Chat({ id, messages, transport, onData, onFinish });
+  update({ chat, speaker: undefined });
+  return chat;
 }
 
-function isEveryApprovalAnswered({ messages }) {
-  const states = messages.at(-1).parts.map((part) => part.state);
-  return states.includes("approval-responded") && !states.includes("approval-requested");
+// One task at a time changes the page. The signal tells it that a later one has begun.
+let task = new AbortController();
+function takeOver() {
+  task.abort();
+  task = new AbortController();
+  return task.signal;
 }
 
-// `edits` has the arguments that a person has changed, by approval.
-let edits = {};
-const newChat = (messages) => new Chat({ id, messages, onFinish, onError, onData });
-const isBusy = () => ["submitted", "streaming"].includes(view.chat.status);
-export const textOf = (message) => message.parts.map((part) => (part.type === "text" ? part.text : "")).join("");
-view.chat = newChat([]);
-
-function onFinish({ isError }) {
-  if (isError) setTimeout(catchUp, 500);
-  else load().catch(catchUp);
-}
-
-function onError(error) {
-  if (!(error instanceof TypeError)) update({ problem: error.message }); // that is a cut stream, which is resumed
-}
-
-// What subagents say while they work, by the call that started each.
-const callOfSubagent = {};
-function onData({ type, data }) {
-  if (type !== "data-subagent") return;
-  const callId = (callOfSubagent[data.id] ??= data.toolCallId);
-  const { name = data.name, text = "" } = view.subagents?.[callId] ?? {};
-  const news = { text: data.delta, "tool-input": `\n\n\`${data.toolName}\`\n\n` }[data.event] ?? "";
-  update({ subagents: { ...view.subagents, [callId]: { name, text: data.event === "start" ? "" : text + news } } });
-}
-
-async function load() {
+async function load(signal) {
   await stopping; // the text so far is stored by then
-  const { messages: shown } = view.chat;
-  const stored = await request(`${pathOf(id)}/messages`);
-  if (isBusy() || view.chat.messages !== shown) return;
-  const isStored = (sent) => stored.some((message) => message.id === sent.id && textOf(message) === textOf(sent));
-  setUnsent(view.unsent.filter((message) => !isStored(message)));
-  // After an error a `Chat` would add a resumed stream to the half that it has, so a new one takes over.
-  if (view.chat.error) update({ chat: newChat(stored) });
-  else view.chat.messages = stored;
-  update({ isLoading: false, isOffline: false });
+  const messages = await request(`${pathOf(id)}/messages`, { signal });
+  signal.throwIfAborted();
+  if (messages.length) markUsed(id);
+  for (const sent of readUnsent()) if (isAmong(messages, sent)) discard(sent.id);
+  update({ isLoading: false, isOffline: false, unsent: readUnsent() });
+  return show(messages);
 }
 
 // A stream only adds to the last message. Loading shows the rest, such as another tab's turns.
-let retry;
-let isCatchingUp = false;
-async function catchUp() {
-  if (isBusy() || isCatchingUp) return;
-  clearTimeout(retry);
-  isCatchingUp = true;
+async function catchUp({ mayBeRunning = true } = {}) {
+  const signal = takeOver();
   try {
-    await load();
-    if (!isBusy()) await view.chat.resumeStream();
-    await load(); // for a run that has ended between the first two requests
+    if (mayBeRunning) {
+      const chat = await load(signal);
+      isWhole = true;
+      await chat.resumeStream();
+      if (chat.error || !isWhole) return retry(signal);
+    }
+    await load(signal);
+    update({ changedAt: Date.now() });
   } catch {
-    update({ isOffline: true });
+    if (!signal.aborted) update({ isOffline: true });
+    retry(signal);
   }
-  isCatchingUp = false;
-  if (view.isOffline || view.chat.error) retry = setTimeout(catchUp, 2000);
 }
-catchUp();
-document.addEventListener("visibilitychange", () => document.hidden || catchUp());
+const retry = (signal) => setTimeout(() => signal.aborted || catchUp(), 1000);
 
-// With `lastSeen`, the server refuses to drop turns that this tab has not shown.
-function begin(body) {
-  update({ problem: null });
-  return { body: { lastSeen: view.chat.messages.findLast((message) => message.role === "user")?.id, ...body } };
+// What subagents say while they work, by the call that started each. One that is a node speaks as the assistant.
+const callOfSubagent = {};
+function onData({ type, data }) {
+  if (type !== "data-subagent") return;
+  if (data.event === "start") callOfSubagent[data.id] = data.toolCallId;
+  const callId = callOfSubagent[data.id];
+  if (!callId) return update({ speaker: data.name });
+  const { name, text } = data.event === "start" ? { name: data.name, text: "" } : view.subagents[callId];
+  const news = { text: data.delta, "tool-input": `\n\n\`${data.toolName}\`\n\n` }[data.event] ?? "";
+  update({ subagents: { ...view.subagents, [callId]: { name, text: text + news } } });
 }
 
-export function send(parts, messageId = generateId()) {
-  const message = { id: messageId, role: "user", parts };
+// --- Messages that the server has not been seen to have ---
+
+export const textOf = (message) => message.parts.map((part) => (part.type === "text" ? part.text : "")).join("");
+export const isAmong = (messages, sent) => messages.some((one) => one.id === sent.id && textOf(one) === sent.text);
+export const unsentFiles = {}; // by message. They would not fit in the browser's storage, so a reload drops them.
+
+const readUnsent = () => read(`unsent ${id}`) ?? []; // afresh each time, since other tabs write it too
+
+function setUnsent(messageId, ...replacement) {
+  const unsent = [...readUnsent().filter((sent) => sent.id !== messageId), ...replacement];
+  write(`unsent ${id}`, unsent.length ? unsent : undefined);
+  update({ unsent });
+}
+
+export function discard(messageId) {
+  setUnsent(messageId);
+  if (messageId === view.sentId) update({ problem: undefined });
+}
+
+// --- What a person does ---
+
+// Gives whether the server has answered in full.
+async function submit(start, { sentId, resume } = {}) {
+  const signal = takeOver();
+  const { messages } = view.chat;
+  const chat = show(messages);
+  update({ sentId, problem: undefined, hasStopFailed: false });
+  isAccepted = isWhole = false;
+  // With `lastSeen`, the server refuses to drop turns that this tab has not shown.
+  await start(chat, { body: { lastSeen: messages.findLast(({ role }) => role === "user")?.id, resume } });
+  update({ decisions: {} });
+  if (signal.aborted) return false;
+  if (!isAccepted) {
+    update({ problem: chat.error?.statusCode < 500 ? chat.error.message : "That did not reach the agent." });
+    show(messages);
+  }
+  catchUp({ mayBeRunning: !isWhole });
+  return isWhole;
+}
+
+export async function send(text, files = [], messageId = generateId()) {
+  unsentFiles[messageId] = files;
+  setUnsent(messageId, { id: messageId, text, names: files.map((file) => file.filename) });
+  const message = { id: messageId, role: "user", parts: text ? [...files, { type: "text", text }] : files };
   const isEdit = view.chat.messages.some((shown) => shown.id === messageId);
-  setUnsent([...view.unsent.filter((other) => other.id !== messageId), message]);
-  view.chat.sendMessage(isEdit ? { ...message, messageId } : message, begin());
+  const start = (chat, options) => chat.sendMessage(isEdit ? { ...message, messageId } : message, options);
+  if (await submit(start, { sentId: messageId })) discard(messageId);
 }
 
-export const discard = (message) => setUnsent(view.unsent.filter((other) => other !== message));
-export const regenerate = () => view.chat.regenerate(begin());
-export const answer = (resume) => view.chat.sendMessage(undefined, begin({ resume }));
+export const regenerate = () => submit((chat, options) => chat.regenerate(options));
+export const answer = (resume) => submit((chat, options) => chat.sendMessage(undefined, options), { resume });
 
-export async function decide(approvalId, { editedArgs, ...verdict }) {
-  if (editedArgs) edits[approvalId] = { ...verdict, editedArgs };
-  await view.chat.addToolApprovalResponse({ id: approvalId, ...verdict });
-  if (!isEveryApprovalAnswered(view.chat) || isBusy()) return;
-  answer(edits);
-  edits = {};
+// The agent takes all of a pause's decisions at once, so they are held until the last is made.
+export function decide(approvalId, decision) {
+  const decisions = { ...view.decisions, [approvalId]: decision };
+  update({ decisions });
+  const asked = view.chat.lastMessage.parts.filter((part) => part.state === "approval-requested");
+  if (!asked.every((part) => decisions[part.approval.id])) return;
+  answer(Object.fromEntries(asked.map(({ approval }) => [approval.id, decisions[approval.id]])));
 }
 
 // `chat.stop()` would only close the response. This stops the run, and the response then ends by itself.
 let stopping;
 export function stop() {
-  const failed = () => update({ problem: "The agent could not be stopped, and may still be working." });
-  stopping = request(`${pathOf(id)}/stop`, { method: "POST" }).catch(failed);
+  update({ hasStopFailed: false });
+  stopping = request(`${pathOf(id)}/stop`, { method: "POST" }).catch(() => update({ hasStopFailed: true }));
 }
+
+catchUp();
+// A hidden tab's stream may have died with no sign. But to close a request that waits its turn would withdraw it.
+document.addEventListener("visibilitychange", () => document.hidden || view.chat.status === "submitted" || catchUp());
