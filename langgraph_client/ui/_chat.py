@@ -86,7 +86,10 @@ class Chat:
         """What a call's subagent said and did. Its prompt is left out, since the tool may have added secrets to it."""
         messages = await self.thread.history(tool_call_id=stored_id(call_id))
         turns = turns_in(message for message in messages if message.role != "user")
-        return Conversation(turns, is_open=self.thread.status in ("running", "interrupted"), is_a_subagents=True)
+        work = Conversation(turns, is_open=self.thread.status in ("running", "interrupted"), is_a_subagents=True)
+        if work.latest_calls:
+            work.take_on(await self.decisions())
+        return work
 
     async def decisions(self) -> dict[str, Json]:
         """What was decided about each call. The conversation keeps only what came of it."""

@@ -213,6 +213,14 @@ class Conversation:
         is_open = bool(pause.tools or pause.approvals) or run.status in ("running", "interrupted")
         return cls(turns, pause, is_open, decisions or {})
 
+    def take_on(self, decisions: dict[str, Json]) -> None:
+        """A subagent's decisions are known only by their calls' ids, which may recur. So each must fit its result."""
+        for call in (call for turn in self.turns for reply in turn.replies for call in reply.calls):
+            decision = call.decision_in(decisions)
+            if decision and call.result and (decision["approved"] or call.result.is_error):
+                self.decisions[call.key] = decision
+        apply_edits(self.turns, self.decisions)
+
     def result_of(self, call: Call, turn: Turn) -> Result | None:
         return call.result or (None if self.is_open and turn is self.turns[-1] else NO_RESULT)
 

@@ -71,7 +71,10 @@ class Agent:
                 first = Script().tool("pay", {"to": "ana"}, result=paid, approval=True)
                 return first.tool("pay", {"to": "bob"}, result=paid, approval=True, same_message=True).choose(heard)
             case "Delegate":
-                helper = self.wait(Script().say("Looking into it.")).tool("buy", result="bought", approval=True)
+                helper = self.wait(Script().say("Looking into it.")).tool(
+                    "pay", {"to": "ana"}, result=paid, approval=True
+                )
+                helper = helper.tool("buy", result="bought", approval=True)
                 return Script().tool("researcher", result=helper.say("Settled.")).say("All in.")
             case "Write":
                 return Script().subgraph("writer", self.wait(Script().say("A draft."))).say("Written.")

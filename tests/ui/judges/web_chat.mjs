@@ -161,18 +161,23 @@ scene("changed arguments and a reason reach the agent, and each card shows its d
   await tab.picture("decided");
 });
 
-scene("a subagent shows its name and work, and that it is the one asking", async () => {
+scene("a subagent shows its name and work, that it is the one asking, and what was decided", async () => {
   const tab = await visit();
   await tab.say("Delegate");
   await tab.sees("researcher Running researcher Looking into it.");
   await ask("let the agent go on");
-  const asking = /researcher Waiting researcher Looking into it\..* buy Needs approval Asked by researcher Approve/;
+  const asking =
+    /researcher Waiting researcher Looking into it\..* pay Needs approval to ana Asked by researcher Approve/;
   await tab.sees(asking);
   await tab.reload();
   await tab.sees(asking);
   await tab.picture("subagent");
+  await tab.press("Change");
+  await tab.fill("Arguments", '{"to": "cy"}');
   await tab.press("Approve");
-  const done = /researcher Looking into it\. buy .*Done result bought Settled\. All in\. Regenerate$/;
+  await tab.sees("buy Needs approval Asked by researcher");
+  await tab.press("Reject");
+  const done = /researcher Looking into it\. pay Approved · Done to cy .* buy Rejected Settled\. All in\. Regenerate$/;
   await tab.sees(done);
   await tab.reload();
   await tab.sees(done);
