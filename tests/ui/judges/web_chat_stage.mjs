@@ -7,7 +7,7 @@ import { chromium } from "playwright-core";
 export const [executablePath, url] = process.argv.slice(2);
 const lines = createInterface({ input: process.stdin })[Symbol.asyncIterator]();
 const scenes = new Map();
-let browser, errors;
+let browser, errors, usual;
 
 export const scene = (name, play) => scenes.set(name, play);
 
@@ -16,8 +16,18 @@ export async function ask(...request) {
   await lines.next();
 }
 
-// A new visitor's first tab.
+// A new visitor's first tab. A window is costly, so scenes take turns with one, unless they give options for their own.
 export async function visit(options) {
+  if (options) return newWindow(options);
+  if (!usual) return (usual = await newWindow());
+  await usual.page.evaluate(() => (localStorage.clear(), sessionStorage.clear()));
+  await usual.page.context().clearCookies();
+  await usual.page.unrouteAll();
+  await usual.page.goto(url);
+  return usual;
+}
+
+async function newWindow(options) {
   const context = await browser.newContext({ viewport: { width: 860, height: 640 }, ...options });
   context.setDefaultTimeout(120_000);
   return open(context, url);
@@ -66,7 +76,7 @@ class Tab {
         ?.innerText.replaceAll(/[\s✎✕↻]+/g, " ")
         .trim()
         .match(pattern);
-    await this.page.waitForFunction(has, [selector, pattern], { polling: 50 }).catch((error) => {
+    await this.page.waitForFunction(has, [selector, pattern], { polling: 100 }).catch((error) => {
       throw Object.assign(error, { message: `Never saw ${wanted}` });
     });
   }
@@ -105,9 +115,13 @@ async function failureOf(play) {
   } catch (error) {
     const pages = browser.contexts().flatMap((context) => context.pages());
     const texts = await Promise.all(pages.map((page) => page.innerText("body", { timeout: 10_000 }).catch(String)));
+    usual = undefined;
     return [error.message, error.stack, ...errors, ...texts].join("\n\n--------\n");
   } finally {
-    await Promise.all(browser.contexts().map((context) => context.close()));
+    for (const context of browser.contexts()) {
+      const spent = context === usual?.page.context() ? context.pages().slice(1) : [context];
+      await Promise.all(spent.map((each) => each.close()));
+    }
   }
 }
 
