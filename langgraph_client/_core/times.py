@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from uuid import UUID
 
 Position = tuple[int, int]
 """A millisecond, and a count within it."""
 
-_PLACE = re.compile(rb"(\d{1,20})-(\d{1,20})(?:\.\d+)?").fullmatch
 _GREGORIAN_TICKS = 0x01B21DD213814000  # tenths of a microsecond, from a UUID's epoch to Unix's
 
 
@@ -21,10 +19,12 @@ def creation_ms(uuid: str) -> int | None:
     return parsed.int >> 80 if parsed.version == 7 else None
 
 
-def position_of(event_id: bytes | str) -> Position | None:
+def position_of(event_id: bytes) -> Position | None:
     """The place in the server's log that an event's id names, on either wire, if it names one."""
-    found = _PLACE(event_id if isinstance(event_id, bytes) else event_id.encode())
-    return (int(found[1]), int(found[2])) if found else None
+    milliseconds, _, rest = event_id.partition(b"-")
+    count = rest.partition(b".")[0]
+    is_place = milliseconds.isdigit() and count.isdigit() and len(event_id) < 64
+    return (int(milliseconds), int(count)) if is_place else None
 
 
 def checkpoint_id_at(seconds: float) -> str:

@@ -142,7 +142,7 @@ class FrameCursor:
                 break
             if self._is_new(frame):
                 new.append(frame)
-                self.taken += bool(frame[2])
+                self.taken += frame[2] != b""
         now = self._clock()
         if self.taken > taken:
             self._silence.begin(now)

@@ -53,19 +53,17 @@ class FrameFeed:
             if frame[0] == b"gap":  # only a state is ever too large to send
                 self._intake.lose_events(cuts_messages=b"too_large" not in frame[1])
             elif frame is not self.failure:
-                self._decode(frame)
+                for event in self.decoder.decode(frame):
+                    self._intake.take(event)
         return bool(new)
 
     def end(self, outcome: Outcome) -> None:
         """The stream has no frame for the run's end."""
         if self.failure and outcome.status == "failed":
-            self._decode(self.failure)
+            for event in self.decoder.decode(self.failure):
+                self._intake.take(event)
         status = "interrupted" if outcome.status == "cancelled" else outcome.status
         self._intake.take(self.decoder.root(status, outcome.error if status == "failed" else None))
-
-    def _decode(self, frame: Frame) -> None:
-        for event in self.decoder.decode(frame):
-            self._intake.take(event)
 
     def _land(self, landing: Landing) -> None:
         name, payload, _ = landing.frame

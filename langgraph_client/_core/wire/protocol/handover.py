@@ -57,7 +57,7 @@ def logged_at(event: Event) -> int | None:
     if isinstance(origin, Stamp):
         return None
     envelope = origin.view() if isinstance(origin, Snapshot) else rendered(event)
-    position = position_of(str(as_dict(envelope).get("event_id")))
+    position = position_of(str(as_dict(envelope).get("event_id")).encode(errors="replace"))
     return position[0] if position else None
 
 
