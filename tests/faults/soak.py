@@ -39,8 +39,9 @@ def read_local(path):
 async def converse(client, direct, case, transport):
     """The account of each run on a new thread, and the number of runs that the server made of them."""
     graph, tokens, delay = case
+    idle_timeout = 7 if graph == "quiet_tool" else 3  # only a heartbeat, every 5 s, shows that a silence lost nothing
     async with client.threads.stream(
-        assistant_id=graph, transport=transport, idle_timeout=3, tools=[read_local]
+        assistant_id=graph, transport=transport, idle_timeout=idle_timeout, tools=[read_local]
     ) as thread:
         accounts = []
         for _ in range(TURNS):
