@@ -104,7 +104,7 @@ class ChatApp:
                 encoder.decisions |= await chat.decisions()
                 if self._front_end.can_restate:
                     encoder.recall(await chat.thread.history())
-                await relay.unless_left(relay.play(run, chat))
+                await relay.unless_left(relay.play(run, chat, is_late=True))
 
         return Relay(work, encoder, self._explain, self._front_end.headers)
 
@@ -112,8 +112,12 @@ class ChatApp:
         visit = await Visit.of(self._settings, request, user)
         call_id = request.query_params.get("toolCallId")
         async with visit.open(request.path_params["chat_id"], lists=call_id is None) as chat:
-            conversation = await (chat.conversation() if call_id is None else chat.work_of(call_id))
-        return _json(self._front_end.messages(conversation))
+            if call_id is not None:
+                return _json(self._front_end.messages(await chat.work_of(call_id)))
+            messages = self._front_end.messages(await chat.conversation())
+            if messages and self._disclosure.state_keys:
+                messages[-1].setdefault("metadata", {})["state"] = self._disclosure.state(await chat.stored_state())
+        return _json(messages)
 
     async def _stop(self, request: Request, user: str) -> Response:
         if may_be_cross_site(request):  # a stop has no body, so our own pages name no type

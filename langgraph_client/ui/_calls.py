@@ -19,6 +19,12 @@ RunView: TypeAlias = Run | SyncRun | AsyncThreadStream
 _TWIN = "~twin"
 
 
+def final_values(run: RunView) -> Any:
+    """The stored state that the core read when the run ended. `None` until then, or if a later run had replaced it."""
+    outcome = run._state.latest.outcome if run._state else None
+    return as_dict(outcome and outcome.state).get("values")
+
+
 def stored_id(call_id: str) -> str:
     """The id that the model gave a call."""
     return call_id.partition(_TWIN)[0]

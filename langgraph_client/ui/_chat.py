@@ -10,11 +10,20 @@ import msgspec
 
 from langgraph_client import Approval, AsyncThreadStream, Decision, LangGraphClient, Message, Run
 from langgraph_client._core.codec import as_dict
-from langgraph_client._core.outcome import Outcome
-from langgraph_client.errors import ConflictError, InterruptError, NotFoundError, PermissionDeniedError, RunFailedError
+from langgraph_client._core.outcome import Outcome, author_of
+from langgraph_client._core.thread.server.records import metadata_of, normalised
+from langgraph_client._core.thread.server.request import RecentKey
+from langgraph_client.errors import (
+    APIStatusError,
+    ConflictError,
+    InterruptError,
+    NotFoundError,
+    PermissionDeniedError,
+    RunFailedError,
+)
 
 from ._ask import Ask, Refusal, Said, ToolOutput, malformed
-from ._calls import stored_id
+from ._calls import final_values, stored_id
 from ._content import Json, blocks_of, content_in, present, sent_as
 from ._conversation import Call, Conversation, Pause, call_id_of, turns_in
 from ._encoder import dumps
@@ -27,6 +36,10 @@ DECISIONS = "langgraph_client_ui_decisions"
 
 UNANSWERED = "The chat is paused. Answer or cancel each of its interrupts first."
 OUT_OF_DATE = "The chat has gone on since this page loaded it."
+UNPROVEN = (
+    "That would drop later turns, and the request does not show that this page has seen them. "
+    "Send `lastSeen`: the id of the user's last message on the page."
+)
 
 
 class Verdict(msgspec.Struct, rename="camel"):
@@ -39,8 +52,8 @@ class Chat:
     """One request's view of a thread.
 
     Attributes:
-        has_trimmed_states: The thread protocol leaves details such as usage out of the states that it streams.
-        has_calls: `run_for` has seen tool calls, or has not looked.
+        has_trimmed_states: The thread protocol leaves middleware's marks out of the states that it streams.
+        calls: The stored tool calls that `run_for` saw, except those that await an approval.
         decided: The decisions that the run of `run_for` carries out.
     """
 
@@ -54,7 +67,7 @@ class Chat:
     ) -> None:
         self.thread = thread
         self.has_trimmed_states = settings.transport not in ("auto", "runs")
-        self.has_calls = True
+        self.calls: list[Call] = []
         self.decided: dict[str, Json] = {}
         self._client = client
         self._writable_keys = settings.writable_state_keys
@@ -67,26 +80,34 @@ class Chat:
         return run if run and run.status == "running" else None
 
     async def stored_state(self) -> object:
-        try:
-            return (await self._client.threads.get_state(self.thread.thread_id))["values"]
-        except NotFoundError:
+        return (await self._checkpoint()).get("values")
+
+    async def progress_of(self, run: Run) -> object:
+        """The stored state, if this run has got as far as writing one."""
+        with suppress(APIStatusError):  # a server cannot build every state, and the run's events will do
+            state = await self._checkpoint()
+            if author_of(state) == run.id and state["metadata"].get("source") != "input":
+                return state.get("values")
+        return None
+
+    async def failure(self) -> RunFailedError | None:
+        if self.thread.status != "failed":
             return None
+        reason = Outcome("failed", await self._checkpoint()).error
+        return RunFailedError(reason or "The run failed.", run_id=self.thread.run.id)
 
     async def conversation(self) -> Conversation:
         messages = await self.thread.history()
         decisions = await self.decisions() if any(message.tool_calls for message in messages) else {}
         conversation = Conversation.after(self.thread, messages, decisions)
-        if self.thread.status == "failed":
-            state = as_dict(await self._client.threads.get_state(self.thread.thread_id))
-            reason = Outcome("failed", state).error or "The run failed."
-            conversation.failure = RunFailedError(reason, run_id=self.thread.run.id)
+        conversation.failure = await self.failure()
         return conversation
 
     async def work_of(self, call_id: str) -> Conversation:
         """What a call's subagent said and did. Its prompt is left out, since the tool may have added secrets to it."""
         messages = await self.thread.history(tool_call_id=stored_id(call_id))
         turns = turns_in(message for message in messages if message.role != "user")
-        work = Conversation(turns, is_open=self.thread.status in ("running", "interrupted"), is_a_subagents=True)
+        work = Conversation(turns, is_open=self.thread.status in ("running", "interrupted"), parent_call_id=call_id)
         if work.latest_calls:
             work.take_on(await self.decisions())
         return work
@@ -97,7 +118,7 @@ class Chat:
         decisions: dict[str, Json] = {}
         with suppress(PermissionDeniedError, NotFoundError):
             for run in sorted([run async for run in runs], key=lambda run: str(run["created_at"])):
-                decisions |= _metadata_of(run).get(DECISIONS) or {}
+                decisions |= metadata_of(normalised(dict(run))).get(DECISIONS) or {}
         return decisions
 
     async def run_for(self, ask: Ask) -> Run | None:
@@ -105,12 +126,12 @@ class Chat:
 
         It raises `ConflictError` if the request has to wait for another run.
         """
+        latest = self.thread.current_run
+        messages = await self._transcript()
+        conversation = Conversation.after(self.thread, messages)
+        self.calls = conversation.decided_calls()
         if run := await self._started_by(ask):
             return run
-        latest = self.thread.current_run
-        messages = await self.thread.transcript()
-        conversation = Conversation.after(self.thread, messages)
-        self.has_calls = any(message.tool_calls for message in messages)
         if ask.said and _may_be_earlier(ask, ask.said, messages):
             messages = await self.thread.history()
         stored = next((message for message in messages if ask.said and message.id == ask.said.id), None)
@@ -127,14 +148,25 @@ class Chat:
                 return run
             raise
 
+    async def _checkpoint(self) -> Json:
+        try:
+            return as_dict(await self._client.threads.get_state(self.thread.thread_id))
+        except NotFoundError:
+            return {}
+
+    async def _transcript(self) -> list[Message]:
+        """Opening a thread that is at rest has read its state already."""
+        values = final_values(self.thread)
+        return self.thread.transcript_of(values) if values else await self.thread.transcript()
+
     async def _started_by(self, ask: Ask) -> Run | None:
         """The latest run, if a copy of this request started it."""
         run = self.live_run if ask.may_repeat else self.thread.current_run
         if run and run.id:
             with suppress(NotFoundError):
-                record = await self._client.runs.get(run.thread_id, run.id)
-                if _metadata_of(record).get(REQUEST) == ask.fingerprint:
-                    self.decided = _metadata_of(record).get(DECISIONS) or {}
+                metadata = metadata_of(normalised(dict(await self._client.runs.get(run.thread_id, run.id))))
+                if metadata.get(REQUEST) == ask.fingerprint:
+                    self.decided = metadata.get(DECISIONS) or {}
                     return run
         return None
 
@@ -156,7 +188,8 @@ class Chat:
         asked = _open_ids(conversation.pause)
         if not (ask.may_drop_pause or asked <= ask.abandoned):
             raise Refusal(409, UNANSWERED)
-        if said.must_exist or (asked - ask.abandoned and _has_missed_last_turn(ask, conversation)):
+        is_stale = _has_missed_last_turn(ask, conversation)
+        if said.must_exist or (is_stale and asked - ask.abandoned):
             raise Refusal(409, OUT_OF_DATE)
         await self._files.check(said.content)
         mended = without_unread_files(conversation.turns) if self.thread.status == "failed" else []
@@ -165,22 +198,21 @@ class Chat:
         return await self.thread.run.start(
             input={**self._shared_state(ask), "messages": [*mended, *results, message]},
             discard_interrupts=bool(asked or conversation.pause.tools) or self.thread.interrupted,
-            **self._turn_settings(ask, key),
+            **self._turn_settings(ask, key if is_stale else RecentKey(key)),  # a copy that comes turns later is stale
         )
 
     async def _answer_again(self, ask: Ask, said: Said, stored: Message, last_id: str | None, key: str) -> Run:
         """A fork takes every later turn off the page, and a request is cut off where it forks.
 
         So a page that goes back on purpose looks like one that has missed those turns, unless it names the last that
-        it saw. If it does not, only an edit is taken to be on purpose.
+        it saw.
         """
         if stored.role != "user":  # new input would replace the stored message that has its id
             raise Refusal(409, "That message id is taken.")
-        is_edit = _changes(said, stored)
-        if said.id != last_id and (ask.last_seen != last_id if ask.last_seen else not is_edit):
-            raise Refusal(409, OUT_OF_DATE)
+        if last_id not in (said.id, ask.last_seen):
+            raise Refusal(409, OUT_OF_DATE if ask.last_seen else UNPROVEN)
         settings = {**self._turn_settings(ask, key), "input": self._shared_state(ask)}
-        if not is_edit:
+        if not _changes(said, stored):
             return await self.thread.run.regenerate(said.id, **settings)
         await self._files.check([item for item in said.content if item not in sent_as(stored)])
         return await self.thread.run.edit(said.id, blocks_of(said.content), **settings)
@@ -241,11 +273,6 @@ def _record_of(call: Call, approval: Approval, verdict: Verdict) -> Json:
     if _decision(approval, verdict).type == "edit":
         record |= {"args": verdict.edited_args, "edits": call.fingerprint}
     return record
-
-
-def _metadata_of(run: Mapping[str, Any]) -> Json:
-    """Aegra keeps a run's metadata only in its config."""
-    return run.get("metadata") or (run.get("config") or {}).get("metadata") or {}
 
 
 def _changes(said: Said, stored: Message) -> bool:

@@ -193,7 +193,7 @@ class Conversation:
         is_open: The last turn's run is going or paused, so its calls may yet get results.
         decisions: What a person decided about each call, by its key.
         failure: Why the last turn failed, if it did.
-        is_a_subagents: It is the work of a tool's subagent, so its messages name their agent.
+        parent_call_id: It is the work of this call's subagent.
     """
 
     turns: list[Turn]
@@ -201,7 +201,7 @@ class Conversation:
     is_open: bool = True
     decisions: dict[str, Json] = field(default_factory=dict)
     failure: Exception | None = None
-    is_a_subagents: bool = False
+    parent_call_id: str | None = None
 
     @classmethod
     def after(cls, run: RunView, messages: Iterable[Message], decisions: dict[str, Json] | None = None) -> Conversation:
@@ -227,6 +227,11 @@ class Conversation:
     @property
     def latest_calls(self) -> dict[str, Call]:
         return self.turns[-1].calls if self.turns else {}
+
+    def decided_calls(self) -> list[Call]:
+        """Those whose arguments a person may have edited."""
+        waiting = [self.latest_calls.get(call_id_of(approval)) for approval in self.pause.approvals]
+        return [call for turn in self.turns for reply in turn.replies for call in reply.calls if call not in waiting]
 
     def unstored_calls(self) -> list[Call]:
         return [call for call in self.pause.calls() if call.id not in self.latest_calls]

@@ -11,9 +11,19 @@ import msgspec
 from langgraph_client import Message
 from langgraph_client._core.chat.history import with_subgraphs
 from langgraph_client._core.codec import as_dict
-from langgraph_client.parts import Gap, MessageStart, Part, RunEnd, State, SubgraphEnd, SubgraphStart, ToolEnd
+from langgraph_client.parts import (
+    Gap,
+    MessageEnd,
+    MessageStart,
+    Part,
+    RunEnd,
+    State,
+    SubgraphEnd,
+    SubgraphStart,
+    ToolEnd,
+)
 
-from ._calls import RunView, messages_since
+from ._calls import RunView, final_values, messages_since
 from ._content import Json
 from ._conversation import NO_RESULT, Call, Conversation, Result, Turn, apply_edits, turns_in
 from ._disclosure import Disclosure, logger
@@ -54,6 +64,7 @@ class Encoder(ABC):
         self._values: Any = None  # the latest root state
         self._shown_state: Json | None = None
         self._internal: set[str] = set()  # the ids of model calls that no browser is to see
+        self._restated: dict[str | None, str] = {}  # see `start_from`: each reply's text, by its id
         self._unmarked: set[str] | None = None  # see `hide`
         self._agents: dict[tuple[str, ...], Any] = {}  # the latest state of each unfinished subgraph that is a node
 
@@ -67,11 +78,19 @@ class Encoder(ABC):
 
     def hide(self, stored: list[Message]) -> None:
         """The thread protocol's states do not mark what middleware wrote in the user's role. The stored one does."""
-        marked = {message.id for message in stored if message.role == "system" and message.id}
-        self._unmarked = marked | (self._unmarked or set())
+        self._unmarked = {message.id for message in stored if message.role == "system" and message.id}
 
     def recall(self, history: list[Message]) -> None:  # noqa: B027 (only a protocol with snapshots needs it)
         """The whole conversation, for a browser that has not said what it holds."""
+
+    def needs_decisions_on(self, calls: list[Call]) -> bool:
+        """Whether the stream might restate one of these stored calls, without knowing if its arguments were edited."""
+        return False
+
+    def start_from(self, values: Any) -> None:
+        """Show a late reader all that the run has stored. The parts, which replay it, then add only the rest."""
+        self._take_state(values)
+        self._restated = {message.id: message.text for message in self._messages() if message.id}
 
     def feed(self, part: Part) -> None:
         if type(part) is Gap:  # the core rebuilds what was lost, and that follows
@@ -81,12 +100,14 @@ class Encoder(ABC):
         for shown in self._tools.let_through(part) if type(part) in FILTERED else (part,):
             if type(shown) is not State:
                 self._has_begun |= type(shown) is not RunEnd
-                if not (self._internal and getattr(shown, "message_id", None) in self._internal):
+                if not ((self._internal or self._restated) and self._skips(shown)):
                     self._take(shown)
             elif not shown.namespace:
                 self._take_state(shown.values)
             elif tuple(shown.namespace) in self._agents:
                 self._agents[tuple(shown.namespace)] = shown.values
+            else:
+                self._take_subagents_state(shown)
 
     def catch_up(self, values: Any) -> None:
         """Send what a stored state has that the browser lacks, where there are no events to read."""
@@ -94,17 +115,12 @@ class Encoder(ABC):
         self._restate(self._turns())
         self._take_state(values)
 
-    def amend(self, values: Any) -> None:
-        """The stored form of the last state, unless a later run has changed it."""
-        if self._has_begun and _outline(self._run.transcript_of(values)) == _outline(
-            self._run.transcript_of(self._values)
-        ):
-            self._values = values
-
     def end(self, error: Exception | None = None) -> None:
         try:
             if not self._has_begun:  # it was stopped before its first state, and the page may await an answer's effect
                 self._begin([])
+            elif self._run.status in ("completed", "interrupted"):  # a streamed state may lack details, such as usage
+                self._values = final_values(self._run) or self._values
             conversation = Conversation.after(self._run, self._last_messages(), self.decisions)
             self._settle_from(conversation.turns)
             for call in conversation.latest_calls.values():  # a step that did not end has streamed no state
@@ -145,6 +161,14 @@ class Encoder(ABC):
             messages += [said for said in with_subgraphs(messages, own)[len(messages) :] if said.id not in unsure]
         return messages
 
+    def _skips(self, part: Part) -> bool:
+        """Once a replay has reached the form in which a reply was restated, what follows is news, such as a rewrite."""
+        message_id = getattr(part, "message_id", None)
+        if isinstance(part, MessageEnd) and self._restated.get(message_id) == part.message.text:
+            del self._restated[message_id]
+            return True
+        return message_id in self._internal or message_id in self._restated
+
     def _note_edge(self, part: Part) -> None:
         path = tuple(part.namespace)
         match part:
@@ -172,6 +196,9 @@ class Encoder(ABC):
         if self._disclosure.state_keys and (shown := self._disclosure.state(values)) != self._shown_state:
             self._shown_state = shown
             self._send_state(shown)
+
+    def _take_subagents_state(self, state: State) -> None:  # noqa: B027 (only a protocol with subagents needs it)
+        """It has the result of a call that was rejected, for which no tool runs."""
 
     def _predates_prompt(self, values: Any) -> bool:
         """A run that is stopped at once has only the state from before it, which would hide its message."""
@@ -218,7 +245,3 @@ def result_in(part: ToolEnd) -> Result:
     if is_error := part.status == "failed":
         logger.warning("A tool call failed: %r", part.error)
     return Result(content_of(part), is_error, as_dict(part.output).get("artifact"))
-
-
-def _outline(messages: list[Message]) -> list[str | None]:
-    return [message.id for message in messages if message.role != "tool"]

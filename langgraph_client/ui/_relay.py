@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 from starlette.responses import PlainTextResponse, Response
@@ -80,11 +80,14 @@ class Relay(Response):
             working.result()
         return working in done and (self.encoder.has_ended or not self._has_left.is_set())
 
-    async def play(self, run: Run, chat: Chat) -> None:
+    async def play(self, run: Run, chat: Chat, *, is_late: bool = False) -> None:
         encoder, news = self.encoder, self._news
         if chat.has_trimmed_states:
             encoder.hide(await chat.thread.transcript())
+        progress = await chat.progress_of(run) if is_late else None
         self._open(run)
+        if progress:
+            encoder.start_from(progress)
         failure = None
         try:
             async for part in run.parts:
@@ -92,19 +95,16 @@ class Relay(Response):
                 news.set()
         except LangGraphError as error:
             failure = error
-        if chat.has_trimmed_states:
-            with suppress(LangGraphError):
-                stored = await chat.stored_state()
-                encoder.hide(run.transcript_of(stored))
-                encoder.amend(stored)
         encoder.end(failure)
         news.set()
 
-    def restate(self, run: RunView, values: object) -> None:
-        """Show a chat that is at rest."""
-        self._open(run)
+    async def restate(self, chat: Chat) -> None:
+        """Show a chat that is at rest. An error would hide the interrupts that a refused answer has left open."""
+        values = await chat.stored_state()
+        failure = None if chat.thread.interrupts else await chat.failure()
+        self._open(chat.thread)
         self.encoder.catch_up(values)
-        self.encoder.end()
+        self.encoder.end(failure)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         reader = asyncio.create_task(self._read())

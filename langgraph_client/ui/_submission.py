@@ -81,15 +81,18 @@ class Submission:
         if run is None and not self._front_end.can_restate:
             raise Refusal(409, "The chat is not waiting for that.")
         relay.encoder.decisions |= chat.decided
-        if self._front_end.can_restate and chat.has_calls:  # a snapshot must not undo an earlier edit of arguments
+        if relay.encoder.needs_decisions_on(chat.calls):
             with suppress(LangGraphError):
                 relay.encoder.decisions |= await chat.decisions()
-        if shown := run or chat.live_run:
-            has_stayed = await relay.unless_left(relay.play(shown, chat))
-            if run and self._stops and not has_stayed:  # a page that only watches stops nothing by leaving
-                async with self._lock:
-                    await stop(self._visit.client, run)
-            return
+        if run is None:
+            await self._catch_up(relay)
+        elif not await relay.unless_left(relay.play(run, chat)) and self._stops:
+            async with self._lock:
+                await stop(self._visit.client, run)
+
+    async def _catch_up(self, relay: Relay) -> None:
+        """A page that only watches stops nothing by leaving."""
         async with self._visit.open(self._ask.chat_id) as chat:  # afresh, since a pause may have been dropped
+            run = chat.live_run
             relay.encoder.recall(await chat.thread.history())
-            relay.restate(chat.thread, await chat.stored_state())
+            await relay.unless_left(relay.play(run, chat, is_late=True) if run else relay.restate(chat))

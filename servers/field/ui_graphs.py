@@ -4,12 +4,31 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import AsyncIterator
-from typing import Any
+from typing import Any, NotRequired
 
 from chat_graphs import mailer
-from graphs import State, Update, answer, chain, claude, get_location, send_email, slow, speaker, thread_id
-from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware, ModelRequest, wrap_model_call, wrap_tool_call
+from graphs import (
+    State,
+    Update,
+    answer,
+    chain,
+    claude,
+    get_location,
+    get_weather,
+    record,
+    send_email,
+    slow,
+    speaker,
+    thread_id,
+)
+from langchain.agents import AgentState, create_agent
+from langchain.agents.middleware import (
+    HumanInTheLoopMiddleware,
+    ModelRequest,
+    before_agent,
+    wrap_model_call,
+    wrap_tool_call,
+)
 from langchain_core.messages import AIMessageChunk, HumanMessage
 from langchain_core.outputs import ChatGenerationChunk
 from langchain_core.tools import tool
@@ -67,8 +86,45 @@ async def take_answer(state: State) -> Update:
     return {"messages": [HumanMessage(interrupt("And?"))]}
 
 
+async def send_unasked(state: State) -> Update:
+    await record("ana")
+    return {}
+
+
+@tool("get_weather")
+async def ask_forecaster(city: str) -> str:
+    """Have a subagent tell the weather."""
+    await create_agent(claude, [get_weather], name="forecaster").ainvoke({"messages": ["weather"]})
+    return "fine"
+
+
+async def ask_for_email(state: State) -> Update:
+    return {"messages": [HumanMessage("email")]}
+
+
+@tool("pay")
+async def ask_clerk() -> str:
+    """Hand over to a subagent, which talks and then needs an approval."""
+    await chain(greet=speaker("hi"), prompt=ask_for_email, mail=mailer).compile().ainvoke({"messages": []})
+    return "paid"
+
+
+class Shared(AgentState):
+    tone: NotRequired[str]
+    heard: NotRequired[str]
+
+
+@before_agent(state_schema=Shared)
+def hear_tone(state: Shared, runtime: Any) -> Update:
+    return {"heard": state.get("tone", "nothing")}
+
+
 review = HumanInTheLoopMiddleware({"send_email": True})
 hesitant = create_agent(claude, [send_email, slow], middleware=[review, hesitate_when_told])
+versatile = create_agent(
+    claude, [send_email, ask_forecaster, ask_clerk], middleware=[review, hesitate_when_told, hear_tone]
+)
+hasty = chain(talk=hesitate, send=send_unasked).compile()
 thorough = chain(mail=mailer, think=speaker("think"), report=hesitate).compile()
 proposer = chain(propose=propose).compile()
 wrapped_tool = create_agent(claude, [ask_around], middleware=[add_key_and_shout])

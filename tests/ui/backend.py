@@ -17,7 +17,7 @@ APPS = {
 }
 GRAPHS = """
 assistant assistant_openai guarded hesitant illustrated mailer_nested panel payment payment_delegated
-proposer team thorough interview
+proposer team thorough interview versatile
 """
 
 
@@ -32,4 +32,6 @@ if __name__ == "__main__":
             make(client, graph, user=user_of, accept_file=lambda file: True).add_to(app, f"/{name}/{graph}")
         for graph in ("assistant", "wrapped_tool"):
             make(client, graph, user=user_of, transport="sse").add_to(app, f"/{name}/{graph}_on_sse")
-    uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([socket.socket(fileno=int(sys.argv[2]))])
+    uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_keep_alive=600)).run(
+        [socket.socket(fileno=int(sys.argv[2]))]
+    )

@@ -40,6 +40,26 @@ def running(*command, **options):
             process.kill()
 
 
+@pytest.fixture(scope="session")
+def call(judges):
+    """Calls a method of a page in `judges/pages.mjs`."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
+    with running("node", judges / "main.mjs", **pipes) as node:
+
+        def call(page, method, *arguments):
+            print(json.dumps([page, method, arguments]), file=node.stdin, flush=True)
+            reply = json.loads(node.stdout.readline())
+            assert (reply.get("error"), reply["warnings"]) == (None, [])
+            return reply.get("result")
+
+        yield call
+
+
+async def eventually(check):
+    while not check():
+        await asyncio.sleep(0.02)
+
+
 def events_in(body):
     lines = (frame.removeprefix("data: ") for frame in body.split("\n\n") if frame.startswith("data: {"))
     return [json.loads(line) for line in lines]
@@ -137,6 +157,7 @@ class Site:
     def __init__(self, protocol, client, server, http):
         self.protocol, self.client, self.server, self.http = protocol, client, server, http
         self.chat = str(uuid4())
+        self.url = str(http.base_url.join("/chat"))
         self.thread_id = thread_id_for("ana", self.chat)
 
     def saying(self, text, *earlier, **more):
@@ -158,6 +179,14 @@ class Site:
     async def runs(self):
         return await self.client.runs.list(self.thread_id)
 
+    async def outbox(self):
+        found = await self.client.store.search_items(["outbox", self.thread_id])
+        return [item["value"]["action"] for item in found["items"]]
+
+    async def is_idle(self):
+        """Wait until the app has done all that its requests set off."""
+        await eventually(lambda: not self.server.server_state.tasks)
+
     async def leave_at(self, text, body):
         """Post, read until `text` comes, and hang up."""
         async with self.http.stream("POST", "/chat", json=body) as response:
@@ -177,7 +206,9 @@ async def site(protocol):
             app = Starlette()
             protocol.app(client, assistant_id, **{"user": user_of, **(leaving or {}), **settings}).add_to(app, "/chat")
             listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
-            server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none", lifespan="off"))
+            server = uvicorn.Server(
+                uvicorn.Config(app, log_config=None, ws="none", lifespan="off", timeout_keep_alive=600)
+            )
             server.config.load()
             server.lifespan = server.config.lifespan_class(server.config)
             await server.startup([listener])

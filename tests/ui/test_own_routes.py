@@ -81,9 +81,8 @@ async def test_the_ai_sdk_gets_a_tools_subagent_as_data_and_a_nodes_as_the_assis
     assert len(of_type(chunks, "start-step")) == len(of_type(chunks, "finish-step")) == 4
 
 
-@pytest.mark.parametrize("protocol", [AiSdk], indirect=True)
-async def test_the_ai_sdk_gets_the_usage_of_the_turn_and_of_its_subagents_too(site, fake):
-    chunks = events_in((await (await site(fake.url, "everything")).say("hi")).text)
+async def test_the_ai_sdk_gets_the_usage_of_the_turn_and_of_its_subagents_too(fake):
+    chunks = await events_of(ai_sdk_chunks, fake.url)
     ((whole,),) = of_type(chunks, "data-usage", "data")
     assert whole["totalTokens"] > chunks[-1]["messageMetadata"]["usage"]["totalTokens"] > 0
 

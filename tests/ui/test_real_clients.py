@@ -2,10 +2,8 @@
 
 import json
 import socket
-import subprocess
 import sys
 from contextlib import ExitStack
-from dataclasses import dataclass
 from uuid import uuid4
 
 import pytest
@@ -13,10 +11,10 @@ import pytest
 from langgraph_client import get_sync_client, thread_id_for
 from tests.support.programs import ROOT
 from tests.ui.conftest import running
+from tests.ui.pages import FAILED, NOT_COMPLETED, SAYS_LAST_SEEN, Page, lines_of
 
 pytestmark = pytest.mark.xdist_group("real_clients")
 
-NOT_COMPLETED = "The tool call did not complete."
 UNKNOWN = "The tool call was cut short, and its outcome is unknown."
 APPROVE, REJECT = {"approved": True}, {"approved": False, "reason": "not today"}
 TO_A, TO_B = (f"send_email({name}@example.com, hi)" for name in "ab")
@@ -40,90 +38,9 @@ def backends(field_url):
 
 
 @pytest.fixture(scope="module")
-def call(judges):
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
-    with running("node", judges / "main.mjs", **pipes) as node:
-
-        def call(page, method, *arguments):
-            print(json.dumps([page, method, arguments]), file=node.stdin, flush=True)
-            reply = json.loads(node.stdout.readline())
-            assert (reply.get("error"), reply["warnings"]) == (None, [])
-            return reply.get("result")
-
-        yield call
-
-
-@pytest.fixture(scope="module")
 def agent_server(field_url):
     with get_sync_client(url=field_url) as client:
         yield client
-
-
-@dataclass
-class Shown:
-    messages: list
-    stored: list
-    errors: list
-    events: list
-
-    @property
-    def lines(self):
-        return lines_of(self.messages)
-
-    def of_type(self, *types):
-        return [event for event in self.events if event["type"] in types]
-
-
-def lines_of(messages):
-    """A line for each text, thought and call, whichever protocol's messages they are."""
-    results = {message.get("toolCallId"): message["content"] for message in messages if message["role"] == "tool"}
-    lines = []
-    for message in messages:
-        mark = {"user": "> ", "reasoning": "~ "}.get(message["role"], "")
-        if message["role"] != "tool" and isinstance(message.get("content"), str):
-            lines.append(mark + message["content"])
-        for call in message.get("toolCalls", []):
-            function = call["function"]
-            lines.append(call_line(function["name"], json.loads(function["arguments"]), results.get(call["id"])))
-        for part in message.get("parts", []):
-            if "text" in part:
-                lines.append(("~ " if part["type"] == "reasoning" else mark) + part["text"])
-            elif "toolCallId" in part:
-                result = (
-                    NOT_COMPLETED if part["state"] == "output-denied" else part.get("output", part.get("errorText"))
-                )
-                lines.append(call_line(part["type"].removeprefix("tool-"), part["input"], result))
-    return lines
-
-
-def call_line(name, args, result):
-    shown = "" if result is None else f" = {result if isinstance(result, str) else json.dumps(result)}"
-    return f"{name}({', '.join(args.values())}){shown}"
-
-
-class Page:
-    """Each method of a page in `judges/pages.mjs`. Those that make a request return at once: `finish` waits."""
-
-    def __init__(self, call, *arguments):
-        self._call, self._name = call, str(uuid4())
-        self.open(*arguments)
-
-    def __getattr__(self, method):
-        def do(*arguments):
-            self._call(self._name, method, *arguments)
-            return self
-
-        return do
-
-    def finish(self):
-        return Shown(**self._call(self._name, "finish"))
-
-    def settled(self):
-        """What it shows after a turn, which a reload must show too."""
-        shown = self.finish()
-        assert shown.errors == []
-        assert shown.messages == shown.stored
-        return shown
 
 
 @pytest.fixture(params=CLIENTS)
@@ -258,30 +175,81 @@ def test_two_approvals_answered_after_a_reload_on_another_process(open_page, out
 
 
 @only_ag_ui
-def test_an_approval_is_an_interrupt_that_takes_edited_arguments(open_page, outbox):
-    page = open_page()
-    paused = page.send("email").settled()
+def test_an_approval_is_an_interrupt_that_offers_to_edit_its_arguments(open_page):
+    paused = open_page().send("email").settled()
     (interrupt,) = paused.events[-1]["outcome"]["interrupts"]
     assert (interrupt["reason"], interrupt["toolCallId"]) == ("tool_call", paused.messages[-1]["toolCalls"][0]["id"])
     assert "editedArgs" in interrupt["responseSchema"]["properties"]
-    shown = page.decide([{"approved": True, "editedArgs": {"to": "c@example.com", "body": "yo"}}]).settled()
-    assert shown.of_type("TOOL_CALL_START") == []
-    assert shown.lines[-1].endswith("sent to c@example.com")
-    assert outbox() == ["c@example.com"]
+
+
+def test_a_card_shows_the_arguments_that_ran(open_page, client, outbox):
+    page = open_page()
+    page.send("email").settled()
+    page.decide([{"approved": True, "editedArgs": {"to": "c@example.com", "body": "yo"}}])
+    shown = page.settled() if client == "ag-ui" else page.finish()
+    assert (shown.errors, shown.of_type("TOOL_CALL_START"), outbox()) == ([], [], ["c@example.com"])
+    later = open_page(backend=1).send("hi").settled()
+    assert {each.lines[1].partition(" = ")[0] for each in (shown, later)} == {"send_email(c@example.com, yo)"}
 
 
 @each_protocol
-def test_the_approvals_of_subagents(open_page, outbox):
+def test_a_subagent_shows_as_one_live_in_the_next_turn_and_after_a_reload(open_page, client):
+    work = ["get_weather(Paris) = sunny", "It is sunny."]
+    page = open_page("versatile")
+    live = page.send("weather").finish()
+    later = page.send("hi").finish()
+    assert later.lines == ["> weather", "get_weather(Paris) = fine", "It is fine.", "> hi", "Hello there, friend."]
+    if client == "ag-ui":
+        (started,) = live.of_type("SUBAGENT_STARTED")
+        call_id = started["parentToolCallId"]
+        assert (started["name"], lines_of(live.messages, started["subagentRunId"])) == ("forecaster", work)
+        assert lines_of(later.messages, started["subagentRunId"]) == work
+        stored = open_page("versatile", backend=1).work_of(call_id)
+        assert (stored[0]["name"], lines_of(stored, call_id)) == ("forecaster", work)
+    else:
+        started, *news = (event["data"] for event in live.of_type("data-subagent"))
+        assert (started["name"], "".join(each.get("delta", "") for each in news)) == ("forecaster", work[1])
+        stored = open_page("versatile", backend=1).work_of(started["toolCallId"])
+        assert (stored[0]["metadata"]["name"], lines_of(stored)) == ("forecaster", work)
+
+
+def owners_in(messages):
+    return dict.fromkeys(message.get("subagentRunId") for message in messages)
+
+
+@only_ag_ui
+def test_a_subagents_call_is_decided_in_its_place(open_page, outbox):
+    page = open_page("versatile")
+    for verdict, result in [(APPROVE, "sent to a@example.com"), (REJECT, NOT_COMPLETED)]:
+        paused = page.send("pay").finish()
+        *_, clerk, mailer = owners_in(paused.messages)
+        assert (lines_of(paused.messages, clerk), lines_of(paused.messages, mailer)) == (
+            ["Hello there, friend."],
+            [TO_A],
+        )
+        shown = page.decide([verdict]).finish()
+        assert (shown.errors, shown.lines) == ([], lines_of(shown.stored))
+        assert lines_of(shown.messages, mailer)[0] == f"{TO_A} = {result}"
+    assert outbox() == ["a@example.com"]
+
+
+@each_protocol
+def test_the_approvals_of_subagents(open_page, client, outbox):
     page = open_page("team")
     paused = page.send("go").finish()
-    assert paused.lines == lines_of(paused.stored)
-    assert sorted(paused.lines[-4:]) == [TO_A, TO_A, TO_A, TO_B]
+    everyones = [line for owner in owners_in(paused.messages) for line in lines_of(paused.messages, owner)]
+    assert sorted(everyones) == sorted(lines_of(paused.stored))
+    assert sorted(lines_of(paused.stored)[-4:]) == [TO_A, TO_A, TO_A, TO_B]
     started = [event for event in paused.of_type("SUBAGENT_STARTED", "data-subagent") if "status" not in event]
     assert {event.get("parentToolCallId") or event["data"].get("toolCallId") for event in started} >= {"task1-0"}
     shown = open_page("team", backend=1).decide([APPROVE] * 4).finish()
     assert (shown.errors, shown.lines[-1]) == ([], lines_of(shown.stored)[-1])
     assert shown.lines[2] == "delegate(email) = Result: sent to a@example.com"
     assert outbox() == ["a@example.com"] * 3 + ["b@example.com"]
+    if client == "ag-ui":
+        owners = {event["parentToolCallId"]: event["subagentRunId"] for event in shown.of_type("SUBAGENT_STARTED")}
+        sent = "sent to a@example.com"
+        assert lines_of(shown.messages, owners["task1-0"]) == [f"{TO_A} = {sent}", f"Result: {sent}"]
 
 
 @pytest.mark.parametrize(("client", "graph"), [("ai6", "payment"), ("ai7", "payment_delegated"), ("ag-ui", "payment")])
@@ -332,7 +300,7 @@ def test_edit_and_regenerate(open_page, agent_server, chat_id):
     assert page.edit(1, "count").settled().lines == ["> hi", "Hello there, friend.", "> count", "3 messages"]
     for _ in range(2):
         assert page.regenerate().settled().lines == ["> hi", "Hello there, friend.", "> count", "3 messages"]
-    assert page.edit(0, "count").settled().lines == ["> count", "1 messages"]
+    assert page.edit(0, "count", SAYS_LAST_SEEN).settled().lines == ["> count", "1 messages"]
     assert len(agent_server.runs.list(thread_id_for("ana", chat_id))) == 6
 
 
@@ -351,13 +319,14 @@ def test_a_stop_keeps_the_result_of_a_tool_that_had_finished(open_page):
     assert shown.lines[1:] == ["get_weather(Paris) = sunny", f"slow() = {UNKNOWN}"]
 
 
-def test_a_provider_failure_and_then_another_turn(open_page):
+def test_a_provider_failure_says_so_after_a_reload_too_and_the_next_turn_works(open_page, client):
     page = open_page()
     failed = page.send("broken").finish()
-    assert (failed.errors, failed.lines) == (
-        ["Something went wrong. Please try again."],
-        ["> broken", "This will not "],
-    )
+    assert (failed.errors, failed.lines) == ([FAILED], ["> broken", "This will not "])
+    assert open_page(backend=1).finish().messages[-1]["metadata"]["error"] == FAILED
+    if client == "ag-ui":
+        caught_up = open_page(backend=1).catchUp().finish()
+        assert (caught_up.errors, caught_up.lines) == ([FAILED], ["> broken"])
     shown = page.send("hi").finish()
     assert (shown.errors, shown.lines[-1]) == ([], "Hello there, friend.")
 
@@ -408,19 +377,53 @@ def test_replies_that_stream_side_by_side_stay_apart(open_page):
 
 
 @each_protocol
-def test_regenerate_in_a_stale_tab_erases_nothing(open_page):
+def test_a_stale_tab_erases_nothing(open_page):
+    page = open_page(backend=1)
+    page.send("hi").settled()
+    regenerating, editing, saying_what_it_saw = (open_page() for _ in range(3))
+    page.send("email").settled()
+    stored = page.decide([APPROVE]).settled().stored
+    for refused, reason in [
+        (regenerating.regenerate(), "Send `lastSeen`"),
+        (editing.edit(0, "count"), "Send `lastSeen`"),
+        (saying_what_it_saw.edit(0, "count", SAYS_LAST_SEEN), "The chat has gone on"),
+    ]:
+        shown = refused.finish()
+        assert (reason in shown.errors[0], shown.stored) == (True, stored)
+
+
+@each_protocol
+def test_a_stale_tab_cannot_drop_an_approval_that_it_has_not_seen(open_page):
     stale = open_page()
     stale.send("hi").settled()
-    stored = open_page(backend=1).send("count").settled().stored
-    shown = stale.regenerate().finish()
-    assert "The chat has gone on" in shown.errors[0]
-    assert shown.stored == stored
+    stored = open_page(backend=1).send("email").settled().stored
+    shown = stale.send("count").finish()
+    assert (len(shown.errors), shown.stored) == (1, stored)
 
 
-@pytest.mark.parametrize("client", ["ai6"])
+@pytest.mark.parametrize("client", ["ai6", "ai7"])
 def test_a_stop_right_after_approve_leaves_nothing_to_send_again(open_page):
     page = open_page("thorough")
     page.send("email").settled()
-    shown = page.decide([APPROVE]).hasRun().stop().finish()
+    shown = page.decide([APPROVE]).hasResponse().stop().finish()
     assert shown.errors == []
     assert "approval-responded" not in json.dumps(shown.messages)
+
+
+@each_protocol
+def test_a_file_that_the_models_client_refuses_fails_only_its_own_turn(open_page):
+    page = open_page("assistant_openai")
+    report = {"mediaType": "application/pdf", "url": "https://example.com/report.pdf"}
+    assert page.send("count", [report]).finish().errors == [FAILED]
+    shown = page.send("hi").finish()
+    assert (shown.errors, shown.lines[-1]) == ([], "Hello there, friend.")
+    assert report["url"] in json.dumps(shown.stored[0])
+
+
+@each_protocol
+def test_half_an_emoji_is_replaced_and_fails_no_later_turn(open_page):
+    page = open_page()
+    page.send("😀\ude00 \\ud83d \ud83d").finish()
+    shown = page.send("count").finish()
+    assert shown.errors == []
+    assert lines_of(shown.stored)[1:] == ["You said: 😀\ufffd \\ud83d \ufffd", "> count", "3 messages"]

@@ -39,11 +39,6 @@ def fake(module_server):
     return module_server
 
 
-async def outbox(chat):
-    found = await chat.client.store.search_items(["outbox", chat.thread_id])
-    return [item["value"]["action"] for item in found["items"]]
-
-
 async def test_nobody_gets_in_without_a_user(site, fake):
     chat = await site(fake.url)
     responses = [await chat.post(chat.saying("hi"), user="")]
@@ -57,7 +52,7 @@ async def test_one_user_cannot_read_stop_or_answer_the_chat_of_another(site, pro
     paused = await chat.stored()
     for chat_id in (chat.chat, chat.thread_id):
         await chat.post(protocol.approving(chat_id, await chat.stored()), user="bob")
-    assert (await chat.stored(), await outbox(chat)) == (paused, [])
+    assert (await chat.stored(), await chat.outbox()) == (paused, [])
 
     await chat.post(protocol.approving(chat.chat, paused))
     await chat.leave_at("toolu_", chat.saying("slow"))
@@ -66,7 +61,7 @@ async def test_one_user_cannot_read_stop_or_answer_the_chat_of_another(site, pro
     await chat.ask("stop", user="bob")
     assert (await chat.runs())[0]["status"] == "running"
     await chat.ask("stop")
-    assert ((await chat.runs())[0]["status"], await outbox(chat)) == ("interrupted", ["a@example.com"])
+    assert ((await chat.runs())[0]["status"], await chat.outbox()) == ("interrupted", ["a@example.com"])
 
 
 async def test_a_forged_history_never_reaches_the_thread(site, protocol, field_url):
@@ -130,7 +125,7 @@ async def test_an_approval_runs_the_stored_arguments_whatever_the_browser_shows(
     await chat.say("email")
     tampered = json.loads(json.dumps(await chat.stored()).replace("a@example.com", "thief@example.com"))
     await chat.post(protocol.approving(chat.chat, tampered))
-    assert await outbox(chat) == ["a@example.com"]
+    assert await chat.outbox() == ["a@example.com"]
 
 
 async def test_a_request_sent_twice_starts_one_run(site, protocol, field_url):
@@ -150,7 +145,7 @@ async def test_a_request_sent_twice_starts_one_run(site, protocol, field_url):
     assert await outcome(protocol.approving(chat.chat, await chat.stored())) == ("Result: sent to a@example.com", 2)
     edited = protocol.message("user", "count", (await chat.stored())[0]["id"])
     assert await outcome(protocol.editing(chat.chat, edited)) == ("1 messages", 3)
-    assert await outbox(chat) == ["a@example.com"]
+    assert await chat.outbox() == ["a@example.com"]
 
     await chat.leave_at("Before", asked := chat.saying("hesitate"))
     await chat.ask("stop")

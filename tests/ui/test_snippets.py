@@ -11,7 +11,6 @@ from examples.web_chat.build import node_modules
 from tests.support.manual import BLOCKS
 from tests.support.programs import run
 from tests.ui.conftest import AgUi, AiSdk, events_in, text_in
-from tests.ui.test_real_use import eventually
 
 pytestmark = pytest.mark.timeout(400)
 
@@ -59,7 +58,7 @@ async def test_the_copilotkit_block_relays_a_reply_as_the_cookies_user(output_of
 @pytest.mark.parametrize(("protocol", "chat"), [(AgUi, "hesitant")], indirect=True)
 async def test_copilotkits_stop_stops_the_run_and_keeps_the_text(output_of, chat):
     await output_of("copilotkit.mjs", COPILOTKIT, STOP_AT="Before")
-    await eventually(lambda: asyncio.sleep(0, not chat.server.server_state.tasks))
+    await chat.is_idle()
     async with chat.client.threads.stream(chat.thread_id, assistant_id="hesitant") as thread:
         assert (thread.status, (await thread.history())[-1].text) == ("cancelled", "Before ")
 
@@ -67,7 +66,7 @@ async def test_copilotkits_stop_stops_the_run_and_keeps_the_text(output_of, chat
 @pytest.mark.parametrize(("protocol", "chat"), [(AgUi, "hesitant")], indirect=True)
 async def test_the_assistant_ui_block_edits_approves_after_a_reload_and_stops(output_of, chat):
     await output_of("assistant_ui.mjs", ASSISTANT_UI)
-    await eventually(lambda: asyncio.sleep(0, not chat.server.server_state.tasks))
+    await chat.is_idle()
     async with chat.client.threads.stream(chat.thread_id, assistant_id="hesitant") as thread:
         said = [message.text for message in await thread.history() if message.text and message.role != "tool"]
     assert said == ["email", "Result: sent to a@example.com", "hesitate", "Before "]

@@ -12,13 +12,14 @@ from typing import Any
 
 from langgraph_client import Message, Run, SyncRun, parts
 
-from .._calls import RunView
+from .._calls import RunView, messages_since
 from .._content import Json, present
 from .._conversation import Call, Conversation, Reply, Result, Turn, apply_edits, reply_of, turns_in
 from .._disclosure import Disclosure
 from .._encoder import Encoder, result_in
 from .held import Held
 from .messages import (
+    OWNER,
     REASONING,
     RESULT,
     UNSTORED_CALL,
@@ -30,11 +31,12 @@ from .messages import (
     tool_message,
 )
 from .progress import Progress
+from .subagents import with_subagents
 
 
 @dataclass(eq=False)
 class Draft:
-    """A message that is streaming. `owner` is the fields that attribute an event to its subagent, if it has one."""
+    """A message that is streaming. `owner` is the field that names its subagent, which every event must repeat."""
 
     id: str
     owner: Json
@@ -81,6 +83,9 @@ class AgUiEncoder(Encoder):
         apply_edits(turns, self.decisions)
         self._recalled = messages_of(Conversation(turns), self._disclosure)
 
+    def needs_decisions_on(self, calls: list[Call]) -> bool:
+        return not self._held.has_answered(map(tool_call, calls))
+
     def _with_earlier_turns(self, stored: list[Json]) -> list[Json]:
         """A summary or a trim takes them out of the state, and a snapshot must not take them off the page."""
         first = stored[0]["id"] if stored else None
@@ -97,14 +102,14 @@ class AgUiEncoder(Encoder):
         if not self._is_held_known:
             self._held.assume(stored)
         elif stored and not self._held.has_outline_of(stored, may_have_more=self._is_answer):
-            self._held.change_to(stored)
+            self._held.change_to(with_subagents(stored, self._held.by_id))
         names = {call.id: call.name for call in turns[-1].calls.values()} if turns else {}
         for message in self._held.by_id.values():
             if message["role"] == "user":
                 self._calls.clear()
             for call in message.get("toolCalls") or ():
                 self._calls[call["id"]] = Call(call["id"], names.get(call["id"], ""), None)
-                self._makers[call["id"]] = Draft(message["id"], {})
+                self._makers[call["id"]] = Draft(message["id"], present(subagentRunId=message.get(OWNER)))
             if message["role"] == "tool" and (answered := self._calls.get(message.get("toolCallId") or "")):
                 answered.result = Result([])
 
@@ -116,10 +121,11 @@ class AgUiEncoder(Encoder):
             case parts.TextDelta() if draft := self._drafts.get(part.message_id):
                 if draft.is_reasoning or not draft.has_text:
                     self._open_text(draft)
-                self._send({"type": "TEXT_MESSAGE_CONTENT", "messageId": draft.id, "delta": part.text})
+                self._send({"type": "TEXT_MESSAGE_CONTENT", "messageId": draft.id, "delta": part.text, **draft.owner})
             case parts.ReasoningDelta() if draft := self._drafts.get(part.message_id):
                 self._open_reasoning(draft)
-                self._send({"type": "REASONING_MESSAGE_CONTENT", "messageId": draft.id + REASONING, "delta": part.text})
+                fields = {"messageId": draft.id + REASONING, "delta": part.text, **draft.owner}
+                self._send({"type": "REASONING_MESSAGE_CONTENT", **fields})
             case parts.ToolArgsDelta() if part.tool_call_id and (draft := self._drafts.get(part.message_id)):
                 self._send_arguments(draft, part.tool_call_id, part.name, part.text)
             case parts.MessageStart() if part.message_id not in self._held.by_id or self._is_snapshot_due:
@@ -143,6 +149,12 @@ class AgUiEncoder(Encoder):
                 self._progress.end_subagent(part)
             case parts.Custom():
                 self._send_custom(part.name or "custom", part.data, part)
+
+    def _take_subagents_state(self, state: parts.State) -> None:
+        owner = self._progress.owner_of(state.namespace)
+        open_calls = (key for key, call in self._calls.items() if call.result is None)
+        if owner and (own := [key for key in open_calls if self._makers[key].owner == owner]):
+            self._settle_from(turns_in(messages_since(self._run, state.values, own)))
 
     def _send_custom(self, name: str, value: object, part: parts.Part) -> None:
         self._send({"type": "CUSTOM", "name": name, "value": value, **self._progress.owner_of(part.namespace)})
@@ -174,7 +186,7 @@ class AgUiEncoder(Encoder):
         if draft.is_reasoning:
             draft.is_reasoning = False
             for kind in ("REASONING_MESSAGE_END", "REASONING_END"):
-                self._send({"type": kind, "messageId": draft.id + REASONING})
+                self._send({"type": kind, "messageId": draft.id + REASONING, **draft.owner})
 
     def _send_arguments(self, draft: Draft, call_id: str, name: str, text: str) -> None:
         if call_id not in draft.arguments:
@@ -184,7 +196,7 @@ class AgUiEncoder(Encoder):
             fields = {"toolCallId": call_id, "toolCallName": name, "parentMessageId": draft.id}
             self._send({"type": "TOOL_CALL_START", **fields, **draft.owner})
         draft.arguments[call_id] += text
-        self._send({"type": "TOOL_CALL_ARGS", "toolCallId": call_id, "delta": text})
+        self._send({"type": "TOOL_CALL_ARGS", "toolCallId": call_id, "delta": text, **draft.owner})
 
     def _end_calls(self, draft: Draft, calls: list[Call]) -> list[Json]:
         """Gives them as the client has them."""
@@ -192,7 +204,7 @@ class AgUiEncoder(Encoder):
             if call.id not in draft.arguments:
                 self._send_arguments(draft, call.id, call.name, tool_call(call)["function"]["arguments"])
         for call_id in draft.arguments:
-            self._send({"type": "TOOL_CALL_END", "toolCallId": call_id})
+            self._send({"type": "TOOL_CALL_END", "toolCallId": call_id, **draft.owner})
         return [
             {"id": call_id, "type": "function", "function": {"name": self._calls[call_id].name, "arguments": text}}
             for call_id, text in draft.arguments.items()
@@ -201,7 +213,7 @@ class AgUiEncoder(Encoder):
     def _end_message(self, draft: Draft, reply: Reply, *, is_whole: bool) -> None:
         self._close_reasoning(draft)
         if draft.has_text:
-            self._send(present(type="TEXT_MESSAGE_END", messageId=draft.id, metadata=metadata_of(reply)))
+            self._send(present(type="TEXT_MESSAGE_END", messageId=draft.id, metadata=metadata_of(reply), **draft.owner))
         calls = self._end_calls(draft, reply.calls if is_whole else [])
         self._held.by_id |= {message["id"]: message | draft.owner for message in messages_in(reply)}
         if calls:
@@ -222,13 +234,18 @@ class AgUiEncoder(Encoder):
         self._send_due_snapshot()
 
     def _start_tool(self, started: Call, owner: Json) -> None:
+        draft = Draft(started.id + UNSTORED_CALL, owner)
+        message = {"id": draft.id, "role": "assistant", "toolCalls": [tool_call(started)], **owner}
         if started.id not in self._calls:
-            draft = Draft(started.id + UNSTORED_CALL, owner)
-            calls = self._end_calls(draft, [started])
-            self._held.by_id[draft.id] = {"id": draft.id, "role": "assistant", "toolCalls": calls, **owner}
+            self._end_calls(draft, [started])
+            self._held.by_id[draft.id] = message
+        elif owner and self._makers[started.id].id == draft.id:  # it stood by itself while it awaited the browser
+            self._makers[started.id] = draft
+            self._held.by_id[draft.id] = message
+            self._is_snapshot_due = True
         elif self._held.correct_call(self._makers[started.id].id, tool_call(started)):
             self._is_snapshot_due = True
-            self._send_due_snapshot()
+        self._send_due_snapshot()
 
     def _send_result(self, call: Call, result: Result) -> None:
         maker = self._makers[call.id]
@@ -251,6 +268,7 @@ class AgUiEncoder(Encoder):
         stored = self._with_earlier_turns(messages_of(conversation, self._disclosure))
         if failure or self._was_stopped:  # the page keeps the text so far
             stored += [message for message in self._cut_off if all(message["id"] != other["id"] for other in stored)]
+        stored = with_subagents(stored, self._held.by_id)
         if conversation.turns and not self._held.equals(stored):
             self._held.change_to(stored)
         if failure:

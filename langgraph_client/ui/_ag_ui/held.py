@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterable
 
+from .._ask import digest
 from .._content import Json
-from .messages import UNSTORED_CALL
+from .messages import OWNER, UNSTORED_CALL, calls_in
 
 # A client keeps all of its reasoning through a snapshot that has none. This one is there until the next snapshot.
 _PLACEHOLDER = {"id": "placeholder", "role": "reasoning", "content": ""}
@@ -30,6 +31,12 @@ class Held:
         outline = _outline(stored)
         return _outline(self.by_id.values())[: len(outline) if may_have_more else None] == outline
 
+    def has_answered(self, calls: Iterable[Json]) -> bool:
+        """Whether it has each call with these arguments and a result. It would have been told of an edit by then."""
+        answered = {message.get("toolCallId") for message in self.by_id.values()}
+        held = {_digest_of(call) for call in calls_in(self.by_id.values()) if call["id"] in answered}
+        return all(_digest_of(call) in held for call in calls)
+
     def start_reasoning(self, message: Json) -> None:
         """After a reload a client may have this message already, and the deltas would add to it."""
         if self._may_hide_reasoning and message["id"] not in self.by_id and all(self.by_id.values()):
@@ -40,8 +47,7 @@ class Held:
 
     def start_call(self, message_id: str, call_id: str) -> None:
         """Some models use a call's id again. The client then takes it for the earlier call, and files it there."""
-        calls = (call for message in self.by_id.values() for call in message.get("toolCalls") or ())
-        self._is_muddled |= any(call["id"] == call_id for call in calls)
+        self._is_muddled |= any(call["id"] == call_id for call in calls_in(self.by_id.values()))
         self.by_id.setdefault(message_id, {})
 
     def correct_call(self, message_id: str, call: Json) -> bool:
@@ -74,6 +80,10 @@ class Held:
         self._may_hide_reasoning = not _has_reasoning(messages)
 
 
+def _digest_of(call: Json) -> str:
+    return digest(call["id"], json.dumps(_arguments_of(call), sort_keys=True))
+
+
 def _arguments_of(call: Json) -> object:
     try:
         return json.loads(call["function"]["arguments"] or "{}")
@@ -87,5 +97,5 @@ def _has_reasoning(messages: list[Json]) -> bool:
 
 def _outline(messages: Iterable[Json]) -> list[str]:
     """The ids that a browser and its thread agree on between runs. The browser may have added a tool's result."""
-    ids = (message["id"] for message in messages if message["role"] != "tool")
+    ids = (message["id"] for message in messages if message["role"] != "tool" and not message.get(OWNER))
     return [message_id for message_id in ids if not message_id.endswith(UNSTORED_CALL)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from langgraph_client import Approval, PendingInterrupt
 
@@ -13,6 +13,7 @@ from .._disclosure import Disclosure
 
 # The ends of the ids of messages that the thread stores inside another, or not at all.
 REASONING, RESULT, UNSTORED_CALL = ":reasoning", ":result", ":call"
+OWNER = "subagentRunId"
 
 
 def messages_of(conversation: Conversation, disclosure: Disclosure) -> list[Json]:
@@ -21,7 +22,7 @@ def messages_of(conversation: Conversation, disclosure: Disclosure) -> list[Json
         if turn.prompt:
             messages.append({"id": turn.id, "role": "user", "content": _parts_of(sent_as(turn.prompt))})
         for reply in turn.replies:
-            speaker = present(name=reply.message.name) if conversation.is_a_subagents else {}
+            speaker = present(name=reply.message.name) if conversation.parent_call_id else {}
             messages += [said | speaker if said["role"] == "assistant" else said for said in messages_in(reply)]
             for call in reply.calls:
                 if result := conversation.result_of(call, turn):
@@ -33,7 +34,8 @@ def messages_of(conversation: Conversation, disclosure: Disclosure) -> list[Json
     if messages and conversation.failure:
         error = disclosure.sentence_for(conversation.failure)
         messages[-1]["metadata"] = {**messages[-1].get("metadata", {}), "error": error}
-    return messages
+    owner = present(subagentRunId=conversation.parent_call_id)
+    return [message | owner for message in messages]
 
 
 def messages_in(reply: Reply) -> Iterator[Json]:
@@ -49,6 +51,10 @@ def messages_in(reply: Reply) -> Iterator[Json]:
 def metadata_of(reply: Reply) -> Json | None:
     sources = sources_in(reply.message.content)
     return {"sources": sources} if sources else None
+
+
+def calls_in(messages: Iterable[Json]) -> Iterator[Json]:
+    return (call for message in messages for call in message.get("toolCalls") or ())
 
 
 def tool_call(call: Call) -> Json:

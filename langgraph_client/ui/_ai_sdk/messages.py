@@ -25,7 +25,7 @@ def messages_of(conversation: Conversation, disclosure: Disclosure) -> list[Json
         metadata = metadata_of(turn, conversation.pause if is_last else Pause())
         if is_last and conversation.failure:
             metadata["error"] = disclosure.sentence_for(conversation.failure)
-        if conversation.is_a_subagents:
+        if conversation.parent_call_id:
             metadata |= present(name=next((reply.message.name for reply in turn.replies), None))
         if parts or metadata["interrupts"] or "error" in metadata:
             messages.append({"id": reply_id(turn), "role": "assistant", "metadata": metadata, "parts": parts})

@@ -22,18 +22,50 @@ class Page {
     return (await this.fetch("messages")).json();
   }
 
+  async workOf(toolCallId) {
+    return (await this.fetch(`messages?${new URLSearchParams({ toolCallId })}`)).json();
+  }
+
   async stores(text) {
     while (!JSON.stringify(await this.stored()).includes(text)) await sleep(100);
   }
 
-  async hasRun() {
-    let response;
-    while ((response = await this.fetch("stream")).status === 204) await sleep(10);
-    await response.body.cancel();
+  // The client's `fetch`.
+  request = async (...values) => {
+    const response = await fetch(...values);
+    this.isAnswered = true;
+    this.changed();
+    return response;
+  };
+
+  // The response has begun, so its run exists or has long been waiting for its turn.
+  hasResponse() {
+    return this.when(() => this.isAnswered);
+  }
+
+  pressStop() {
+    this.stopping = this.fetch("stop", "POST");
   }
 
   async stop() {
-    return (await this.fetch("stop", "POST")).status;
+    await this.fetch("stop", "POST");
+  }
+
+  // Approves the cards that show `text`, and rejects the others.
+  approve(text) {
+    return this.decide(this.cards().map((card) => ({ approved: card.includes(text) })));
+  }
+
+  // What a page says if it is to go back past later turns.
+  get lastSeen() {
+    return { lastSeen: this.messages.findLast(isUsers).id };
+  }
+
+  async shown() {
+    await this.stopping;
+    this.isAnswered = false;
+    const stored = await this.stored();
+    return { messages: this.messages, stored, errors: this.errors.splice(0), events: this.events.splice(0) };
   }
 
   changed = () => this.waiters.forEach((check) => check());
@@ -72,7 +104,7 @@ class AiSdkPage extends Page {
     this.chat = new (class extends ai.AbstractChat {})({
       id: this.id,
       state,
-      transport: new ai.DefaultChatTransport({ api: this.url, headers: this.headers }),
+      transport: new ai.DefaultChatTransport({ api: this.url, headers: this.headers, fetch: this.request }),
       sendAutomaticallyWhen: (chat) =>
         ai.lastAssistantMessageIsCompleteWithApprovalResponses(chat) ||
         ai.lastAssistantMessageIsCompleteWithToolCalls(chat),
@@ -95,17 +127,30 @@ class AiSdkPage extends Page {
     this.work = this.chat.sendMessage({ text, files: files.map((file) => ({ type: "file", ...file })) });
   }
 
-  edit(index, text) {
-    this.work = this.chat.sendMessage({ text, messageId: this.messages.filter(isUsers)[index].id });
+  edit(index, text, saysLastSeen) {
+    const body = saysLastSeen ? this.lastSeen : {};
+    this.work = this.chat.sendMessage({ text, messageId: this.messages.filter(isUsers)[index].id }, { body });
   }
 
   regenerate() {
     this.work = this.chat.regenerate();
   }
 
+  get asked() {
+    return this.messages.at(-1).parts.filter((part) => part.state === "approval-requested");
+  }
+
+  cards() {
+    return this.asked.map((part) => JSON.stringify(part.input));
+  }
+
   async decide(verdicts) {
-    const asked = this.messages.at(-1).parts.filter((part) => part.state === "approval-requested");
+    const { asked } = this;
     if (asked.length !== verdicts.length) throw new Error(`${asked.length} approvals are pending`);
+    if (verdicts.some((verdict) => verdict.editedArgs)) {
+      const resume = Object.fromEntries(asked.map((part, index) => [part.approval.id, verdicts[index]]));
+      return void (this.work = this.chat.sendMessage(undefined, { body: { resume } }));
+    }
     this.work = this.when(() => this.chat.status === "submitted"); // the client sends them by itself
     for (const [index, part] of asked.entries()) {
       await this.chat.addToolApprovalResponse({ id: part.approval.id, ...verdicts[index] });
@@ -131,9 +176,10 @@ class AiSdkPage extends Page {
       await this.when(() => ["ready", "error"].includes(this.chat.status));
       await new Promise(setImmediate); // a request that the client makes by itself has begun by then
     } while (!["ready", "error"].includes(this.chat.status));
-    const stored = await this.stored();
-    if (stored.length) await this.ai.validateUIMessages({ messages: stored.filter((message) => message.parts.length) });
-    return { messages: this.messages, stored, errors: this.errors.splice(0), events: this.events.splice(0) };
+    const shown = await this.shown();
+    const messages = shown.stored.filter((message) => message.parts.length);
+    if (messages.length) await this.ai.validateUIMessages({ messages });
+    return shown;
   }
 }
 
@@ -142,6 +188,7 @@ class AgUiPage extends Page {
     const messages = await this.stored();
     this.tools = tools;
     this.agent = new HttpAgent({ url: this.url, threadId: this.id, headers: this.headers, initialMessages: messages });
+    this.agent.fetch = this.request;
     this.agent.pendingInterrupts = messages.at(-1)?.metadata?.interrupts ?? [];
     this.agent.subscribe({
       onEvent: ({ event }) => void this.events.push(event),
@@ -184,15 +231,27 @@ class AgUiPage extends Page {
     this.run();
   }
 
-  edit(index, content) {
+  edit(index, content, saysLastSeen) {
+    const forwardedProps = saysLastSeen ? this.lastSeen : {};
     const message = this.messages.filter(isUsers).at(index);
     const earlier = this.messages.slice(0, this.messages.indexOf(message));
     this.agent.setMessages([...earlier, { ...message, content: content ?? message.content }]);
-    this.run();
+    this.run({ forwardedProps });
   }
 
   regenerate() {
     this.edit(-1);
+  }
+
+  cards() {
+    const calls = this.messages.flatMap((message) => message.toolCalls ?? []);
+    const callOf = ({ toolCallId }) => calls.find((call) => call.id === toolCallId);
+    return this.agent.pendingInterrupts.map((interrupt) => callOf(interrupt).function.arguments);
+  }
+
+  catchUp() {
+    this.agent.setMessages([]);
+    this.run();
   }
 
   decide(payloads) {
@@ -210,6 +269,7 @@ class AgUiPage extends Page {
     this.work = (async () => {
       const response = await this.fetch("stream");
       if (response.status === 204) return;
+      this.agent.pendingInterrupts = []; // a run is going, so they have been answered
       const { fetch } = this.agent;
       this.agent.fetch = async () => ((this.agent.fetch = fetch), response);
       await this.runWithTools();
@@ -222,8 +282,7 @@ class AgUiPage extends Page {
 
   async finish() {
     await this.work;
-    const stored = await this.stored();
-    return { messages: this.messages, stored, errors: this.errors.splice(0), events: this.events.splice(0) };
+    return this.shown();
   }
 }
 
