@@ -10,14 +10,19 @@ import pytest
 from examples.web_chat.build import node_modules
 from tests.support.manual import BLOCKS
 from tests.support.programs import run
-from tests.ui.conftest import AgUi, AiSdk, events_in, text_in
+from tests.ui.conftest import AgUi, AiSdk
+from tests.ui.pages import FAILED, lines_of
 
 pytestmark = pytest.mark.timeout(400)
 
 SNIPPETS = Path(__file__).with_name("snippets")
-USE_CHAT, COPILOTKIT, ASSISTANT_UI = (
-    block for block in BLOCKS if block.language == "jsx"
-)  # a fourth needs a test of its own
+USE_CHAT, *COPILOTKIT, ASSISTANT_UI = (block for block in BLOCKS if block.language == "jsx")
+HI = ["> hi", "Hello there, friend."]
+SENT = "sent to a@example.com"
+EMAIL = ["> email", f"send_email(a@example.com, hi) = {SENT}", f"Result: {SENT}"]
+EDITED = ["> count", "1 messages"]
+STOPPED = [*EDITED, "> hesitate", "Before "]
+STATE = {"tone": "dry", "heard": "dry"}
 
 
 @pytest.fixture(scope="session")
@@ -26,47 +31,61 @@ def packages(node):
 
 
 @pytest.fixture
-async def chat(site, field_url, request):
-    graph = getattr(request, "param", "assistant")
-    return await site(field_url, graph, leaving=None, user=lambda request: request.cookies.get("user"))
+async def chat(site, field_url):
+    shared = {"state_keys": ["tone", "heard"], "writable_state_keys": ["tone"]}
+    return await site(field_url, "versatile", leaving=None, user=lambda request: request.cookies.get("user"), **shared)
 
 
 @pytest.fixture
-def output_of(chat, packages, tmp_path):
-    def output_of(script, block, **more):
-        (tmp_path / "node_modules").symlink_to(packages)
-        (tmp_path / "block.mjs").write_text(block.code, encoding="utf-8")
-        settings = {"AGENT_URL": str(chat.http.base_url.join("/chat")), "CHAT": chat.chat, **more}
-        return asyncio.to_thread(run, "node", shutil.copy(SNIPPETS / script, tmp_path), DO_NOT_TRACK="1", **settings)
+def notes_of(chat, packages, tmp_path):
+    """What a script's pages showed. It imports the blocks as `block.mjs`."""
 
-    return output_of
+    async def notes_of(script, *blocks):
+        folder = shutil.copytree(SNIPPETS, tmp_path / "snippets")
+        (folder / "node_modules").symlink_to(packages)
+        (folder / "block.mjs").write_text("".join(block.code for block in blocks), encoding="utf-8")
+        settings = {"AGENT_URL": chat.url, "CHAT": chat.chat, "DO_NOT_TRACK": "1"}
+        output = await asyncio.to_thread(run, "node", folder / script, **settings)
+        return json.loads(output.rpartition("\n")[2])
+
+    return notes_of
 
 
 @pytest.mark.parametrize("protocol", [AiSdk], indirect=True)
-async def test_the_use_chat_block_reopens_a_pause_and_sends_its_approval(output_of):
-    parts = json.loads(await output_of("use_chat.mjs", USE_CHAT))
-    assert parts[-1]["text"] == "Result: sent to a@example.com"
+async def test_the_use_chat_recipe(notes_of):
+    notes = await notes_of("use_chat.mjs", USE_CHAT)
+    assert lines_of(notes["approved"]) == lines_of(notes["stale"]) == [*HI, *EMAIL]
+    assert notes["refusal"].startswith("The chat has gone on")
+    assert lines_of(notes["edited"]) == EDITED
+    assert lines_of(notes["stopped"]) in (STOPPED, STOPPED[:-1])  # unless it is stopped, that reply never ends
+    assert ("approval-responded" in json.dumps(notes["stopped approval"]), notes["posts"]) == (False, 1)
 
 
 @pytest.mark.parametrize("protocol", [AgUi], indirect=True)
-async def test_the_copilotkit_block_relays_a_reply_as_the_cookies_user(output_of, chat):
-    body = await output_of("copilotkit.mjs", COPILOTKIT)
-    assert (text_in(body), events_in(body)[-1]["type"]) == ("Hello there, friend.", "RUN_FINISHED")
-    assert len(await chat.runs()) == 1
+async def test_the_copilotkit_recipe(notes_of, chat):
+    notes = await notes_of("copilotkit.mjs", *COPILOTKIT)
+    assert notes["state"] == notes["state after a reload"] == STATE
+    assert lines_of(notes["approved"]) == lines_of(notes["stale"]) == [*HI, *EMAIL]
+    assert lines_of(notes["edited"]) == EDITED
+    assert lines_of(notes["stopped"]) == [*STOPPED, "> weather", "get_weather(Paris) = fine", "It is fine."]
+    assert [message["role"] for message in notes["stopped"] if "subagentRunId" in message] == [
+        "assistant",
+        "tool",
+        "assistant",
+    ]
+    assert (notes["suggestions"], await chat.outbox()) == (400, ["a@example.com"])
 
 
-@pytest.mark.parametrize(("protocol", "chat"), [(AgUi, "hesitant")], indirect=True)
-async def test_copilotkits_stop_stops_the_run_and_keeps_the_text(output_of, chat):
-    await output_of("copilotkit.mjs", COPILOTKIT, STOP_AT="Before")
-    await chat.is_idle()
-    async with chat.client.threads.stream(chat.thread_id, assistant_id="hesitant") as thread:
-        assert (thread.status, (await thread.history())[-1].text) == ("cancelled", "Before ")
-
-
-@pytest.mark.parametrize(("protocol", "chat"), [(AgUi, "hesitant")], indirect=True)
-async def test_the_assistant_ui_block_edits_approves_after_a_reload_and_stops(output_of, chat):
-    await output_of("assistant_ui.mjs", ASSISTANT_UI)
-    await chat.is_idle()
-    async with chat.client.threads.stream(chat.thread_id, assistant_id="hesitant") as thread:
-        said = [message.text for message in await thread.history() if message.text and message.role != "tool"]
-    assert said == ["email", "Result: sent to a@example.com", "hesitate", "Before "]
+@pytest.mark.parametrize("protocol", [AgUi], indirect=True)
+async def test_the_assistant_ui_recipe(notes_of, chat):
+    notes = await notes_of("assistant_ui.mjs", ASSISTANT_UI)
+    weather = ["> weather", "get_weather = fine", "  get_weather = sunny", "  It is sunny.", "It is fine."]
+    assert notes["subagent"] == notes["subagent after a reload"] == weather
+    assert notes["state"] == notes["state after a reload"] == STATE
+    assert notes["approved"] == notes["stale"] == [*weather, "> email", f"send_email = {SENT}", f"Result: {SENT}"]
+    assert notes["refusals"] == ["HTTP 409: The chat has gone on since this page loaded it."]
+    assert (notes["edited"], notes["stopped"]) == (EDITED, [*STOPPED, *HI])
+    assert notes["subagent asks"] == ["> pay", "pay = undefined", f"  {HI[1]}", "send_email = undefined"]
+    assert notes["subagent approved"] == ["> pay", "pay = paid", f"  {HI[1]}", f"Result: {SENT}", "Result: paid"]
+    assert notes["failed"] == ["> pay", "pay = paid", "Result: paid", "> broken", f"! {FAILED}"]
+    assert await chat.outbox() == ["a@example.com"] * 2

@@ -1,22 +1,60 @@
-// Sends the route that hosts the runtime one message, as CopilotKit's page would. Stops at STOP_AT. Prints the response.
+import { CHAT, end, network, note, plainFetch, until } from "./browser.mjs";
+import { CopilotKitCore } from "@copilotkit/core";
 import { copilotRuntimeNextJSAppRouterEndpoint } from "@copilotkit/runtime";
-import { runtimeFor } from "./block.mjs";
+import { answer, catchUp, edit, runtimeFor } from "./block.mjs";
 
-const messages = [{ id: "first", role: "user", content: process.env.STOP_AT ? "hesitate" : "hi" }];
-const body = { threadId: process.env.CHAT, runId: "run", messages, tools: [], context: [], state: {} };
+// The page's requests go straight to the route that hosts the runtime. Its own get no cookie but what it passes on.
+const runtimeUrl = "http://127.0.0.1/copilotkit";
+let onAppResponse;
+network.send = async (url, options) => {
+  if (String(url) !== runtimeUrl) return plainFetch(url, options).then((response) => (onAppResponse?.(response), response));
+  const request = new Request(url, options);
+  request.headers.set("cookie", "user=ana");
+  return copilotRuntimeNextJSAppRouterEndpoint({ runtime: runtimeFor(request), endpoint: "/copilotkit" }).handleRequest(request);
+};
+globalThis.window = { location: new URL(runtimeUrl) }; // without one, the core never connects
 
-function post(call) {
-  const headers = { "content-type": "application/json", cookie: "user=ana" };
-  const request = new Request("http://127.0.0.1/copilotkit", { method: "POST", headers, body: JSON.stringify(call) });
-  const route = copilotRuntimeNextJSAppRouterEndpoint({ runtime: runtimeFor(request), endpoint: "/copilotkit" });
-  return route.handleRequest(request);
-}
+async function open() {
+  const copilotkit = new CopilotKitCore({ runtimeUrl, runtimeTransport: "single" });
+  await until((check) => copilotkit.subscribe({ onAgentsChanged: check }), () => copilotkit.getAgent("default"));
+  const agent = Object.assign(copilotkit.getAgent("default"), { threadId: CHAT });
+  await catchUp(copilotkit, agent);
 
-const response = await post({ method: "agent/run", params: { agentId: "default" }, body });
-for await (const piece of response.body) {
-  const text = Buffer.from(piece).toString();
-  process.stdout.write(text);
-  if (process.env.STOP_AT && text.includes(process.env.STOP_AT)) {
-    await post({ method: "agent/stop", params: { agentId: "default", threadId: process.env.CHAT } });
+  function send(content) {
+    agent.addMessage({ id: crypto.randomUUID(), role: "user", content });
+    return copilotkit.runAgent({ agent });
   }
+
+  return { copilotkit, agent, send };
 }
+
+const stale = await open();
+stale.agent.setState({ tone: "dry", heard: "forged" });
+await stale.send("hi");
+note("state", stale.agent.state);
+
+await (await open()).send("email");
+const { copilotkit, agent, send } = await open();
+note("state after a reload", agent.state);
+await answer(copilotkit, agent, { [agent.pendingInterrupts[0].id]: { approved: true } });
+note("approved", agent.messages);
+
+await edit(stale.copilotkit, stale.agent, stale.agent.messages[0].id, "count");
+note("stale", stale.agent.messages);
+
+await send("email");
+await edit(copilotkit, agent, agent.messages[0].id, "count");
+note("edited", agent.messages);
+
+const reply = send("hesitate");
+await until((check) => agent.subscribe({ onMessagesChanged: check }), () => agent.messages.at(-1).content === "Before ");
+copilotkit.stopAgent({ agent });
+await reply;
+await send("weather");
+note("stopped", agent.messages);
+
+const suggested = new Promise((resolve) => (onAppResponse = resolve));
+copilotkit.addSuggestionsConfig({ instructions: "email", available: "always" });
+copilotkit.reloadSuggestions("default");
+note("suggestions", (await suggested).status);
+end();
