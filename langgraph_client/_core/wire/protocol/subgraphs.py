@@ -31,7 +31,7 @@ class SubgraphTracker:
         self._open: dict[Namespace, str | None] = {}  # with the tool call that spawned each
         self._calls: dict[str, ToolStarted] = {}  # those that are running, and have spawned nothing yet
         self._failures: dict[str | None, str] = {}  # by call id
-        self._is_pausing = False
+        self._asked_in: set[Namespace] = set()
 
     def before(self, event: Event) -> Iterator[Lifecycle]:
         """The events that the server would have sent ahead of this one."""
@@ -49,7 +49,7 @@ class SubgraphTracker:
         elif isinstance(event, ToolFinished | ToolFailed):
             self._calls.pop(event.call_id, None)
         elif isinstance(event, InterruptRaised):
-            self._is_pausing = True
+            self._asked_in.add(namespace)
         if isinstance(event, ToolFailed):
             self._failures[event.call_id] = event.reason
 
@@ -64,11 +64,13 @@ class SubgraphTracker:
         return Lifecycle(*self._stamps.head(namespace), "started", None, node, task_id, call_id)
 
     def _end_children(self, parent: Namespace, state: Any) -> Iterator[Lifecycle]:
-        """A new state ends a step. A pause or a worker's retry also sends a state, but ends nothing."""
+        """A new state ends a step. A pause ends only the children that asked, and a worker's retry ends none."""
         is_new = parent in self._states and not same_state(self._states[parent], state)
         self._states[parent] = state
-        for child, call_id in list(self._open.items()) if is_new and not self._is_pausing else ():
-            if child[:-1] == parent:
+        for child, call_id in list(self._open.items()):
+            if child[:-1] == parent and {child, parent} <= self._asked_in:
+                yield self._note(Lifecycle(*self._stamps.head(child), "interrupted"))
+            elif child[:-1] == parent and is_new and not self._asked_in:
                 reason = self._failures.get(call_id)
                 yield self._note(Lifecycle(*self._stamps.head(child), "failed" if reason else "completed", reason))
 
