@@ -67,8 +67,8 @@ class Stepped(Scripted):
 
 
 async def overlap_with_a_pause(state: State) -> State:
-    """One call falls silent while a later one streams for 380 ms, which is how a retry looks. Then it goes on."""
-    second = Stepped(chunks=words("b", 4), before={2: lambda: asyncio.sleep(0.38)})
+    """One call falls silent while a later one streams for 0.8 s, which is how a retry looks. Then it goes on."""
+    second = Stepped(chunks=words("b", 4), before={2: lambda: asyncio.sleep(0.8)})
     answers = []
 
     async def call_second() -> None:

@@ -236,7 +236,7 @@ async def test_a_request_is_not_resent_when_a_kept_connection_breaks(connect, se
 
 
 @pytest.mark.parametrize("ending", [b"", b"not a chunk\r\n"], ids=["cut off", "malformed"])
-async def test_a_slow_reader_gets_what_came_before_a_failure_or_is_told_of_the_gap(connect, serve, install, ending):
+async def test_a_slow_reader_gets_what_came_before_a_failure(connect, serve, ending):
     server = await serve(CHUNKED + chunk(b"event: a\ndata: 1\n\n"), answer())
     client = connect(server.url, retry=ONCE)
     parts = aiter(client.http.stream("/custom", "POST"))
@@ -244,11 +244,9 @@ async def test_a_slow_reader_gets_what_came_before_a_failure_or_is_told_of_the_g
     server.writers[0].write(chunk(b"event: a\ndata: 2\n\n") + ending)
     server.writers[0].close()
     await client.threads.get("t")  # by its end, the client's loop has seen the close
-    if install == "async":  # aiohttp drops what it holds when a connection fails
-        assert (await anext(parts)).data == 2
+    assert (await anext(parts)).data == 2
     with pytest.raises(errors.StreamGapError):
-        async for part in parts:
-            assert (install, part.data) == ("fast", 2)
+        await anext(parts)
 
 
 async def test_a_slow_reader_of_a_resumable_stream_loses_nothing_to_a_failure(connect, serve):

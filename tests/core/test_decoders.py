@@ -78,11 +78,12 @@ def test_chunks_that_look_alike_keep_their_own_text_and_usage(steps):
 @pytest.mark.parametrize(
     ("older_at", "called", "newer_at", "task", "withdrawn"),
     [
-        pytest.param([10, 20], 70, [100, 300], "answer:1", "retried", id="a retry"),
+        pytest.param([10, 20], 70, [100, 700], "answer:1", "retried", id="a retry"),
+        pytest.param([10, 20], 70, [100, 480], "answer:1", None, id="a pause of 380 ms beside another call"),
         pytest.param([10, 20], 70, [100, 200], "answer:1", None, id="too soon to say"),
         pytest.param([10, 20], 1, [100, 900], "answer:1", None, id="called together"),
         pytest.param([10, 110], 70, [100, 900], "answer:1", None, id="both went on"),
-        pytest.param([10, 510], 600, [700, 1000], "answer:1", None, id="a slow model"),
+        pytest.param([10, 510], 600, [700, 1120], "answer:1", None, id="a slow model"),
         pytest.param([10, 20], 70, [100, 900], "answer:2", None, id="another task"),
     ],
 )

@@ -36,6 +36,7 @@ from aiohttp import (
 )
 from aiohttp.abc import AbstractStreamWriter
 from aiohttp.http import HttpProcessingError
+from aiohttp.streams import StreamReader
 from yarl import URL
 
 _LONGEST_HEADER = 100 * 1024  # as in httpcore
@@ -158,6 +159,7 @@ class _Download(httpx.AsyncByteStream):
             while chunk := await content.readany():
                 yield chunk
         except _FAILURES as error:
+            yield _unread_in(content)
             raise _in_httpx(error) from None
 
     async def aclose(self) -> None:
@@ -197,6 +199,15 @@ async def _send_once(request: ClientRequest, send: ClientHandlerType) -> ClientR
         return await send(request)
     except _FAILURES as error:
         raise _in_httpx(error) from None
+
+
+def _unread_in(content: StreamReader) -> bytes:
+    """The bytes that came before a failure. aiohttp withholds them until its error is cleared."""
+    content.set_exception(None)  # type: ignore[arg-type]
+    try:
+        return content.read_nowait()
+    except _FAILURES:
+        return b""
 
 
 def _in_httpx(error: Exception) -> httpx.TransportError:

@@ -18,7 +18,7 @@ from langgraph_client._core.events import BlockFinished, MessageEvent, MessageFi
 from langgraph_client._core.folds.message import MessageRecord
 from langgraph_client._core.times import creation_ms
 
-_LEAST_SILENCE_MS = 250  # less than a provider takes to answer again, so it seldom holds a real retry up
+_LEAST_SILENCE_MS = 600  # more than a model's usual pause, and about what a provider takes to answer again
 _MISSED_TOKENS = 5  # a slow model gets this many of its usual gaps
 _LOGGING_LAG_MS = 100  # the server logs a token a little after the model has sent it
 
