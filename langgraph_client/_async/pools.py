@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from heapq import heappop, heappush
 
 import httpx
 from msgspec import Struct
@@ -14,6 +15,7 @@ from langgraph_client._core.rest.pool_shapes import Shape
 
 class Pool(Struct):
     client: httpx.AsyncClient
+    index: int
     busy: int = 0
 
 
@@ -21,24 +23,32 @@ class Pools:
     def __init__(self, shape: Shape, new_transport: Callable[[httpx.Limits], httpx.AsyncBaseTransport]) -> None:
         self._shape, self._new_transport = shape, new_transport
         self._pools: list[Pool] = []
+        self._with_room: list[int] = []  # a heap, so that the warm pools are used first
         self._lock = Monitor()
 
     def lease(self) -> Pool:
         with self._lock:
-            pool = next((pool for pool in self._pools if pool.busy < self._shape.size), None) or self._add()
+            if not self._with_room:
+                self._add()
+            pool = self._pools[self._with_room[0]]
             pool.busy += 1
+            if pool.busy == self._shape.size:
+                heappop(self._with_room)
             return pool
 
     def release(self, pool: Pool) -> None:
         with self._lock:
+            if pool.busy == self._shape.size:
+                heappush(self._with_room, pool.index)
             pool.busy -= 1
 
     async def aclose(self) -> None:
         for pool in self._pools:
             await pool.client.aclose()
 
-    def _add(self) -> Pool:
-        limits = self._shape.limits(earlier_pools=len(self._pools))
+    def _add(self) -> None:
+        index = len(self._pools)
+        limits = self._shape.limits(earlier_pools=index)
         client = httpx.AsyncClient(transport=self._new_transport(limits), cookies=NoCookies())
-        self._pools.append(Pool(client))
-        return self._pools[-1]
+        self._pools.append(Pool(client, index))
+        heappush(self._with_room, index)

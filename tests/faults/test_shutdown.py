@@ -4,6 +4,7 @@ import asyncio
 import gc
 import re
 import threading
+import warnings
 from contextlib import suppress
 
 import anyio
@@ -192,3 +193,25 @@ async def test_on_close_cancel_does_not_wait_long_for_a_dead_server(net, caplog,
         net.plan("stall_request", "cancel", times=ALWAYS)
     assert "could not be told to cancel" in caplog.text
     await nothing_is_left(net)
+
+
+@pytest.mark.parametrize(("transport", "install"), [("runs", "async")])
+@pytest.mark.parametrize("turns", [1, 2])
+async def test_a_request_that_is_cancelled_while_expired_connections_close_leaks_none(
+    connect, fake_url, transport, monkeypatch, turns
+):
+    monkeypatch.setattr("langgraph_client._core.rest.pool_shapes.KEEP_ALIVE", 0.5)
+    client = connect(fake_url)
+    await asyncio.gather(*(client.threads.create() for _ in range(8)))
+    await asyncio.sleep(0.5)  # nothing signals that they have expired
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        request = asyncio.create_task(client.threads.create())
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        request.cancel()
+        await asyncio.wait([request])
+        await client.aclose()
+        del request
+        gc.collect()
+    assert [warning.message for warning in caught] == []

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import httpx
 
-from langgraph_client._core.rest.pool_shapes import FOR_ALL, FOR_REQUESTS, FOR_STREAMS, Shape
+from langgraph_client._core.rest.pool_shapes import ONE_EACH, ONE_FOR_ALL, Shape
 
 if TYPE_CHECKING:
     from langgraph_client._async.native.fast import FastTransport
@@ -26,11 +26,8 @@ def new_transport(tls: ssl.SSLContext, limits: httpx.Limits, proxy: str | None) 
 
 
 def pool_shape(request: httpx.Request, proxy: str | None) -> Shape:
-    if request.extensions.get("upgrade"):  # httpcore carries these, even with aiohttp installed
-        return FOR_STREAMS
-    if can_pool_many(proxy):
-        return FOR_ALL
-    return FOR_STREAMS if request.extensions.get("events") else FOR_REQUESTS
+    is_upgrade = request.extensions.get("upgrade")  # httpcore carries these, even with aiohttp installed
+    return ONE_FOR_ALL if can_pool_many(proxy) and not is_upgrade else ONE_EACH
 
 
 def can_pool_many(proxy: str | None) -> bool:

@@ -18,7 +18,7 @@ from typing import Any, cast
 
 import httpx
 
-from langgraph_client._core.rest.pool_shapes import FOR_THREADS, Shape
+from langgraph_client._core.rest.pool_shapes import ONE_EACH, Shape
 from langgraph_client._sync.native.concurrency import on_cancel
 
 
@@ -27,7 +27,7 @@ def new_transport(tls: ssl.SSLContext, limits: httpx.Limits, proxy: str | None) 
 
 
 def pool_shape(request: httpx.Request, proxy: str | None) -> Shape:
-    return FOR_THREADS
+    return ONE_EACH
 
 
 def send(client: httpx.Client, request: httpx.Request, auth: httpx.Auth | None, *, is_ours: bool) -> httpx.Response:
