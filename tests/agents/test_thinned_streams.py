@@ -1,0 +1,64 @@
+"""A stream that leaves channels out, or loses frames with no sign, gives its readers what a whole one does."""
+
+import httpx
+import pytest
+
+from langgraph_client import get_client
+from tests.faults.conftest import QUICK
+from tests.support.reading import collect
+
+ONLY_MESSAGES = {"channels": ["messages"]}
+
+
+@pytest.fixture
+async def thinned(url):
+    """Makes a thread stream. `thin` gets the frames of each response that streams, and gives those that arrive."""
+    clients = []
+
+    def thinned(graph, thread_id=None, thin=list, **options):
+        async def answer(request):
+            response = await direct.send(request)
+            content = response.content
+            if response.is_success and request.url.path.endswith("/stream"):
+                frames = [frame + b"\r\n\r\n" for frame in content.split(b"\r\n\r\n") if b"event:" in frame]
+                content = b"".join(thin(frames))
+            headers = {key: value for key, value in response.headers.items() if key != "content-encoding"}
+            return httpx.Response(response.status_code, headers=headers, content=content)
+
+        clients.append(httpx.AsyncClient(transport=httpx.MockTransport(answer)))
+        client = get_client(url=url, http_client=clients[-1], retry=QUICK)
+        return client.threads.stream(thread_id, assistant_id=graph, **options)
+
+    async with httpx.AsyncClient(timeout=30, verify=False) as direct:
+        yield thinned
+    for http in clients:
+        await http.aclose()
+
+
+async def finished(command):
+    run = await command
+    await run.output
+    return run
+
+
+async def text_loop(run):
+    return "".join(await collect(run.text))
+
+
+async def calls_of(run):
+    return sorted((call.name, call.status) for call in await collect(run.all_tool_calls))
+
+
+async def subgraphs_of(run):
+    return [(child.graph_name, child.status) for child in await collect(run.subgraphs)]
+
+
+def without(start, end):
+    """Loses the frames from the first that has `start`, up to the next that has `end`."""
+
+    def thin(frames):
+        first = next((place for place, frame in enumerate(frames) if start in frame), len(frames))
+        last = next((place for place, frame in enumerate(frames) if place > first and end in frame), len(frames))
+        return frames[:first] + frames[last:]
+
+    return thin
