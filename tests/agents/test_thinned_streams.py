@@ -62,3 +62,10 @@ def without(start, end):
         return frames[:first] + frames[last:]
 
     return thin
+
+
+async def test_a_reply_that_was_lost_just_before_a_subgraph_is_given(thinned):
+    async with thinned("reply_then_child", thin=without(b"event: messages", b"event: values|child")) as thread:
+        run = await finished(thread.run.send("Brest"))
+        replies = [await message.text async for message in run.all_messages if not message.withdrawn]
+        assert sorted(replies) == ["Reply one about Brest.", "Welcome aboard."]

@@ -45,6 +45,10 @@ class Conversation:
         return change
 
     @property
+    def items(self) -> list[Any]:
+        return self._items
+
+    @property
     def has_messages(self) -> bool:
         return any(keyed_messages(self._items))
 

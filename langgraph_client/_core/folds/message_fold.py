@@ -14,7 +14,7 @@ from langgraph_client._core.folds.message import MessageRecord, MessageStatus
 from langgraph_client._core.folds.open_messages import OpenMessages
 from langgraph_client._core.folds.replies import Replies
 from langgraph_client._core.folds.scopes import Scopes
-from langgraph_client._core.states import conversation_in, keyed_messages, messages_in
+from langgraph_client._core.states import conversation_in, is_prefix, keyed_messages, messages_in
 
 
 class MessageFold:
@@ -24,6 +24,7 @@ class MessageFold:
         self, scopes: Scopes, replies: Replies, ledger: Ledger, messages_key: str, earlier_states: Iterable[Any]
     ) -> None:
         self.records = ledger.records
+        self.follows_user = False  # the run's input ends with a user's message, so it resumes nothing
         self._ledger = ledger
         self._scopes = scopes
         self._replies = replies
@@ -86,7 +87,7 @@ class MessageFold:
         items = conversation_in(state, self._messages_key)
         if namespace not in self._conversations:
             self._conversations[namespace] = Conversation(items or [])
-            self._note_earlier(items or [])
+            self._note_earlier(self._inherited(namespace, items or []))
             for key, message in replies_in(items or []).items() if self._ledger.unstored else ():
                 record = self._ledger.by_key.get(key)
                 if (
@@ -260,6 +261,14 @@ class MessageFold:
 
     def _replies_in(self, state: Any) -> dict[object, Json]:
         return replies_in(conversation_in(state, self._messages_key) or [])
+
+    def _inherited(self, namespace: Namespace, items: list[Any]) -> list[Any]:
+        """The part of a graph's first conversation that may be older than the run.
+
+        In a new turn, what a subgraph has beyond its parent's last state was written in a step that the stream lost.
+        """
+        parent = self._conversations.get(namespace[:-1]) if namespace and self.follows_user else None
+        return parent.items if parent and is_prefix(parent.items, items, self._messages_key) else items
 
     def _note_earlier(self, items: list[Any]) -> None:
         self._earlier |= {key for key, _, _ in keyed_messages(items)} - self._ledger.by_key.keys()

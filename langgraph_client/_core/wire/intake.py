@@ -88,6 +88,7 @@ class Intake:
         self.channels = channels if "updates" in channels else channels | {"updates"}
         for item in (conversation_in(as_dict(given), self.projections.messages_key) or [])[-1:]:
             self._last_input = "human" if isinstance(item, str) else kind_of(item) or "unknown"
+        self.projections.messages.follows_user = self.follows_user
 
     def read_from_thread(self, channels: frozenset[str]) -> None:
         self.channels = channels
