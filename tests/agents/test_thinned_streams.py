@@ -4,6 +4,7 @@ import httpx
 import pytest
 
 from langgraph_client import get_client
+from langgraph_client.errors import StreamGapError
 from tests.faults.conftest import QUICK
 from tests.support.reading import collect
 
@@ -69,3 +70,11 @@ async def test_a_reply_that_was_lost_just_before_a_subgraph_is_given(thinned):
         run = await finished(thread.run.send("Brest"))
         replies = [await message.text async for message in run.all_messages if not message.withdrawn]
         assert sorted(replies) == ["Reply one about Brest.", "Welcome aboard."]
+
+
+async def test_a_text_loop_raises_once_it_has_gone_past_a_lost_end(thinned):
+    async with thinned("sounding", thin=without(b'"content":"now."', b'"content":"Found "'), **ONLY_MESSAGES) as thread:
+        run = await thread.run.send("Brest")
+        with pytest.raises(StreamGapError):
+            await text_loop(run)
+        assert await run.text == "Found deep at Brest."

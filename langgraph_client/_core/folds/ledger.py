@@ -129,6 +129,8 @@ class Ledger:
 
     def _is_damaged(self, record: MessageRecord, message: Json) -> bool:
         """Only a message's first stored form can show that. A later one that differs was edited by a node."""
+        if record.withdrawn == "retried" and record.status == "abandoned" and not record.stored:
+            return True  # it was stored, so it did not break off: the stream lost its end
         if record.stored or record.withdrawn:
             return record.withdrawn == "resynced"
         return record.status != "completed" or record.is_damaged_form_of(message, was_resumed=self.was_resumed)

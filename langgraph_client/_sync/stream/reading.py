@@ -106,6 +106,7 @@ class TextCursor(Cursor[str]):
 
     def _turn_to(self, message: MessageRecord) -> None:
         """A message that replaces one which was partly given goes on from where that one stopped."""
+        previous = next((other for other in reversed(self._given) if self._given[other]), None)
         self._owner = self._message = message
         self._items = message.text
         self._position = 0
@@ -113,12 +114,13 @@ class TextCursor(Cursor[str]):
         while earlier and earlier not in self._given:
             earlier = earlier.replaces
         given = earlier.text[: self._given[earlier]] if earlier else []
-        if message.text[: len(given)] == given:
-            self._position = len(given)
-            return
         start = "".join(given)
         whole = "".join(message.text)
-        if not whole.startswith(start):
+        is_too_late = given and earlier is not previous and not message.is_streamed and whole != start
+        if message.text[: len(given)] == given and not is_too_late:
+            self._position = len(given)
+            return
+        if is_too_late or not whole.startswith(start):  # the rest cannot follow another message's text
             self._position = len(message.text)
             raise StreamGapError(
                 "The stream lost or repeated some of the text so far. Await `text` for the stored reply."
