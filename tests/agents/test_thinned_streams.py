@@ -78,3 +78,9 @@ async def test_a_text_loop_raises_once_it_has_gone_past_a_lost_end(thinned):
         with pytest.raises(StreamGapError):
             await text_loop(run)
         assert await run.text == "Found deep at Brest."
+
+
+async def test_a_removed_reply_does_not_come_again(thinned):
+    async with thinned("second_try", **ONLY_MESSAGES) as thread:
+        run = await thread.run.send("Brest")
+        assert await text_loop(run) == "Reply one about Brest.Reply two about Brest."

@@ -91,6 +91,11 @@ class Ledger:
         later = takewhile(lambda other: other is not record, reversed(self.records))
         return any(other.stored and other.namespace == record.namespace for other in later)
 
+    def has_taken_back(self, message_id: str | None, message: Json) -> bool:
+        """Whether readers have had this form of a message, and have seen a node remove or rewrite it."""
+        forms = (record for record in self.records if record.id == message_id)
+        return any(record.withdrawn in ("removed", "rewritten") and record.says(message) for record in forms)
+
     def written_within(self, namespace: Namespace, key: object) -> MessageRecord | None:
         """A subgraph may trim its own copy of the conversation, so it cannot take back its parent's reply."""
         record = self.by_key.get(key)

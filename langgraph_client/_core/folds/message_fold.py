@@ -96,7 +96,7 @@ class MessageFold:
                     self._ledger.store(namespace, key, message)
         elif items is not None:
             change = self._conversations[namespace].advance(items, step_is_over=step_is_over)
-            self._take_change(namespace, change)
+            self._take_change(namespace, change, is_live=is_live)
             last = self._ledger.by_key.get(next(reversed(change.added), None))
             if last and last.namespace == namespace and not is_live:
                 self._scopes[namespace].note_last_reply(last)
@@ -153,7 +153,10 @@ class MessageFold:
     def take_stored(self, state: Any) -> None:
         """The thread's state after the run."""
         for key, _, message in keyed_messages(conversation_in(state, self._messages_key) or []):
-            if (record := self._ledger.by_key.get(key)) and (record.stored or record.stands_for(message)):
+            record = self._ledger.by_key.get(key)
+            if record and record.withdrawn == "removed":  # a node put it back
+                self._ledger.store((), key, message)
+            elif record and (record.stored or record.stands_for(message)):
                 record.note_details(message)
                 self._replies.arrive(record)  # a message that was mended has arrived out of turn
 
@@ -273,7 +276,7 @@ class MessageFold:
     def _note_earlier(self, items: list[Any]) -> None:
         self._earlier |= {key for key, _, _ in keyed_messages(items)} - self._ledger.by_key.keys()
 
-    def _take_change(self, namespace: Namespace, change: Change) -> None:
+    def _take_change(self, namespace: Namespace, change: Change, *, is_live: bool) -> None:
         for key in change.removed:
             if record := self._ledger.written_within(namespace, key):
                 if any(map(record.says, change.added.values())):  # it was only wrapped anew
@@ -292,5 +295,7 @@ class MessageFold:
             is_stored = known and known.stored and known.is_reply and not known.withdrawn
             if known and is_stored and (key != last or self._ledger.is_followed(known)):
                 self._ledger.note_stored(namespace, known)
+            elif known and not is_live and self._ledger.has_taken_back(known.id, message):
+                continue  # the stream was ahead of this checkpoint
             elif key not in self._earlier or (key == last and self._conversations[namespace].has_twice(key)):
                 self._ledger.store(namespace, key, message)
