@@ -84,3 +84,11 @@ async def test_a_removed_reply_does_not_come_again(thinned):
     async with thinned("second_try", **ONLY_MESSAGES) as thread:
         run = await thread.run.send("Brest")
         assert await text_loop(run) == "Reply one about Brest.Reply two about Brest."
+
+
+async def test_a_reopened_approval_does_not_repeat_the_reply_before_it(thinned):
+    async with thinned("reviewed_call", **ONLY_MESSAGES) as thread:
+        await finished(thread.run.send("Brest"))
+        await finished(thread.run.respond({"decisions": [{"type": "approve"}]}))
+    async with thinned("reviewed_call", thread.thread_id) as reopened:
+        assert await text_loop(reopened) == "Found deep at Brest."

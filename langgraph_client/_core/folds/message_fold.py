@@ -126,7 +126,7 @@ class MessageFold:
         items = conversation_in(writes, self._messages_key) or []
         if not any(item.get("type") == "remove" for item in dicts_in(items)):  # only the state shows what that does
             for key, kind, message in keyed_messages(items):
-                is_reissued = len(items) == 1 and not namespace and self._is_last_turns(key)
+                is_reissued = len(items) == 1 and not namespace and self._is_last_turns(key, message)
                 if (key in self._returned or (is_reissued and kind == "ai")) and key not in self._ledger.by_key:
                     self._ledger.store(namespace, key, message, node)
         if namespace not in self._conversations:
@@ -223,10 +223,13 @@ class MessageFold:
             elif self._replies.has_conversation or (root and record.namespace):
                 record.withdraw("unstored")
 
-    def _is_last_turns(self, key: object) -> bool:
+    def _is_last_turns(self, key: object, message: Json) -> bool:
         """A node that gives each turn's reply one id replaces the last, perhaps with the same text."""
         root = self._conversations.get(())
-        return root.last_turn_had(key) if root else isinstance(key, str) and key not in self._earlier
+        if root:
+            return root.last_turn_had(key)
+        # A node that reviews calls returns the message that made them, which is from before its pause.
+        return isinstance(key, str) and key not in self._earlier and not message.get("tool_calls")
 
     def _has_returned(self, namespace: Namespace) -> bool:
         return not namespace or self._scopes[namespace[:1]].status != "started"
