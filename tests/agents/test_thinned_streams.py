@@ -92,3 +92,8 @@ async def test_a_reopened_approval_does_not_repeat_the_reply_before_it(thinned):
         await finished(thread.run.respond({"decisions": [{"type": "approve"}]}))
     async with thinned("reviewed_call", thread.thread_id) as reopened:
         assert await text_loop(reopened) == "Found deep at Brest."
+
+
+async def test_a_call_two_graphs_deep_has_one_handle(thinned):
+    async with thinned("agent_two_deep", **ONLY_MESSAGES) as thread:
+        assert await calls_of(await finished(thread.run.send("Brest"))) == [("depth", "completed")]

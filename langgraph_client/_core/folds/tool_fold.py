@@ -194,6 +194,9 @@ class ToolFold:
         call_id = str(message.get("tool_call_id"))
         # A tool's events come under its graph's namespace, or under that of its own task.
         places = [place for place, other in self._calls if other == call_id and namespace in (place, place[:-1])]
+        if not places:  # in a run with no states, the graphs in between have not claimed it
+            below = (place for place, other in self._calls if other == call_id and is_within(place, namespace))
+            places = [place for place in below if not self._scopes.is_in_tool(place)]
         # A handoff's result may first show in the next agent's state.
         if not places:
             elsewhere = (call.namespace for call in self._running(namespace[:-1]) if call.id == call_id)
