@@ -97,3 +97,10 @@ async def test_a_reopened_approval_does_not_repeat_the_reply_before_it(thinned):
 async def test_a_call_two_graphs_deep_has_one_handle(thinned):
     async with thinned("agent_two_deep", **ONLY_MESSAGES) as thread:
         assert await calls_of(await finished(thread.run.send("Brest"))) == [("depth", "completed")]
+
+
+async def test_a_paused_subgraph_is_rebuilt_as_interrupted(thinned):
+    async with thinned("child_asks") as thread:
+        await finished(thread.run.send("Brest"))
+    async with thinned("child_asks", thread.thread_id, thin=lambda frames: []) as reopened:
+        assert await subgraphs_of(reopened) == [("child", "interrupted")]

@@ -141,9 +141,10 @@ class _CatchUp:
             walk.steps.append(self._step_of(stored))  # a pause or a failure shows the writes of the tasks that finished
         if task is not None:
             self._start_subgraph(namespace, task, walk.steps[-1].metadata)
+        last_tasks = [child.get("id") for child in walk.steps[-1].tasks]  # the stored state may repeat the last step
         for step in self._take_steps(namespace, walk):
             for child in step.tasks:
-                yield from self._rebuild_subgraphs(namespace, child, is_over=step is not walk.steps[-1])
+                yield from self._rebuild_subgraphs(namespace, child, is_over=child.get("id") not in last_tasks)
         return True
 
     def _walk(self, history: RunHistory, namespace: Namespace, last: Json) -> Procedure[Walk]:
