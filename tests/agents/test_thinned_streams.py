@@ -104,3 +104,11 @@ async def test_a_paused_subgraph_is_rebuilt_as_interrupted(thinned):
         await finished(thread.run.send("Brest"))
     async with thinned("child_asks", thread.thread_id, thin=lambda frames: []) as reopened:
         assert await subgraphs_of(reopened) == [("child", "interrupted")]
+
+
+async def test_what_a_subgraph_said_two_pauses_ago_is_not_repeated(thinned):
+    async with thinned("two_askers", **ONLY_MESSAGES) as thread:
+        await finished(thread.run.send("Brest"))
+        for interrupt in sorted(thread.interrupts, key=lambda interrupt: len(interrupt["namespace"])):
+            run = await finished(thread.run.respond("yes", interrupt_id=interrupt["interrupt_id"]))
+        assert await text_loop(run) == "Noted: yes."

@@ -297,6 +297,7 @@ class _CatchUp:
         path = tuple(named.split("|")) if named else (*parent, f"{task.get('name')}:{task.get('id')}")
         may_have_one = named or task.get("state") or RUNS_TOOLS.fullmatch(str(task.get("name")))
         is_wanted = self._projections.gap or self._wants_all or (self._lacks_calls and not is_over)
+        is_wanted = is_wanted or bool(task.get("interrupts"))  # only its checkpoints show what preceded its pause
         if not (may_have_one and is_wanted and self._needs_rebuilding(path)):
             return
         for number in count():  # a task's further subgraphs have a counter in their namespace
