@@ -112,3 +112,8 @@ async def test_what_a_subgraph_said_two_pauses_ago_is_not_repeated(thinned):
         for interrupt in sorted(thread.interrupts, key=lambda interrupt: len(interrupt["namespace"])):
             run = await finished(thread.run.respond("yes", interrupt_id=interrupt["interrupt_id"]))
         assert await text_loop(run) == "Noted: yes."
+
+
+async def test_a_subgraph_that_finished_before_a_pause_is_completed(thinned):
+    async with thinned("agent_then_question", **ONLY_MESSAGES) as thread:
+        assert await subgraphs_of(await finished(thread.run.send("Brest"))) == [("agent", "completed")]

@@ -64,8 +64,20 @@ def reconcile(ctx: Context, run: RunState, server_run: ServerRun) -> Procedure[N
         yield from catch_up(ctx, run, server_run)
     if server_run.stored:
         run.projections.messages.take_stored(server_run.stored.get("values"))
+    if server_run.stored and "tasks" not in intake.channels:
+        _end_finished_subgraphs(run, server_run)
     if server_run.on_protocol and as_dict(server_run.state_view).keys() - {ctx.options.messages_key}:
         server_run.show_only((yield from output_keys_of(ctx, run, server_run)))  # that wire streams private keys too
+
+
+def _end_finished_subgraphs(run: RunState, server_run: ServerRun) -> None:
+    """With no tasks in the stream, only the stored ones show which subgraphs a pause or a failure has cut short."""
+    if server_run.outcome and server_run.outcome.status in ("interrupted", "failed"):
+        tasks = dicts_in(as_dict(server_run.stored).get("tasks"))
+        unfinished = {task.get("id") for task in tasks if not task.get("result")}
+        for scope in run.projections.scopes.under(()):
+            if len(scope.namespace) == 1 and scope.task_id and scope.task_id not in unfinished:
+                run.projections.subgraphs.take(Lifecycle(UNSTAMPED, 0, scope.namespace, "completed"))
 
 
 class _CatchUp:
