@@ -117,3 +117,11 @@ async def test_what_a_subgraph_said_two_pauses_ago_is_not_repeated(thinned):
 async def test_a_subgraph_that_finished_before_a_pause_is_completed(thinned):
     async with thinned("agent_then_question", **ONLY_MESSAGES) as thread:
         assert await subgraphs_of(await finished(thread.run.send("Brest"))) == [("agent", "completed")]
+
+
+async def test_a_reopened_pause_has_the_calls_that_its_channels_left_out(thinned):
+    async with thinned("subagent_asks", **ONLY_MESSAGES) as thread:
+        await finished(thread.run.send("Brest"))
+    async with thinned("subagent_asks", thread.thread_id) as reopened:
+        calls = await collect(reopened.tool_calls)
+        assert [(call.name, call.status) for call in calls] == [("booker", "interrupted")]

@@ -15,6 +15,7 @@ from langgraph_client._core.states import with_stored_details
 from langgraph_client._core.thread.effects import Job, closed_error
 from langgraph_client._core.thread.server.connections import RunConnection, ThreadConnection
 from langgraph_client._core.thread.server.records import input_of, is_on_protocol
+from langgraph_client._core.thread.server.request import channels_of
 from langgraph_client._core.thread.server.settings import Settings
 from langgraph_client._core.thread.tables import RUN, SERVER_RUN, Machine, RunPhase, ServerRunPhase
 from langgraph_client._core.wire.intake import Intake
@@ -69,7 +70,7 @@ class ServerRun:
         for record in chain:
             server_run = cls(record["run_id"], projections)
             server_run.on_protocol = is_on_protocol(record)
-            server_run.intake.expect(input_of(record))
+            server_run.intake.expect(input_of(record), channels_of(record))
             server_run.learn(outcome if record is chain[-1] else outcome_of(record, None))
             server_runs.append(server_run)
         return server_runs

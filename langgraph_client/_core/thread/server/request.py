@@ -12,6 +12,7 @@ from uuid import uuid4
 from msgspec import Struct, field
 
 from langgraph_client._core.codec import Json, as_dict, without_none
+from langgraph_client._core.events import CHANNELS
 from langgraph_client._core.thread.server.records import PROTOCOL_KEY, metadata_of
 from langgraph_client._core.thread.server.settings import (
     ANSWERED_KEY,
@@ -33,6 +34,14 @@ def stream_modes(channels: frozenset[str]) -> list[str]:
     """The stream modes that a run needs for `channels` to be read."""
     modes = [mode for channel, needed in _MODES.items() if channel in channels for mode in needed]
     return [*_MODES_ALWAYS, *dict.fromkeys(modes)]
+
+
+def channels_of(record: Json) -> frozenset[str]:
+    """The channels that a run was started with. All of them, unless its record shows that this client left some out."""
+    modes = as_dict(record.get("kwargs")).get("stream_mode")
+    if not isinstance(modes, list) or modes[: len(_MODES_ALWAYS)] != _MODES_ALWAYS:
+        return CHANNELS
+    return CHANNELS - {channel for channel, needed in _MODES.items() if needed[0] not in modes}
 
 
 class RecentKey(str):
