@@ -125,3 +125,17 @@ async def test_a_reopened_pause_has_the_calls_that_its_channels_left_out(thinned
     async with thinned("subagent_asks", thread.thread_id) as reopened:
         calls = await collect(reopened.tool_calls)
         assert [(call.name, call.status) for call in calls] == [("booker", "interrupted")]
+
+
+async def test_a_subagents_call_is_shown_in_the_run_that_answers_it(thinned):
+    async with thinned("subagent_asks", **ONLY_MESSAGES) as thread:
+        await finished(thread.run.send("Brest"))
+        run = await finished(thread.run.respond("yes"))
+        assert await calls_of(run) == [("book", "completed"), ("booker", "completed")]
+
+
+async def test_a_reopened_run_with_no_states_has_its_subgraphs_calls(thinned):
+    async with thinned("agent_in_function", **ONLY_MESSAGES) as thread:
+        await finished(thread.run.send("Brest"))
+    async with thinned("agent_in_function", thread.thread_id) as reopened:
+        assert await calls_of(reopened) == [("depth", "completed")]

@@ -56,8 +56,10 @@ def reconcile(ctx: Context, run: RunState, server_run: ServerRun) -> Procedure[N
         intake.hold()
     elif not intake.has_streamed_state and server_run.stored:
         _CatchUp(ctx, run, server_run).take_ends()
-    if not intake.has_streamed_state and intake.channels.isdisjoint({"values", "updates"}):
-        run.skip("subgraphs")  # their messages that no model streamed
+    has_read_writes = "updates" in intake.channels and "values" not in intake.channels
+    may_resume_subgraph = not intake.follows_user and len(run.projections.scopes.under(())) > 1
+    if not intake.has_streamed_state and (may_resume_subgraph or not has_read_writes):
+        run.skip("subgraphs")  # their messages that no model streamed, and the calls that no update showed
     if "tools" not in intake.channels and as_dict(server_run.stored).get("tasks"):
         run.skip("tools")  # the calls that have no result yet
     while intake.is_holding:
