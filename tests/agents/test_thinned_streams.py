@@ -139,3 +139,16 @@ async def test_a_reopened_run_with_no_states_has_its_subgraphs_calls(thinned):
         await finished(thread.run.send("Brest"))
     async with thinned("agent_in_function", thread.thread_id) as reopened:
         assert await calls_of(reopened) == [("depth", "completed")]
+
+
+async def test_a_run_that_lost_every_event_has_a_gap(thinned):
+    async with thinned("agent_in_function", thin=lambda frames: frames[:1]) as thread:
+        run = await finished(thread.run.send("Brest"))
+        assert run.usage["total_tokens"] == 30
+        with pytest.raises(StreamGapError):
+            await collect(run.events)
+
+
+async def test_what_a_subgraph_said_before_its_pause_is_rebuilt(thinned):
+    async with thinned("child_asks", thin=lambda frames: frames[:1]) as thread:
+        assert await (await thread.run.send("Brest")).text == "Reply two about Brest."

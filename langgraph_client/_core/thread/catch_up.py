@@ -52,6 +52,9 @@ def reconcile(ctx: Context, run: RunState, server_run: ServerRun) -> Procedure[N
     intake = server_run.intake
     if intake.doubtful_start is not None:
         yield from _CatchUp(ctx, run, server_run).check_start()
+    has_worked = server_run.outcome and server_run.outcome.status in ("completed", "interrupted")
+    if has_worked and server_run.is_own and "values" in intake.channels and not (intake.has_begun or intake.is_holding):
+        intake.lose_events()  # it streamed at least its first state
     if intake.is_holding or not (yield from matches_stored(ctx, run, server_run)):
         intake.hold()
     elif not intake.has_streamed_state and server_run.stored:
