@@ -152,3 +152,10 @@ async def test_a_run_that_lost_every_event_has_a_gap(thinned):
 async def test_what_a_subgraph_said_before_its_pause_is_rebuilt(thinned):
     async with thinned("child_asks", thin=lambda frames: frames[:1]) as thread:
         assert await (await thread.run.send("Brest")).text == "Reply two about Brest."
+
+
+async def test_a_user_message_that_a_node_adds_hides_no_call(thinned):
+    async with thinned("agents_fanned_out", **ONLY_MESSAGES) as thread:
+        await finished(thread.run.send("Brest"))
+    async with thinned("agents_fanned_out", thread.thread_id) as reopened:
+        assert await calls_of(reopened) == [("depth", "completed")] * 2

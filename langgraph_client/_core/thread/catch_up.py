@@ -274,8 +274,10 @@ class _CatchUp:
         before = self._server_run.state_before
         items = conversation_in(last, self._key) or []
         ends = [end for end, item in enumerate(items, 1) if kind_of(item) == "human"]
-        if before is None:
-            return {self._key: items[: max(ends, default=0)]}
+        if before is None:  # a node may add a user's message too, but not before a reply that this run streamed
+            streamed = {record.id for record in self._projections.messages.records if record.is_streamed}
+            own = next((place for place, item in enumerate(items) if as_dict(item).get("id") in streamed), len(items))
+            return {self._key: items[: max((end for end in ends if end <= own), default=0)]}
         if not (self._intake.follows_user and is_prefix(before, last, self._key)):
             return before
         start = len(conversation_in(before, self._key) or [])
