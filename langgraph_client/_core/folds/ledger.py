@@ -91,6 +91,11 @@ class Ledger:
         later = takewhile(lambda other: other is not record, reversed(self.records))
         return any(other.stored and other.namespace == record.namespace for other in later)
 
+    def has_taken_back(self, message_id: str | None, message: Json) -> bool:
+        """Whether readers have had this form of a message, and have seen a node remove or rewrite it."""
+        forms = (record for record in self.records if record.id == message_id)
+        return any(record.withdrawn in ("removed", "rewritten") and record.says(message) for record in forms)
+
     def written_within(self, namespace: Namespace, key: object) -> MessageRecord | None:
         """A subgraph may trim its own copy of the conversation, so it cannot take back its parent's reply."""
         record = self.by_key.get(key)
@@ -129,6 +134,8 @@ class Ledger:
 
     def _is_damaged(self, record: MessageRecord, message: Json) -> bool:
         """Only a message's first stored form can show that. A later one that differs was edited by a node."""
+        if record.withdrawn == "retried" and record.status == "abandoned" and not record.stored:
+            return True  # it was stored, so it did not break off: the stream lost its end
         if record.stored or record.withdrawn:
             return record.withdrawn == "resynced"
         return record.status != "completed" or record.is_damaged_form_of(message, was_resumed=self.was_resumed)

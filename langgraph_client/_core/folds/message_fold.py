@@ -14,7 +14,7 @@ from langgraph_client._core.folds.message import MessageRecord, MessageStatus
 from langgraph_client._core.folds.open_messages import OpenMessages
 from langgraph_client._core.folds.replies import Replies
 from langgraph_client._core.folds.scopes import Scopes
-from langgraph_client._core.states import conversation_in, keyed_messages, messages_in
+from langgraph_client._core.states import conversation_in, is_prefix, keyed_messages, messages_in
 
 
 class MessageFold:
@@ -24,6 +24,7 @@ class MessageFold:
         self, scopes: Scopes, replies: Replies, ledger: Ledger, messages_key: str, earlier_states: Iterable[Any]
     ) -> None:
         self.records = ledger.records
+        self.follows_user = False  # the run's input ends with a user's message, so it resumes nothing
         self._ledger = ledger
         self._scopes = scopes
         self._replies = replies
@@ -86,7 +87,7 @@ class MessageFold:
         items = conversation_in(state, self._messages_key)
         if namespace not in self._conversations:
             self._conversations[namespace] = Conversation(items or [])
-            self._note_earlier(items or [])
+            self._note_earlier(self._inherited(namespace, items or []))
             for key, message in replies_in(items or []).items() if self._ledger.unstored else ():
                 record = self._ledger.by_key.get(key)
                 if (
@@ -95,7 +96,7 @@ class MessageFold:
                     self._ledger.store(namespace, key, message)
         elif items is not None:
             change = self._conversations[namespace].advance(items, step_is_over=step_is_over)
-            self._take_change(namespace, change)
+            self._take_change(namespace, change, is_live=is_live)
             last = self._ledger.by_key.get(next(reversed(change.added), None))
             if last and last.namespace == namespace and not is_live:
                 self._scopes[namespace].note_last_reply(last)
@@ -125,7 +126,7 @@ class MessageFold:
         items = conversation_in(writes, self._messages_key) or []
         if not any(item.get("type") == "remove" for item in dicts_in(items)):  # only the state shows what that does
             for key, kind, message in keyed_messages(items):
-                is_reissued = len(items) == 1 and not namespace and self._is_last_turns(key)
+                is_reissued = len(items) == 1 and not namespace and self._is_last_turns(key, message)
                 if (key in self._returned or (is_reissued and kind == "ai")) and key not in self._ledger.by_key:
                     self._ledger.store(namespace, key, message, node)
         if namespace not in self._conversations:
@@ -152,7 +153,10 @@ class MessageFold:
     def take_stored(self, state: Any) -> None:
         """The thread's state after the run."""
         for key, _, message in keyed_messages(conversation_in(state, self._messages_key) or []):
-            if (record := self._ledger.by_key.get(key)) and (record.stored or record.stands_for(message)):
+            record = self._ledger.by_key.get(key)
+            if record and record.withdrawn == "removed":  # a node put it back
+                self._ledger.store((), key, message)
+            elif record and (record.stored or record.stands_for(message)):
                 record.note_details(message)
                 self._replies.arrive(record)  # a message that was mended has arrived out of turn
 
@@ -219,10 +223,13 @@ class MessageFold:
             elif self._replies.has_conversation or (root and record.namespace):
                 record.withdraw("unstored")
 
-    def _is_last_turns(self, key: object) -> bool:
+    def _is_last_turns(self, key: object, message: Json) -> bool:
         """A node that gives each turn's reply one id replaces the last, perhaps with the same text."""
         root = self._conversations.get(())
-        return root.last_turn_had(key) if root else isinstance(key, str) and key not in self._earlier
+        if root:
+            return root.last_turn_had(key)
+        # A node that reviews calls returns the message that made them, which is from before its pause.
+        return isinstance(key, str) and key not in self._earlier and not message.get("tool_calls")
 
     def _has_returned(self, namespace: Namespace) -> bool:
         return not namespace or self._scopes[namespace[:1]].status != "started"
@@ -261,10 +268,18 @@ class MessageFold:
     def _replies_in(self, state: Any) -> dict[object, Json]:
         return replies_in(conversation_in(state, self._messages_key) or [])
 
+    def _inherited(self, namespace: Namespace, items: list[Any]) -> list[Any]:
+        """The part of a graph's first conversation that may be older than the run.
+
+        In a new turn, what a subgraph has beyond its parent's last state was written in a step that the stream lost.
+        """
+        parent = self._conversations.get(namespace[:-1]) if namespace and self.follows_user else None
+        return parent.items if parent and is_prefix(parent.items, items, self._messages_key) else items
+
     def _note_earlier(self, items: list[Any]) -> None:
         self._earlier |= {key for key, _, _ in keyed_messages(items)} - self._ledger.by_key.keys()
 
-    def _take_change(self, namespace: Namespace, change: Change) -> None:
+    def _take_change(self, namespace: Namespace, change: Change, *, is_live: bool) -> None:
         for key in change.removed:
             if record := self._ledger.written_within(namespace, key):
                 if any(map(record.says, change.added.values())):  # it was only wrapped anew
@@ -283,5 +298,7 @@ class MessageFold:
             is_stored = known and known.stored and known.is_reply and not known.withdrawn
             if known and is_stored and (key != last or self._ledger.is_followed(known)):
                 self._ledger.note_stored(namespace, known)
+            elif known and not is_live and self._ledger.has_taken_back(known.id, message):
+                continue  # the stream was ahead of this checkpoint
             elif key not in self._earlier or (key == last and self._conversations[namespace].has_twice(key)):
                 self._ledger.store(namespace, key, message)

@@ -52,20 +52,37 @@ def reconcile(ctx: Context, run: RunState, server_run: ServerRun) -> Procedure[N
     intake = server_run.intake
     if intake.doubtful_start is not None:
         yield from _CatchUp(ctx, run, server_run).check_start()
+    has_worked = server_run.outcome and server_run.outcome.status in ("completed", "interrupted")
+    if has_worked and server_run.is_own and "values" in intake.channels and not (intake.has_begun or intake.is_holding):
+        intake.lose_events()  # it streamed at least its first state
     if intake.is_holding or not (yield from matches_stored(ctx, run, server_run)):
         intake.hold()
     elif not intake.has_streamed_state and server_run.stored:
         _CatchUp(ctx, run, server_run).take_ends()
-    if not intake.has_streamed_state and intake.channels.isdisjoint({"values", "updates"}):
-        run.skip("subgraphs")  # their messages that no model streamed
+    has_read_writes = "updates" in intake.channels and "values" not in intake.channels
+    may_resume_subgraph = not intake.follows_user and len(run.projections.scopes.under(())) > 1
+    if not intake.has_streamed_state and (may_resume_subgraph or not has_read_writes):
+        run.skip("subgraphs")  # their messages that no model streamed, and the calls that no update showed
     if "tools" not in intake.channels and as_dict(server_run.stored).get("tasks"):
         run.skip("tools")  # the calls that have no result yet
     while intake.is_holding:
         yield from catch_up(ctx, run, server_run)
     if server_run.stored:
         run.projections.messages.take_stored(server_run.stored.get("values"))
+    if server_run.stored and "tasks" not in intake.channels:
+        _end_finished_subgraphs(run, server_run)
     if server_run.on_protocol and as_dict(server_run.state_view).keys() - {ctx.options.messages_key}:
         server_run.show_only((yield from output_keys_of(ctx, run, server_run)))  # that wire streams private keys too
+
+
+def _end_finished_subgraphs(run: RunState, server_run: ServerRun) -> None:
+    """With no tasks in the stream, only the stored ones show which subgraphs a pause or a failure has cut short."""
+    if server_run.outcome and server_run.outcome.status in ("interrupted", "failed"):
+        tasks = dicts_in(as_dict(server_run.stored).get("tasks"))
+        unfinished = {task.get("id") for task in tasks if not task.get("result")}
+        for scope in run.projections.scopes.under(()):
+            if len(scope.namespace) == 1 and scope.task_id and scope.task_id not in unfinished:
+                run.projections.subgraphs.take(Lifecycle(UNSTAMPED, 0, scope.namespace, "completed"))
 
 
 class _CatchUp:
@@ -141,9 +158,10 @@ class _CatchUp:
             walk.steps.append(self._step_of(stored))  # a pause or a failure shows the writes of the tasks that finished
         if task is not None:
             self._start_subgraph(namespace, task, walk.steps[-1].metadata)
+        last_tasks = [child.get("id") for child in walk.steps[-1].tasks]  # the stored state may repeat the last step
         for step in self._take_steps(namespace, walk):
             for child in step.tasks:
-                yield from self._rebuild_subgraphs(namespace, child, is_over=step is not walk.steps[-1])
+                yield from self._rebuild_subgraphs(namespace, child, is_over=child.get("id") not in last_tasks)
         return True
 
     def _walk(self, history: RunHistory, namespace: Namespace, last: Json) -> Procedure[Walk]:
@@ -256,8 +274,10 @@ class _CatchUp:
         before = self._server_run.state_before
         items = conversation_in(last, self._key) or []
         ends = [end for end, item in enumerate(items, 1) if kind_of(item) == "human"]
-        if before is None:
-            return {self._key: items[: max(ends, default=0)]}
+        if before is None:  # a node may add a user's message too, but not before a reply that this run streamed
+            streamed = {record.id for record in self._projections.messages.records if record.is_streamed}
+            own = next((place for place, item in enumerate(items) if as_dict(item).get("id") in streamed), len(items))
+            return {self._key: items[: max((end for end in ends if end <= own), default=0)]}
         if not (self._intake.follows_user and is_prefix(before, last, self._key)):
             return before
         start = len(conversation_in(before, self._key) or [])
@@ -296,6 +316,7 @@ class _CatchUp:
         path = tuple(named.split("|")) if named else (*parent, f"{task.get('name')}:{task.get('id')}")
         may_have_one = named or task.get("state") or RUNS_TOOLS.fullmatch(str(task.get("name")))
         is_wanted = self._projections.gap or self._wants_all or (self._lacks_calls and not is_over)
+        is_wanted = is_wanted or bool(task.get("interrupts"))  # only its checkpoints show what preceded its pause
         if not (may_have_one and is_wanted and self._needs_rebuilding(path)):
             return
         for number in count():  # a task's further subgraphs have a counter in their namespace
