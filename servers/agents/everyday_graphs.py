@@ -86,3 +86,4 @@ two_askers = (
     .add_edge(START, "child")
     .compile()
 )
+agent_with_memory = chain(MessagesState, ("agent", agent_with(depth, checkpointer=True)))

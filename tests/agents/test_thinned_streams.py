@@ -159,3 +159,33 @@ async def test_a_user_message_that_a_node_adds_hides_no_call(thinned):
         await finished(thread.run.send("Brest"))
     async with thinned("agents_fanned_out", thread.thread_id) as reopened:
         assert await calls_of(reopened) == [("depth", "completed")] * 2
+
+
+async def test_steps_that_are_lost_in_the_middle_are_noticed_and_rebuilt(thinned):
+    async with thinned("sounding", thin=without(b'"content":"now."', b'"content":"Found "')) as thread:
+        run = await finished(thread.run.send("Brest"))
+        assert [len(state["messages"]) async for state in run.values] == [1, 2, 3, 4]
+        assert await calls_of(run) == [("depth", "completed")]
+        with pytest.raises(StreamGapError):
+            await collect(run.events)
+
+
+async def test_a_subgraph_with_its_own_checkpointer_is_rebuilt_as_the_one_that_streamed(thinned):
+    async with thinned("agent_with_memory", thin=without(b"event: tasks|agent", b'"content":"now."')) as thread:
+        run = await finished(thread.run.send("Brest"))
+        assert (await calls_of(run), await subgraphs_of(run)) == ([("depth", "completed")], [("agent", "completed")])
+
+
+async def test_a_paused_thread_opens_from_its_history_if_the_server_fails_on_its_state(thinned, url):
+    async with thinned("two_askers") as before:
+        await finished(before.run.send("Brest"))
+
+    async def answer(request):
+        return httpx.Response(500) if request.url.path.endswith("/state") else await direct.send(request)
+
+    async with (
+        httpx.AsyncClient(timeout=30, verify=False) as direct,
+        httpx.AsyncClient(transport=httpx.MockTransport(answer)) as http,
+        get_client(url=url, http_client=http).threads.stream(before.thread_id, assistant_id="two_askers") as thread,
+    ):
+        assert [interrupt["value"] for interrupt in thread.interrupts] == ["Go on?"] * 2

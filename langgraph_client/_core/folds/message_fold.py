@@ -24,7 +24,7 @@ class MessageFold:
         self, scopes: Scopes, replies: Replies, ledger: Ledger, messages_key: str, earlier_states: Iterable[Any]
     ) -> None:
         self.records = ledger.records
-        self.follows_user = False  # the run's input ends with a user's message, so it resumes nothing
+        self._follows_user = False
         self._ledger = ledger
         self._scopes = scopes
         self._replies = replies
@@ -36,6 +36,10 @@ class MessageFold:
         self._earlier: set[object] = set()  # the keys of messages that this run did not write
         for state in earlier_states:
             self._note_earlier(conversation_in(state, messages_key) or [])
+
+    def expect(self, *, follows_user: bool) -> None:
+        """`follows_user`: the run's input ends with a user's message, so the run resumes nothing."""
+        self._follows_user = follows_user
 
     def start(self, event: MessageStarted, *, is_tool_running: bool) -> None:
         record = MessageRecord(event, self._scopes.journal)
@@ -273,7 +277,7 @@ class MessageFold:
 
         In a new turn, what a subgraph has beyond its parent's last state was written in a step that the stream lost.
         """
-        parent = self._conversations.get(namespace[:-1]) if namespace and self.follows_user else None
+        parent = self._conversations.get(namespace[:-1]) if namespace and self._follows_user else None
         return parent.items if parent and is_prefix(parent.items, items, self._messages_key) else items
 
     def _note_earlier(self, items: list[Any]) -> None:

@@ -151,6 +151,9 @@ class _CatchUp:
             last = yield from history.last_checkpoint(is_replaced=self._is_final and not self._server_run.stored)
         if last is None or (namespace and not history.is_own(last)):
             return False
+        own_name = as_dict(last.get("checkpoint")).get("checkpoint_ns")
+        if namespace and own_name and ":" not in own_name.rpartition("|")[2] and not namespace[-1].isdigit():
+            namespace = tuple(own_name.split("|"))  # a subgraph with its own checkpointer streams under that name
         if not namespace:
             yield from learn_output_keys(self._ctx, self._run, self._server_run, last.get("values"))
         walk = yield from self._walk(history, namespace, last)
@@ -189,6 +192,9 @@ class _CatchUp:
         before = read.view() if read else None
         views = self._views_of(walk.steps, before)
         known = self._count_read(views, before, walk) if read else 0
+        is_ahead = self._is_final and not namespace and is_prefix(views[-1], before, self._key)
+        if is_ahead and self._is_ahead_by_writes(before, views[-1], walk.steps[-1]):
+            known = len(views)
         if read and self._is_unlisted(namespace):
             self._list_earlier(namespace, walk.steps[:known], read)
         if not (read or walk.has_start):
@@ -201,8 +207,6 @@ class _CatchUp:
         is_whole = known == len(views) or (is_only_last and says_the_same and not self._intake.is_mid_step)
         if is_unnoticed and not (is_whole or namespace):
             self._projections.mark_gap()
-        if self._is_final and not namespace and is_prefix(views[-1], before, self._key):
-            self._disown_later_replies(before, views[-1], walk.steps[-1])
         for index, (step, view) in enumerate(zip(walk.steps, views, strict=True)):
             if index >= known and (step.values is None or view != before):
                 self._advance(namespace, step, before, view, is_next=is_only_last and walk.has_start)
@@ -211,13 +215,18 @@ class _CatchUp:
                 self._start_calls(namespace, step, view, is_last=step is walk.steps[-1])
             yield step
 
-    def _disown_later_replies(self, read: Any, last: Any, step: Step) -> None:
-        """If a thread's connection loses one run's end and the next one's start, the two read as one."""
+    def _is_ahead_by_writes(self, read: Any, last: Any, step: Step) -> bool:
+        """Whether `read`, which has more messages than the run's last checkpoint, owes them to that step's tasks.
+
+        If not, a thread's connection has lost this run's end and the next one's start, and they are the next run's.
+        """
+        written = [key for task in step.tasks for key, _, _ in messages_in(task.get("result"))]
+        more = (conversation_in(read, self._key) or [])[len(conversation_in(last, self._key) or []) :]
         outcome = self._server_run.outcome
-        if outcome and outcome.status in ("completed", "interrupted") and step.metadata.get("run_id"):
-            own = [last, *(task.get("result") for task in step.tasks)]
-            known = {key for state in own for key, _, _ in messages_in(state)}
-            self._projections.messages.disown({key for key, _, _ in messages_in(read)} - known)
+        has_worked = outcome and outcome.status in ("completed", "interrupted") and step.metadata.get("run_id")
+        if has_worked and len(more) > len(written):
+            self._projections.messages.disown({key for key, _, _ in keyed_messages(more)}.difference(written))
+        return len(more) <= len(written)
 
     def _count_read(self, views: list[Any], read: Any, walk: Walk) -> int:
         """How many steps come before the first that is newer than `read`."""

@@ -65,6 +65,7 @@ class Intake:
         self._touched_keys: set[str] = set()
         self._open_children: set[Namespace] = set()
         self._open_tasks: dict[object, object] = {}  # the root graph's, with their nodes
+        self._started_tasks: set[object] = set()
         self._last_was_interrupt = False
         self._has_heard_message = False
         self._heard_in: set[Namespace] = set()
@@ -88,7 +89,7 @@ class Intake:
         self.channels = channels if "updates" in channels else channels | {"updates"}
         for item in (conversation_in(as_dict(given), self.projections.messages_key) or [])[-1:]:
             self._last_input = "human" if isinstance(item, str) else kind_of(item) or "unknown"
-        self.projections.messages.follows_user = self.follows_user
+        self.projections.messages.expect(follows_user=self.follows_user)
 
     def read_from_thread(self, channels: frozenset[str]) -> None:
         self.channels = channels
@@ -100,10 +101,7 @@ class Intake:
     def take(self, event: Event) -> None:
         if self.handover and not self.handover.is_new(event):
             return
-        if self._held is not None:
-            self.projections.count(event.size)
-            self._held.append(event)
-        elif type(event) is BlockDelta and self._audible is None:
+        if type(event) is BlockDelta and self._held is None and self._audible is None:
             self.projections.take(event)
         else:
             self._take(event)
@@ -129,11 +127,8 @@ class Intake:
         for event in held:
             if event is None:
                 self.lose_events()
-            elif self._held is None:
-                self._take(event)
             else:
-                self.projections.count(event.size)
-                self._held.append(event)
+                self._take(event)
 
     def is_past_first_state(self, state: Any) -> bool:
         """Whether a state ends with a reply or a result that the run's input cannot explain."""
@@ -155,7 +150,12 @@ class Intake:
         return self.projections.messages.is_new(last) if self._last_input is None else False
 
     def _take(self, event: Event) -> None:
-        if isinstance(event, Lifecycle):
+        if isinstance(event, Task) and self._follows_lost_events(as_dict(event.data.view())):
+            self.lose_events(cuts_messages=False)
+        if self._held is not None:
+            self.projections.count(event.size)
+            self._held.append(event)
+        elif isinstance(event, Lifecycle):
             self._take_lifecycle(event)
         elif isinstance(event, InterruptRaised):
             self._take_interrupt(event)
@@ -167,6 +167,13 @@ class Intake:
             self.has_begun = True
             self.projections.take(event)
             self._note_step(event)
+
+    def _follows_lost_events(self, task: Json) -> bool:
+        """A server can lose events with no sign. It has, if a task ends whose start or whose interrupt never came."""
+        if "input" in task or self.is_holding or self.projections.gap:
+            return False
+        has_unseen_question = task.get("interrupts") and self.has_streamed_state and not self.asked
+        return task.get("id") not in self._started_tasks or bool(has_unseen_question)
 
     def _take_lifecycle(self, event: Lifecycle) -> None:
         namespace = event.namespace
@@ -251,6 +258,7 @@ class Intake:
 
     def _note_task(self, namespace: Namespace, task: Json) -> None:
         if "input" in task:
+            self._started_tasks.add(task.get("id"))
             self._hear(namespace)
         if namespace:
             return

@@ -220,12 +220,19 @@ class ThreadApi:
         return dicts_in((yield from self.call(call, retries_500=False)))  # once more, in case it was a passing fault
 
     def _state_despite_500(self) -> Procedure[Json | None]:
-        """A server fails on the state of a subgraph that is a `RemoteGraph`, and on some writes of a failed run."""
-        if as_dict((yield from self.thread())).get("status") != "error":
-            return (yield from self._with_repeated_questions((yield from self.get(self.to("GET", "state")))))
+        """A server fails on the state of a subgraph that is a `RemoteGraph`, and on some writes of a last step."""
+        has_failed = as_dict((yield from self.thread())).get("status") == "error"
+        with suppress(InternalServerError):
+            if not has_failed:
+                state = yield from self.get(self.to("GET", "state"), retries_500=False)
+                return (yield from self._with_repeated_questions(state))
         with suppress(InternalServerError):
             return next(iter((yield from self.history(limit=1))), {})  # the history leaves those writes out
-        return {}
+        return (
+            {}
+            if has_failed
+            else (yield from self._with_repeated_questions((yield from self.get(self.to("GET", "state")))))
+        )
 
     def _with_repeated_questions(self, state: Json | None) -> Procedure[Json | None]:
         """Older LangGraph gives a task that asks again an empty result, as it does one that has finished.
