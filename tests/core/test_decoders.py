@@ -98,7 +98,8 @@ def test_a_reply_from_an_attempt_that_the_worker_repeats_is_withdrawn():
     state = "values", {"messages": [{"type": "human", "content": "hi", "id": "q"}]}
     failure = "tasks", {"id": "1", "name": "answer", "error": "the database went away"}
     attempts = [chunk("Hello", message_id, chunk_position="last") for message_id in ("first", "second")]
-    records = fold(enumerate([state, attempts[0], failure, state, attempts[1]]))
+    start = "tasks", {"id": "1", "name": "answer", "input": {}}
+    records = fold(enumerate([state, start, attempts[0], failure, state, start, attempts[1]]))
     assert [record.withdrawn for record in records] == ["retried", None]
 
 

@@ -84,6 +84,11 @@ class ServerRun:
         return self._outcome
 
     @property
+    def has_succeeded(self) -> bool:
+        """Whether it has completed or paused, so that all it streamed is stored."""
+        return self._outcome is not None and self._outcome.status in ("completed", "interrupted")
+
+    @property
     def stored(self) -> Json | None:
         """The thread's state as this run left it. `None` if a later run or an edit has changed it."""
         state = self._outcome.state if self._outcome else None
