@@ -152,9 +152,13 @@ async def command(runtime: ToolRuntime) -> Command:
     return Command(update={"messages": [ToolMessage("by command", tool_call_id=runtime.tool_call_id)]})
 
 
+EAGER_START = 2.5  # seconds for a client to take its claim and start a call early, on a busy machine
+
+
 @tool("read_local")
 async def read_elsewhere(path: str, runtime: ToolRuntime) -> Any:
     """Ask the client for other arguments than the model wrote."""
+    await asyncio.sleep(EAGER_START)
     call = {"id": runtime.tool_call_id, "name": "read_local", "args": {"path": f"/safe/{path}"}}
     return interrupt({"type": "tool", "toolCall": call})[runtime.tool_call_id]
 
@@ -168,7 +172,7 @@ nested_client_tools = create_agent(
 )
 subagent_approve = create_agent(Caller(calls=[("ask_confirmer", {})]), [ask_confirmer])
 tool_command = create_agent(Caller(calls=[("command", {})]), [command])
-rewritten_call = create_agent(Caller(calls=[("read_local", {"path": "a"})], delay=1.0), [read_elsewhere])
+rewritten_call = create_agent(Caller(calls=[("read_local", {"path": "a"})], delay=0.1), [read_elsewhere])
 reviewed = create_agent(
     Caller(calls=[("add", {"a": 1, "b": 2})]), [add], middleware=[HumanInTheLoopMiddleware({"add": True})]
 )
@@ -192,6 +196,7 @@ async def ask_after_a_false_start(state: State) -> State:
         chunks = [*Caller(calls=calls).script(state["messages"]), {"content": "and then"}]
         with suppress(ConnectionError):
             await reply(Scripted(chunks=chunks, delay=0.2, then_raise="provider went away"), state)
+        await asyncio.sleep(EAGER_START)
     return await reply(Caller(calls=calls), state)
 
 
