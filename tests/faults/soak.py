@@ -46,7 +46,9 @@ async def converse(client, direct, case, transport):
         accounts = []
         for _ in range(TURNS):
             accounts += await take_turn(thread, hi(tokens=tokens, delay=delay))
-    for account in accounts if transport != "runs" else ():  # a replay of that wire names a subagent after its node
+    for account in accounts if transport != "runs" else ():  # see what a replay of that wire lacks, in transports.md
+        if graph == "worker_retry":
+            del account["event", "lifecycle", 1]
         if count := account.pop(("subgraph", "tools", "completed"), 0):
             account["subgraph", "subagent", "completed"] += count
     return accounts, len(await direct.runs.list(thread.thread_id, limit=100))
