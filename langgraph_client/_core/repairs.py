@@ -11,7 +11,7 @@ from langgraph_client._core.outcome import Outcome
 from langgraph_client._core.states import kind_of
 
 UNKNOWN_RESULT = "The call was stopped, and its result is unknown."
-_NOT_RUN = "The call was not run."
+NOT_RUN_RESULT = "The call was not run."
 _DROPPED = "(A new message came before the call of {} had a result.)"
 
 
@@ -33,7 +33,7 @@ def with_results(given: Any, key: str, outcome: Outcome) -> Any:
     asker, calls = _open_calls(stored, undone=finished.keys())
     messages = list(new) if isinstance(new, list) else [new]
     brought = {message.get("tool_call_id") for message in dicts_in(messages)}
-    text = _NOT_RUN if _ran_no_tool(outcome, calls) else UNKNOWN_RESULT
+    text = NOT_RUN_RESULT if _ran_no_tool(outcome, calls) else UNKNOWN_RESULT
     results = [
         finished.get(call["id"]) or _result(asker, call, text)
         for call in calls

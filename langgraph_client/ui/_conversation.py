@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from langgraph_client import Approval, Message, PendingInterrupt
-from langgraph_client._core.repairs import UNKNOWN_RESULT
+from langgraph_client._core.repairs import NOT_RUN_RESULT, UNKNOWN_RESULT
 
 from ._ask import digest
 from ._calls import RunView, all_distinct, distinct, stored_id
@@ -23,7 +23,7 @@ class Result:
 
 
 NO_RESULT = Result([UNKNOWN_RESULT], is_error=True)  # as the next turn will store it
-NOT_RUN = Result(["The call was not run."], is_error=True)
+NOT_RUN = Result([NOT_RUN_RESULT], is_error=True)
 
 
 @dataclass

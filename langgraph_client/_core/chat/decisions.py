@@ -89,6 +89,11 @@ def _checked(action: Action, decision: Decision | None) -> Decision:
 def _id_of(interrupt_id: str, index: int, action: Action) -> str:
     # A node that asks twice uses one interrupt id, and a decision on its first action must not fit its second.
     identity = [interrupt_id, index, action.name, action.args, action.tool_call_id]
+    return stable_id(identity)
+
+
+def stable_id(identity: object) -> str:
+    """32 hex digits that follow from a JSON value. LangGraph tells answers by id from a plain answer by that form."""
     return sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:32]
 
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 from itertools import takewhile
 
 from langgraph_client._core.codec import Json
-from langgraph_client._core.events import UNSTAMPED, MessageStarted, Namespace, is_within
+from langgraph_client._core.events import UNSTAMPED, Namespace, is_within
 from langgraph_client._core.folds.message import MessageRecord, steps_of
 from langgraph_client._core.folds.replies import Replies, node_of
 from langgraph_client._core.folds.scopes import Scopes, path_of
@@ -43,8 +43,8 @@ class Ledger:
     def this_step(self, namespace: Namespace) -> list[MessageRecord]:
         return self.records[self._step_began.get(namespace, 0) :]
 
-    def add_streamed(self, record: MessageRecord, start: MessageStarted, *, is_tool_running: bool) -> None:
-        record.is_aside = self._replies.is_aside(start, is_tool_running=is_tool_running)
+    def add_streamed(self, record: MessageRecord, *, is_tool_running: bool) -> None:
+        record.is_aside = self._replies.is_aside(record.start, is_tool_running=is_tool_running)
         may_reply = self._replies.may_come_from(record.namespace, record.node, is_stored=False)
         record.is_reply = may_reply and not record.is_aside
         self.unstored.append(record)
@@ -134,7 +134,7 @@ class Ledger:
 
     def _is_damaged(self, record: MessageRecord, message: Json) -> bool:
         """Only a message's first stored form can show that. A later one that differs was edited by a node."""
-        if record.withdrawn == "retried" and record.status == "abandoned" and not record.stored:
+        if record.was_taken_for_dead and not record.stored:
             return True  # it was stored, so it did not break off: the stream lost its end
         if record.stored or record.withdrawn:
             return record.withdrawn == "resynced"

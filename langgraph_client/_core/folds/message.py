@@ -145,6 +145,10 @@ class MessageRecord:
     def sealed(self) -> bool:
         return self.status != "streaming"
 
+    @property
+    def was_taken_for_dead(self) -> bool:
+        return self.withdrawn == "retried" and self.status == "abandoned"
+
     def apply(self, event: MessageEvent) -> None:
         self.events.append(event)
         if type(event) is BlockDelta:

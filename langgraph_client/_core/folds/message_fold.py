@@ -60,7 +60,7 @@ class MessageFold:
         if not event.is_model_call:
             self._returned.add(record.id)
             return
-        self._ledger.add_streamed(record, event, is_tool_running=is_tool_running)
+        self._ledger.add_streamed(record, is_tool_running=is_tool_running)
 
     def take(self, event: MessageEvent) -> None:
         """Any event of a message but its start."""
@@ -94,10 +94,8 @@ class MessageFold:
             self._note_earlier(self._inherited(namespace, items or []))
             for key, message in replies_in(items or []).items() if self._ledger.unstored else ():
                 record = self._ledger.by_key.get(key)
-                if (
-                    record in self._ledger.unstored and record.namespace == namespace
-                ):  # the graph's real first state was lost
-                    self._ledger.store(namespace, key, message)
+                if record in self._ledger.unstored and record.namespace == namespace:
+                    self._ledger.store(namespace, key, message)  # the graph's real first state was lost
         elif items is not None:
             change = self._conversations[namespace].advance(items, step_is_over=step_is_over)
             self._take_change(namespace, change, is_live=is_live)
@@ -250,7 +248,7 @@ class MessageFold:
     def _revive(self, event: MessageEvent) -> None:
         """A message that was taken for dead goes on. Its readers have left, so it comes again from its start."""
         dead = self._ledger.by_key.get(event.message_id) if event.message_id else None
-        if dead and dead.withdrawn == "retried" and dead.status == "abandoned":
+        if dead and dead.was_taken_for_dead:
             self.start(dead.start, is_tool_running=False)
             for step in (*dead.events[1:], event):
                 self.take(step)

@@ -7,11 +7,10 @@ instead, and an answer is looked up by that id. The remote thread is the only re
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
-from hashlib import sha256
 from typing import Any, NoReturn
 
+from langgraph_client._core.chat.decisions import stable_id
 from langgraph_client._core.chat.thread_ids import thread_id_for
 from langgraph_client._core.codec import Json, as_dict, without_none
 from langgraph_client._core.outcome import PendingInterrupt, server_id
@@ -37,7 +36,7 @@ class CallingTask:
         self.remote_thread_id = thread_id_for("langgraph-client delegate", str(thread_id), key)
         # A retry of a node that runs a subgraph adds a counter to the namespace.
         tasks = [part for part in str(self._settings.get("checkpoint_ns")).split("|") if not part.isdigit()]
-        self.idempotency_key = _digest(tasks)
+        self.idempotency_key = stable_id(tasks)
 
     @property
     def has_named_answers(self) -> bool:
@@ -62,7 +61,7 @@ class CallingTask:
         raise GraphInterrupt(tuple(interrupts))
 
     def _id_of(self, interrupt: PendingInterrupt) -> str:
-        return _digest([self.remote_thread_id, interrupt["interrupt_id"], interrupt["value"]])
+        return stable_id([self.remote_thread_id, interrupt["interrupt_id"], interrupt["value"]])
 
 
 def _configurable() -> Mapping[str, Any]:
@@ -72,8 +71,3 @@ def _configurable() -> Mapping[str, Any]:
         return as_dict(get_config().get("configurable"))
     except (ImportError, RuntimeError) as error:
         raise InvalidInputError("delegate is for a node or a tool of a LangGraph graph. Elsewhere, use ask.") from error
-
-
-def _digest(identity: object) -> str:
-    """32 hex digits, which is how LangGraph tells answers by id from one plain answer."""
-    return sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:32]

@@ -7,7 +7,6 @@ from langgraph_client._core.thread.effects import Job, Procedure
 from langgraph_client._core.thread.refresh import earlier_run
 from langgraph_client._core.thread.run import RunState
 from langgraph_client._core.thread.server.records import chains_in, find, had_input, in_turn
-from langgraph_client.errors import CommandOutcomeUnknownError
 
 
 def runs_after(control: Control, first: RunState) -> Procedure[list[RunState]]:
@@ -36,5 +35,4 @@ def cancel_own(control: Control) -> Job[bool] | None:
     command.withdraw("The command's caller gave up before it was sent.")
     if command.started:
         return control.cancel(command.started[0])
-    may_have_started = not command.is_done or isinstance(command.error, CommandOutcomeUnknownError)
-    return control.cancel() if may_have_started else None
+    return control.cancel() if command.is_in_doubt else None

@@ -42,7 +42,7 @@ def cancel(ctx: Context, only: RunState | None = None, *, keep_partial: bool = F
     for command in commands:
         command.withdraw("The command was cancelled before it was sent.")
     candidates = commands if only else [*commands, *filter(None, [thread.last_command])]
-    in_doubt = next((c for c in candidates if not c.is_done or isinstance(c.error, CommandOutcomeUnknownError)), None)
+    in_doubt = next((command for command in candidates if command.is_in_doubt), None)
     job = ctx.host.spawn(_cancel(ctx, run, in_doubt, keep_partial))
     thread.note_cancel(job)
     return job

@@ -16,7 +16,7 @@ from langgraph_client._core.thread.server.api import ThreadApi
 from langgraph_client._core.thread.server.request import RunRequest
 from langgraph_client._core.thread.server.settings import Settings
 from langgraph_client._core.thread.tables import COMMAND, CommandPhase, Machine
-from langgraph_client.errors import RunCancelledError
+from langgraph_client.errors import CommandOutcomeUnknownError, RunCancelledError
 
 
 class Fork(Struct, frozen=True):
@@ -75,6 +75,11 @@ class Command:
     @property
     def is_done(self) -> bool:
         return self._machine.phase in ("started", "failed")
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether it may have started a run that is not known yet."""
+        return not self.is_done or isinstance(self.error, CommandOutcomeUnknownError)
 
     def result(self) -> tuple[RunState, str]:
         if self.started is None:

@@ -204,9 +204,10 @@ class Intake:
         namespace = event.namespace
         state = event.data.view()
         is_first = not (namespace or () in self.last_states or () in self._rebuilt)
-        if is_first and self._has_own_ending(state) is None:
+        has_own_ending = is_first and self._has_own_ending(state)
+        if has_own_ending is None:
             self.doubtful_start = state
-        elif is_first and self._has_own_ending(state):
+        elif has_own_ending:
             self._rebuilt[()] = []  # only the checkpoints can tell which of its replies are the run's own
             self._held = [event]
             self.projections.count(event.size)
