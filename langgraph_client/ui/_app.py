@@ -25,6 +25,7 @@ from ._guards import bounded, may_be_cross_site, require_json_from_browsers
 from ._protocol import FrontEnd
 from ._relay import PRIVATE, Relay, response_to
 from ._settings import Settings
+from ._staleness import VERSION_HEADER, stored_version
 from ._stop import stop
 from ._submission import Submission
 from ._visit import Visit, user_of
@@ -114,10 +115,11 @@ class ChatApp:
         async with visit.open(request.path_params["chat_id"], lists=call_id is None) as chat:
             if call_id is not None:
                 return _json(self._front_end.messages(await chat.work_of(call_id)))
+            version = stored_version(chat.thread)  # read first, so that it is never ahead of the messages
             messages = self._front_end.messages(await chat.conversation())
             if messages and self._disclosure.state_keys:
                 messages[-1].setdefault("metadata", {})["state"] = self._disclosure.state(await chat.stored_state())
-        return _json(messages)
+        return _json(messages, {VERSION_HEADER: version})
 
     async def _stop(self, request: Request, user: str) -> Response:
         if may_be_cross_site(request):  # a stop has no body, so our own pages name no type
@@ -176,8 +178,8 @@ class ChatApp:
         return Refusal(_status_for(error), self._disclosure.failure(error), headers)
 
 
-def _json(value: object) -> Response:
-    return Response(dumps(value), headers=PRIVATE, media_type="application/json")
+def _json(value: object, headers: dict[str, str] | None = None) -> Response:
+    return Response(dumps(value), headers=PRIVATE | (headers or {}), media_type="application/json")
 
 
 def _number_in(request: Request, name: str, default: int, allowed: range) -> int:

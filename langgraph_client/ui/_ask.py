@@ -61,7 +61,7 @@ class Ask:
         may_repeat: Once its run has ended, asking for the same is not in itself a duplicate.
         key: Never the same for two requests that the user meant as two, where the protocol gives that much.
         held_ids: Those of the user's messages that the request repeats, the last one included.
-        last_seen: The id of the user's last message that the page showed, if it says.
+        last_seen: The version of the chat that the page shows, if it says.
         state: The page's shared state.
         forces_tool: The model is to call a tool of the page's choice, as for CopilotKit's suggestions.
     """

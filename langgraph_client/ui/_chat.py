@@ -11,7 +11,7 @@ import msgspec
 from langgraph_client import Approval, AsyncThreadStream, Decision, LangGraphClient, Message, Run
 from langgraph_client._core.codec import as_dict
 from langgraph_client._core.outcome import Outcome, author_of
-from langgraph_client._core.thread.server.records import metadata_of, normalised
+from langgraph_client._core.thread.server.records import input_of, metadata_of, normalised
 from langgraph_client._core.thread.server.request import RecentKey
 from langgraph_client.errors import (
     APIStatusError,
@@ -29,17 +29,19 @@ from ._conversation import Call, Conversation, Pause, call_id_of, turns_in
 from ._encoder import dumps
 from ._files import FileGate, without_unread_files
 from ._settings import Settings
+from ._staleness import (
+    StalePage,
+    has_missed_last_turn,
+    require_no_sign_of_age,
+    require_whole_turn,
+    version_after,
+)
 
 # Keys of a run's metadata, which is stored with the run in one step, and which every worker can read.
 REQUEST = "langgraph_client_ui_request"
 DECISIONS = "langgraph_client_ui_decisions"
 
 UNANSWERED = "The chat is paused. Answer or cancel each of its interrupts first."
-OUT_OF_DATE = "The chat has gone on since this page loaded it."
-UNPROVEN = (
-    "That would drop later turns, and the request does not show that this page has seen them. "
-    "Send `lastSeen`: the id of the user's last message on the page."
-)
 
 
 class Verdict(msgspec.Struct, rename="camel"):
@@ -52,6 +54,7 @@ class Chat:
     """One request's view of a thread.
 
     Attributes:
+        version: The one that a page has, once it has seen the latest run that there was when the thread was opened.
         has_trimmed_states: The thread protocol leaves middleware's marks out of the states that it streams.
         calls: The stored tool calls that `run_for` saw, except those that await an approval.
         decided: The decisions that the run of `run_for` carries out.
@@ -66,6 +69,7 @@ class Chat:
         files: FileGate,
     ) -> None:
         self.thread = thread
+        self.version = version_after(thread)
         self.has_trimmed_states = settings.transport not in ("auto", "runs")
         self.calls: list[Call] = []
         self.decided: dict[str, Json] = {}
@@ -114,11 +118,9 @@ class Chat:
 
     async def decisions(self) -> dict[str, Json]:
         """What was decided about each call. The conversation keeps only what came of it."""
-        runs = self._client.runs.iter_list(self.thread.thread_id, select=["run_id", "created_at", "metadata"])
         decisions: dict[str, Json] = {}
-        with suppress(PermissionDeniedError, NotFoundError):
-            for run in sorted([run async for run in runs], key=lambda run: str(run["created_at"])):
-                decisions |= metadata_of(normalised(dict(run))).get(DECISIONS) or {}
+        for run in await self._runs():
+            decisions |= metadata_of(run).get(DECISIONS) or {}
         return decisions
 
     async def run_for(self, ask: Ask) -> Run | None:
@@ -130,7 +132,7 @@ class Chat:
         messages = await self._transcript()
         conversation = Conversation.after(self.thread, messages)
         self.calls = conversation.decided_calls()
-        if run := await self._started_by(ask):
+        if run := await self._started_by(ask, may_have_ended=not ask.may_repeat):
             return run
         if ask.said and _may_be_earlier(ask, ask.said, messages):
             messages = await self.thread.history()
@@ -141,10 +143,11 @@ class Chat:
             if ask.said and stored is None:
                 return await self._send(ask, ask.said, conversation, key)
             if ask.said and stored and not ask.answers and (not ask.abandoned or _changes(ask.said, stored)):
-                return await self._answer_again(ask, ask.said, stored, _last_prompt_id(messages), key)
+                return await self._answer_again(ask, ask.said, stored, conversation, key)
             return await self._resume(ask, conversation, key)
-        except (InterruptError, ConflictError):
-            if run := await self._started_by(ask):
+        except (InterruptError, ConflictError, StalePage) as error:
+            # All that a stale page has missed may be the run of its own request.
+            if run := await self._started_by(ask, may_have_ended=not ask.may_repeat or isinstance(error, StalePage)):
                 return run
             raise
 
@@ -154,17 +157,37 @@ class Chat:
         except NotFoundError:
             return {}
 
+    async def _runs(self) -> list[Json]:
+        """Without their requests, and oldest first. Empty if the user may not list them."""
+        runs = self._client.runs.iter_list(self.thread.thread_id, select=["run_id", "created_at", "metadata"])
+        with suppress(PermissionDeniedError, NotFoundError):
+            return sorted([normalised(dict(run)) async for run in runs], key=lambda run: str(run["created_at"]))
+        return []
+
+    async def _record(self, run_id: str) -> Json:
+        return normalised(dict(await self._client.runs.get(self.thread.thread_id, run_id)))
+
+    async def _last_turn(self) -> tuple[list[Json], list[Message]]:
+        """The runs of the last turn, and the messages that began it."""
+        runs: list[Json] = []
+        for listed in reversed(await self._runs()):
+            runs.append(await self._record(listed["run_id"]))
+            given = self.thread.transcript_of(input_of(runs[-1]))
+            if any(message.role == "user" for message in given):
+                return runs, given
+        return runs, []
+
     async def _transcript(self) -> list[Message]:
         """Opening a thread that is at rest has read its state already."""
         values = final_values(self.thread)
         return self.thread.transcript_of(values) if values else await self.thread.transcript()
 
-    async def _started_by(self, ask: Ask) -> Run | None:
+    async def _started_by(self, ask: Ask, *, may_have_ended: bool) -> Run | None:
         """The latest run, if a copy of this request started it."""
-        run = self.live_run if ask.may_repeat else self.thread.current_run
+        run = self.thread.current_run if may_have_ended else self.live_run
         if run and run.id:
             with suppress(NotFoundError):
-                metadata = metadata_of(normalised(dict(await self._client.runs.get(run.thread_id, run.id))))
+                metadata = metadata_of(await self._record(run.id))
                 if metadata.get(REQUEST) == ask.fingerprint:
                     self.decided = metadata.get(DECISIONS) or {}
                     return run
@@ -185,12 +208,12 @@ class Chat:
         return {key: value for key, value in as_dict(ask.state).items() if key in self._writable_keys}
 
     async def _send(self, ask: Ask, said: Said, conversation: Conversation, key: str) -> Run:
-        asked = _open_ids(conversation.pause)
+        asked = conversation.pause.open_ids
         if not (ask.may_drop_pause or asked <= ask.abandoned):
             raise Refusal(409, UNANSWERED)
-        is_stale = _has_missed_last_turn(ask, conversation)
+        is_stale = has_missed_last_turn(ask, self.version, conversation)
         if said.must_exist or (is_stale and asked - ask.abandoned):
-            raise Refusal(409, OUT_OF_DATE)
+            raise StalePage
         await self._files.check(said.content)
         mended = without_unread_files(conversation.turns) if self.thread.status == "failed" else []
         results = await self._tool_messages(ask, conversation)
@@ -201,18 +224,14 @@ class Chat:
             **self._turn_settings(ask, key if is_stale else RecentKey(key)),  # a copy that comes turns later is stale
         )
 
-    async def _answer_again(self, ask: Ask, said: Said, stored: Message, last_id: str | None, key: str) -> Run:
-        """A fork takes every later turn off the page, and a request is cut off where it forks.
-
-        So a page that goes back on purpose looks like one that has missed those turns, unless it names the last that
-        it saw.
-        """
+    async def _answer_again(self, ask: Ask, said: Said, stored: Message, conversation: Conversation, key: str) -> Run:
         if stored.role != "user":  # new input would replace the stored message that has its id
             raise Refusal(409, "That message id is taken.")
-        if last_id not in (said.id, ask.last_seen):
-            raise Refusal(409, OUT_OF_DATE if ask.last_seen else UNPROVEN)
+        require_no_sign_of_age(ask, self.version, conversation.pause)
         settings = {**self._turn_settings(ask, key), "input": self._shared_state(ask)}
         if not _changes(said, stored):
+            if not ask.last_seen:
+                require_whole_turn(ask, said, conversation, *await self._last_turn())
             return await self.thread.run.regenerate(said.id, **settings)
         await self._files.check([item for item in said.content if item not in sent_as(stored)])
         return await self.thread.run.edit(said.id, blocks_of(said.content), **settings)
@@ -262,12 +281,6 @@ def _may_be_earlier(ask: Ask, said: Said, messages: list[Message]) -> bool:
     return _last_prompt_id(messages) not in ask.held_ids
 
 
-def _has_missed_last_turn(ask: Ask, conversation: Conversation) -> bool:
-    """A page that sends only its new message cannot be checked."""
-    seen = {ask.last_seen} if ask.last_seen else ask.held_ids - {ask.said and ask.said.id}
-    return bool(seen and conversation.turns and conversation.turns[-1].prompt) and conversation.turns[-1].id not in seen
-
-
 def _record_of(call: Call, approval: Approval, verdict: Verdict) -> Json:
     record = present(id=approval.id, approved=verdict.approved, reason=verdict.reason)
     if _decision(approval, verdict).type == "edit":
@@ -279,14 +292,10 @@ def _changes(said: Said, stored: Message) -> bool:
     return said.may_edit and said.content != sent_as(stored)
 
 
-def _open_ids(pause: Pause) -> set[str]:
-    return {approval.id for approval in pause.approvals} | {question["interrupt_id"] for question in pause.questions}
-
-
 def _is_given_up(ask: Ask, pause: Pause) -> bool:
     """An abandoned approval is a rejection. A question has no such answer: any value might mean yes."""
     needs_answer = pause.questions or any("reject" not in approval.allowed for approval in pause.approvals)
-    return bool(needs_answer) and _open_ids(pause) <= ask.abandoned
+    return bool(needs_answer) and pause.open_ids <= ask.abandoned
 
 
 def _verdict_on(approval: Approval, ask: Ask) -> Verdict | None:

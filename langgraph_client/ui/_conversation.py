@@ -114,6 +114,10 @@ class Pause:
     tool_interrupts: dict[str, str] = field(default_factory=dict)
     questions: list[PendingInterrupt] = field(default_factory=list)
 
+    @property
+    def open_ids(self) -> set[str]:
+        return {approval.id for approval in self.approvals} | {asked["interrupt_id"] for asked in self.questions}
+
     def calls(self) -> Iterator[Call]:
         """Those that await the browser. One that a subgraph made is not in the stored conversation."""
         for approval in self.approvals:

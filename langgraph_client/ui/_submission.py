@@ -12,6 +12,7 @@ from ._ask import Ask, Refusal
 from ._chat import Chat
 from ._protocol import FrontEnd
 from ._relay import Relay
+from ._staleness import VERSION_HEADER, version_after
 from ._stop import stop
 from ._visit import Visit
 
@@ -86,7 +87,10 @@ class Submission:
                 relay.encoder.decisions |= await chat.decisions()
         if run is None:
             await self._catch_up(relay)
-        elif not await relay.unless_left(relay.play(run, chat)) and self._stops:
+            return
+        if self._ask.last_seen == chat.version:  # a page that was behind still is, until it loads the messages
+            relay.headers[VERSION_HEADER] = version_after(run)
+        if not await relay.unless_left(relay.play(run, chat)) and self._stops:
             async with self._lock:
                 await stop(self._visit.client, run)
 

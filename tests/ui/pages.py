@@ -8,7 +8,6 @@ from uuid import uuid4
 
 NOT_COMPLETED = "The tool call did not complete."
 FAILED = "Something went wrong. Please try again."
-SAYS_LAST_SEEN = True
 
 
 @dataclass

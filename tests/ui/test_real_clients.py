@@ -11,7 +11,7 @@ import pytest
 from langgraph_client import get_sync_client, thread_id_for
 from tests.support.programs import ROOT
 from tests.ui.conftest import running
-from tests.ui.pages import FAILED, NOT_COMPLETED, SAYS_LAST_SEEN, Page, lines_of
+from tests.ui.pages import FAILED, NOT_COMPLETED, Page, lines_of
 
 pytestmark = pytest.mark.xdist_group("real_clients")
 
@@ -300,7 +300,7 @@ def test_edit_and_regenerate(open_page, agent_server, chat_id):
     assert page.edit(1, "count").settled().lines == ["> hi", "Hello there, friend.", "> count", "3 messages"]
     for _ in range(2):
         assert page.regenerate().settled().lines == ["> hi", "Hello there, friend.", "> count", "3 messages"]
-    assert page.edit(0, "count", SAYS_LAST_SEEN).settled().lines == ["> count", "1 messages"]
+    assert page.edit(0, "count").settled().lines == ["> count", "1 messages"]
     assert len(agent_server.runs.list(thread_id_for("ana", chat_id))) == 6
 
 
@@ -380,16 +380,75 @@ def test_replies_that_stream_side_by_side_stay_apart(open_page):
 def test_a_stale_tab_erases_nothing(open_page):
     page = open_page(backend=1)
     page.send("hi").settled()
-    regenerating, editing, saying_what_it_saw = (open_page() for _ in range(3))
+    regenerating, saying_what_it_saw = open_page(), open_page()
     page.send("email").settled()
     stored = page.decide([APPROVE]).settled().stored
     for refused, reason in [
         (regenerating.regenerate(), "Send `lastSeen`"),
-        (editing.edit(0, "count"), "Send `lastSeen`"),
-        (saying_what_it_saw.edit(0, "count", SAYS_LAST_SEEN), "The chat has gone on"),
+        (saying_what_it_saw.sayLastSeen().edit(0, "count"), "The chat has gone on"),
     ]:
         shown = refused.finish()
         assert (reason in shown.errors[0], shown.stored) == (True, stored)
+
+
+@each_protocol
+def test_a_tab_that_still_shows_a_card_cannot_erase_what_came_of_it(open_page, outbox, client):
+    page = open_page(backend=1).sayLastSeen()
+    page.send("email").settled()
+    regenerating = [open_page(), open_page().sayLastSeen()]
+    editing = [open_page().sayLastSeen(), *([open_page()] if client == "ag-ui" else [])]  # AG-UI names its cards
+    stored = page.decide([APPROVE]).settled().stored
+    for stale in editing:
+        shown = stale.edit(0, "count").finish()
+        assert (len(shown.errors), shown.stored) == (1, stored)
+    assert [stale.regenerate().finish().stored for stale in regenerating] == [stored] * 2
+    assert (page.regenerate().settled().lines, outbox()) == (["> email", TO_A], ["a@example.com"])
+
+
+def test_a_stale_tab_cannot_undo_another_tabs_edit(open_page, client):
+    page = open_page(backend=1)
+    page.send("hi").settled()
+    regenerating, editing, plain = open_page().sayLastSeen(), open_page().sayLastSeen(), open_page()
+    stored = page.edit(0, "count").settled().stored
+    refused = [regenerating.regenerate().finish(), editing.edit(0, "think").finish()]
+    if client != "ag-ui":  # there a regeneration is an edit to the text that the page has
+        refused.append(plain.regenerate().finish())
+    for shown in refused:
+        assert ("The chat has gone on" in shown.errors[0], shown.stored) == (True, stored)
+
+
+@each_protocol
+def test_a_tab_that_loaded_in_mid_run_cannot_erase_the_rest_of_it(open_page, go_on):
+    page = open_page("hesitant", backend=1).send("hesitate").sees("Before")
+    stale = open_page("hesitant").sayLastSeen()
+    go_on()
+    stored = page.settled().stored
+    shown = stale.edit(0, "count").finish()
+    assert (len(shown.errors), shown.stored) == (1, stored)
+
+
+@pytest.mark.parametrize("client", ["ai7"])
+def test_a_message_does_not_bring_a_stale_tab_up_to_date(open_page):
+    stale = open_page().sayLastSeen()
+    stale.send("hi").settled()
+    open_page(backend=1).send("think").settled()
+    stored = stale.send("count").finish().stored
+    shown = stale.edit(0, "count").finish()
+    assert (len(shown.errors), shown.stored) == (1, stored)
+
+
+@each_protocol
+def test_a_turn_with_a_browser_tool_can_be_regenerated(open_page):
+    page = open_page(get_location={"output": "Brest"})
+    assert page.send("location").settled().lines == page.regenerate().settled().lines
+
+
+@each_protocol
+def test_a_tab_that_loaded_an_empty_chat_cannot_drop_a_pause(open_page):
+    stale = open_page().sayLastSeen()
+    stored = open_page(backend=1).send("email").settled().stored
+    shown = stale.send("count").finish()
+    assert (len(shown.errors), shown.stored) == (1, stored)
 
 
 @each_protocol

@@ -66,13 +66,11 @@ async def test_the_copilotkit_recipe(notes_of, chat):
     notes = await notes_of("copilotkit.mjs", *COPILOTKIT)
     assert notes["state"] == notes["state after a reload"] == STATE
     assert lines_of(notes["approved"]) == lines_of(notes["stale"]) == [*HI, *EMAIL]
-    assert lines_of(notes["edited"]) == EDITED
+    assert lines_of(notes["edited"]) == lines_of(notes["stale regeneration"]) == EDITED
     assert lines_of(notes["stopped"]) == [*STOPPED, "> weather", "get_weather(Paris) = fine", "It is fine."]
-    assert [message["role"] for message in notes["stopped"] if "subagentRunId" in message] == [
-        "assistant",
-        "tool",
-        "assistant",
-    ]
+    for shown in (notes["stopped"], notes["reloaded"]):
+        (owner,) = {message["subagentRunId"] for message in shown if "subagentRunId" in message}
+        assert lines_of(shown, owner) == ["get_weather(Paris) = sunny", "It is sunny."]
     assert (notes["suggestions"], await chat.outbox()) == (400, ["a@example.com"])
 
 

@@ -4,17 +4,29 @@ import { pathOf, request } from "./api.js";
 import { id, useSession } from "./session.js";
 import { write } from "./storage.js";
 
+const PAGE = 50;
+
+async function listChats(pages, signal) {
+  const chats = new Map(); // by id, since a chat that moves up meanwhile pushes another onto the next page
+  for (let offset = 0; offset < pages * PAGE; offset += PAGE) {
+    const page = await request(`/api/chat?limit=${PAGE}&offset=${offset}`, { signal });
+    for (const chat of await page.json()) chats.set(chat.id, chat);
+  }
+  return [...chats.values()];
+}
+
 export function Chats() {
   const { changedAt } = useSession();
   const [chats, setChats] = useState([]);
+  const [pages, setPages] = useState(1);
   const [editedAt, setEditedAt] = useState();
   const [isOpen, setOpen] = useState(false);
 
   useEffect(() => {
     const loading = new AbortController();
-    request("/api/chat?limit=100", { signal: loading.signal }).then(setChats, () => {});
+    listChats(pages, loading.signal).then(setChats, () => {});
     return () => loading.abort();
-  }, [changedAt, editedAt]);
+  }, [changedAt, editedAt, pages]);
 
   async function rename(chat) {
     const title = prompt("Rename this chat", chat.title ?? "");
@@ -49,6 +61,13 @@ export function Chats() {
             </button>
           </li>
         ))}
+        {chats.length >= pages * PAGE && (
+          <li>
+            <button className="quiet" onClick={() => setPages(pages + 1)}>
+              Older chats
+            </button>
+          </li>
+        )}
       </ul>
     </nav>
   );

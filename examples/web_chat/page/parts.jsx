@@ -62,7 +62,8 @@ function Tool({ part, message, isLive }) {
   );
 }
 
-const workOf = (toolCallId) => request(`${pathOf(id)}/messages?${new URLSearchParams({ toolCallId })}`);
+const workOf = async (toolCallId) =>
+  (await request(`${pathOf(id)}/messages?${new URLSearchParams({ toolCallId })}`)).json();
 
 // Streamed while the subagent works. Only a request tells whether a stored call had one, so that waits until it is seen.
 function Subagent({ part, isLive }) {

@@ -23,20 +23,24 @@ function update(changes) {
 
 let isAccepted; // whether the server took the latest request
 let isWhole; // whether its stream came to its end
+let lastSeen; // the version of the chat that is shown. With it, the server refuses to drop what this tab has missed.
+let response; // to the latest request, once it has begun
+const noteVersion = ({ headers }) => (lastSeen = headers.get("x-chat-version") ?? lastSeen);
 
 const transport = new DefaultChatTransport({
   // The server has the history, so only the last message is posted.
   prepareSendMessagesRequest: ({ messages, trigger, messageId, body }) => ({
-    body: { id, message: messages.at(-1), trigger, messageId, ...body },
+    body: { id, message: messages.at(-1), trigger, messageId, lastSeen, ...body },
   }),
   async fetch(url, options) {
-    const response = await fetch(url, options);
-    isAccepted = response.ok;
-    if (response.status === 200) {
+    const got = await (response = fetch(url, options));
+    isAccepted = got.ok;
+    noteVersion(got);
+    if (got.status === 200) {
       markUsed(id);
       update({ changedAt: Date.now() });
     }
-    return response;
+    return got;
   },
 });
 
@@ -59,8 +63,10 @@ function takeOver() {
 
 async function load(signal) {
   await stopping; // the text so far is stored by then
-  const messages = await request(`${pathOf(id)}/messages`, { signal });
+  const got = await request(`${pathOf(id)}/messages`, { signal });
+  const messages = await got.json();
   signal.throwIfAborted();
+  noteVersion(got);
   if (messages.length) markUsed(id);
   for (const sent of readUnsent()) if (isAmong(messages, sent)) discard(sent.id);
   update({ isLoading: false, isOffline: false, unsent: readUnsent() });
@@ -126,8 +132,7 @@ async function submit(start, { sentId, resume } = {}) {
   const chat = show(messages);
   update({ sentId, problem: undefined, hasStopFailed: false });
   isAccepted = isWhole = false;
-  // With `lastSeen`, the server refuses to drop turns that this tab has not shown.
-  await start(chat, { body: { lastSeen: messages.findLast(({ role }) => role === "user")?.id, resume } });
+  await start(chat, { body: { resume } });
   update({ decisions: {} });
   if (signal.aborted) return false;
   if (!isAccepted) {
@@ -163,7 +168,12 @@ export function decide(approvalId, decision) {
 let stopping;
 export function stop() {
   update({ hasStopFailed: false });
-  stopping = request(`${pathOf(id)}/stop`, { method: "POST" }).catch(() => update({ hasStopFailed: true }));
+  const post = () => request(`${pathOf(id)}/stop`, { method: "POST" });
+  // A stop can overtake its message on the way to another worker, so an early one is repeated once the run exists.
+  const early = view.chat.status === "submitted" && response;
+  stopping = post()
+    .then(() => early && early.then(post, () => {}))
+    .catch(() => update({ hasStopFailed: true }));
 }
 
 catchUp();

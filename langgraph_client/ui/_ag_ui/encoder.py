@@ -17,6 +17,7 @@ from .._content import Json, present
 from .._conversation import Call, Conversation, Reply, Result, Turn, apply_edits, reply_of, turns_in
 from .._disclosure import Disclosure
 from .._encoder import Encoder, result_in
+from .._staleness import version_after
 from .held import Held
 from .messages import (
     OWNER,
@@ -76,7 +77,8 @@ class AgUiEncoder(Encoder):
         super().open(run)
         if isinstance(run, Run | SyncRun):
             self._ids = {"threadId": self._ids["threadId"] or run.thread_id, "runId": self._ids["runId"] or run.id}
-        self._send({"type": "RUN_STARTED", **self._ids, "protocolVersion": "1.0"})
+        metadata = {"chatVersion": version_after(run)}  # a snapshot will show the page whatever it has missed
+        self._send({"type": "RUN_STARTED", **self._ids, "protocolVersion": "1.0", "metadata": metadata})
 
     def recall(self, history: list[Message]) -> None:
         turns = turns_in(history)

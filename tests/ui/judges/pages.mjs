@@ -9,6 +9,7 @@ class Page {
   errors = [];
   events = [];
   waiters = new Set();
+  extras = () => ({});
 
   constructor(url, id, user) {
     Object.assign(this, { url, id, headers: { "x-user": user } });
@@ -34,6 +35,7 @@ class Page {
   request = async (...values) => {
     const response = await fetch(...values);
     this.isAnswered = true;
+    this.lastSeen = response.headers.get("x-chat-version") ?? this.lastSeen;
     this.changed();
     return response;
   };
@@ -41,6 +43,11 @@ class Page {
   // The response has begun, so its run exists or has long been waiting for its turn.
   hasResponse() {
     return this.when(() => this.isAnswered);
+  }
+
+  // From now on it does as the manual's recipes do. Until then its client is as it comes.
+  sayLastSeen() {
+    this.extras = () => ({ lastSeen: this.lastSeen });
   }
 
   pressStop() {
@@ -56,9 +63,10 @@ class Page {
     return this.decide(this.cards().map((card) => ({ approved: card.includes(text) })));
   }
 
-  // What a page says if it is to go back past later turns.
-  get lastSeen() {
-    return { lastSeen: this.messages.findLast(isUsers).id };
+  async load() {
+    const response = await this.fetch("messages");
+    this.lastSeen = response.headers.get("x-chat-version");
+    return response.json();
   }
 
   async shown() {
@@ -89,7 +97,7 @@ class AiSdkPage extends Page {
     const state = new Proxy(
       {
         status: "ready",
-        messages: await this.stored(),
+        messages: await this.load(),
         pushMessage(message) {
           this.messages = [...this.messages, structuredClone(message)];
         },
@@ -104,7 +112,12 @@ class AiSdkPage extends Page {
     this.chat = new (class extends ai.AbstractChat {})({
       id: this.id,
       state,
-      transport: new ai.DefaultChatTransport({ api: this.url, headers: this.headers, fetch: this.request }),
+      transport: new ai.DefaultChatTransport({
+        api: this.url,
+        headers: this.headers,
+        fetch: this.request,
+        body: () => this.extras(),
+      }),
       sendAutomaticallyWhen: (chat) =>
         ai.lastAssistantMessageIsCompleteWithApprovalResponses(chat) ||
         ai.lastAssistantMessageIsCompleteWithToolCalls(chat),
@@ -127,9 +140,8 @@ class AiSdkPage extends Page {
     this.work = this.chat.sendMessage({ text, files: files.map((file) => ({ type: "file", ...file })) });
   }
 
-  edit(index, text, saysLastSeen) {
-    const body = saysLastSeen ? this.lastSeen : {};
-    this.work = this.chat.sendMessage({ text, messageId: this.messages.filter(isUsers)[index].id }, { body });
+  edit(index, text) {
+    this.work = this.chat.sendMessage({ text, messageId: this.messages.filter(isUsers)[index].id });
   }
 
   regenerate() {
@@ -185,7 +197,7 @@ class AiSdkPage extends Page {
 
 class AgUiPage extends Page {
   async open(tools) {
-    const messages = await this.stored();
+    const messages = await this.load();
     this.tools = tools;
     this.agent = new HttpAgent({ url: this.url, threadId: this.id, headers: this.headers, initialMessages: messages });
     this.agent.fetch = this.request;
@@ -193,6 +205,7 @@ class AgUiPage extends Page {
     this.agent.subscribe({
       onEvent: ({ event }) => void this.events.push(event),
       onMessagesChanged: this.changed,
+      onRunStartedEvent: ({ event }) => void (this.lastSeen = event.metadata.chatVersion),
       onRunErrorEvent: ({ event }) => void this.errors.push(event.message),
       onRunFinishedEvent: ({ pendingToolCallIds }) => void (this.pending = pendingToolCallIds),
     });
@@ -209,7 +222,7 @@ class AgUiPage extends Page {
   async runWithTools(parameters) {
     this.pending = [];
     const tools = Object.keys(this.tools).map((name) => ({ name, description: name }));
-    await this.agent.runAgent({ tools, ...parameters });
+    await this.agent.runAgent({ tools, forwardedProps: this.extras(), ...parameters });
     const calls = this.messages.flatMap((message) => message.toolCalls ?? []);
     for (const toolCallId of this.pending ?? []) {
       const toolName = calls.find((call) => call.id === toolCallId).function.name;
@@ -231,12 +244,11 @@ class AgUiPage extends Page {
     this.run();
   }
 
-  edit(index, content, saysLastSeen) {
-    const forwardedProps = saysLastSeen ? this.lastSeen : {};
+  edit(index, content) {
     const message = this.messages.filter(isUsers).at(index);
     const earlier = this.messages.slice(0, this.messages.indexOf(message));
     this.agent.setMessages([...earlier, { ...message, content: content ?? message.content }]);
-    this.run({ forwardedProps });
+    this.run({ resume: this.agent.pendingInterrupts.map(({ id }) => ({ interruptId: id, status: "cancelled" })) });
   }
 
   regenerate() {

@@ -344,6 +344,29 @@ scene("a failed stop says so, and one that works keeps the text", async () => {
   await tab.sees(/^Ramble On day 1,[^R]* Regenerate$/);
 });
 
+scene("a stop that overtakes its message still stops the run", async () => {
+  const tab = await visit();
+  await tab.sees("What can I do for you?");
+  const stopped = tab.page.waitForResponse("**/stop");
+  await tab.block("**/api/chat", (route) => stopped.then(() => route.fallback()));
+  await tab.say("Ramble");
+  await tab.press("Stop");
+  await tab.sees(/^Ramble[^R]* Regenerate$/);
+});
+
+scene("older chats are listed when asked for", async () => {
+  const tab = await visit();
+  const chats = Array.from({ length: 60 }, (_, place) => ({ id: `c${place}`, title: `Chat ${place}.` }));
+  await tab.page.route("**/api/chat?*", (route) => {
+    const { limit, offset } = Object.fromEntries(new URL(route.request().url()).searchParams);
+    return route.fulfill({ json: chats.slice(+offset, +offset + +limit) });
+  });
+  await tab.reload();
+  await tab.sees(/Chat 49\. Older chats$/, "nav");
+  await tab.press("Older chats");
+  await tab.sees(/Chat 0\..* Chat 59\.$/, "nav");
+});
+
 scene("a stream that is cut or closed early resumes by itself", async () => {
   const tab = await visit();
   await tab.sees("What can I do for you?");

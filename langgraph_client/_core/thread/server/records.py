@@ -89,7 +89,7 @@ def had_input(record: Json) -> bool:
 
 
 def is_answer(record: Json) -> bool:
-    return _resume_of(record) is not None or ANSWERED_KEY in metadata_of(record)
+    return resume_of(record) is not None or ANSWERED_KEY in metadata_of(record)
 
 
 def answers_of(record: Json, state: Json | None = None) -> list[str]:
@@ -97,7 +97,7 @@ def answers_of(record: Json, state: Json | None = None) -> list[str]:
     metadata = metadata_of(record)
     if tags := as_dict(metadata.get(ANSWERED_KEY)):
         return [interrupt_id for interrupt_id, tag in tags.items() if str(metadata.get(TOKEN_KEY)).startswith(str(tag))]
-    resume = _resume_of(record)
+    resume = resume_of(record)
     if isinstance(resume, dict) and resume and all(map(_INTERRUPT_ID, resume)):
         return list(resume)
     is_same_step = resume is not None and state and author_of(state) != record["run_id"]
@@ -111,7 +111,7 @@ def question_tags_of(record: Json, state: Json | None) -> dict[str, str]:
     )
 
 
-def _resume_of(record: Json) -> object:
+def resume_of(record: Json) -> object:
     return as_dict(as_dict(record.get("kwargs")).get("command")).get("resume")
 
 

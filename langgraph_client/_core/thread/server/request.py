@@ -45,7 +45,10 @@ def channels_of(record: Json) -> frozenset[str]:
 
 
 class RecentKey(str):
-    """An idempotency key whose caller has ruled out the earlier runs, so that they need not all be listed."""
+    """An idempotency key whose caller has just ruled out the earlier runs, so it needs no listing of all, nor a claim.
+
+    The server refuses a copy that comes during the run. One that overlaps only its end is taken back at once.
+    """
 
 
 class RunRequest(Struct):
@@ -75,6 +78,10 @@ class RunRequest(Struct):
     def token(self) -> str:
         """The mark by which the request's run is found, when the reply is lost."""
         return self.id if self.key is None else f"key:{self.key}"
+
+    @property
+    def has_lasting_key(self) -> bool:
+        return self.key is not None and not isinstance(self.key, RecentKey)
 
     @property
     def checkpoint_id(self) -> str | None:
