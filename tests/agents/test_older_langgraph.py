@@ -39,6 +39,7 @@ async def test_an_answer_from_another_library_makes_the_first_question_old_too(s
         await rest.post(f"/threads/{thread.thread_id}/runs/wait", json=body)
         with pytest.raises(InterruptError):
             await thread.run.respond("ours", interrupt_id=old)
+        await thread.output  # their run may still be being read
         assert questions(thread) == ["second"]
 
 

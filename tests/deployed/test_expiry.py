@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import ANY
@@ -80,27 +80,41 @@ async def read_quiet_tool(thread):
     assert thread.stats.reconnects
 
 
+async def watched_silence(net):
+    """Wait until the last event has expired, and a heartbeat has then shown that nothing followed it."""
+    await asyncio.sleep(KEPT)  # nothing announces an expiry
+    earlier = net.heartbeats
+    await until(lambda: net.heartbeats > earlier)
+
+
+@asynccontextmanager
+async def in_a_tool(net, thread):
+    """The tool sends nothing until the block has ended, and the client has joined the run again."""
+    with TemporaryDirectory() as directory:
+        gate = Path(directory, "gate")
+        await thread.run.start(input=hi(), config={"configurable": {"gate": str(gate)}})
+        await first(thread.all_tool_calls)
+        joins = len(net.seen("stream"))
+        yield
+        await until(lambda: net.open_streams and any("/runs/" in join.path for join in net.seen("stream")[joins:]))
+        gate.touch()
+        await thread.output
+
+
 async def cut_in_a_silence(net, thread_id):
-    async with net.stream("quiet_tool", thread_id) as thread:
-        await thread.run.start(input=hi())
-        await first(thread.tool_calls)
-        await asyncio.sleep(5.5)
-        net.break_streams("cut")
+    async with net.stream("gated_tool", thread_id) as thread:
+        async with in_a_tool(net, thread):
+            await watched_silence(net)
+            net.break_streams("cut")
         await read_quiet_tool(thread)
         assert await collect(thread.events)  # heartbeats had shown that the run was silent
 
 
 async def be_down_in_a_tool(net, thread):
-    with TemporaryDirectory() as directory:
-        gate = Path(directory, "gate")
-        await thread.run.start(input=hi(), config={"configurable": {"gate": str(gate)}})
-        await first(thread.all_tool_calls)
+    async with in_a_tool(net, thread):
         net.go_down()
         await asyncio.sleep(5)
         net.come_up()
-        await until(lambda: net.open_streams and "/runs/" in net.seen("stream")[-1].path)
-        gate.touch()
-        await thread.output
 
 
 async def down_for_a_silence(net, thread_id):
@@ -120,7 +134,7 @@ async def cut_and_then_cancelled_in_a_silence(net, thread_id):
     async with net.stream("tool_stall", thread_id) as thread:
         run = await thread.run.start(input=hi())
         await first(thread.tool_calls)
-        await asyncio.sleep(6.5)  # a heartbeat must have shown the silence, since no later state will
+        await watched_silence(net)  # no later state will show that nothing was lost
         net.break_streams("cut")
         await until(lambda: net.open_streams)
         await net.rest.post(f"/threads/{thread_id}/runs/{run.id}/cancel")

@@ -20,6 +20,7 @@ def whole_response(status, headers, body):
 class _Stream:
     def __init__(self, source, writer):
         self.ending = None
+        self.heartbeats = 0
         self._source, self._writer = source, writer
 
     async def write(self, event):
@@ -46,7 +47,9 @@ class Chunks(_Stream):
 
     async def read(self):
         size = int(await self._source.readuntil(b"\r\n"), 16)
-        return (await self._source.readexactly(size + 2))[:-2] or None
+        chunk = (await self._source.readexactly(size + 2))[:-2]
+        self.heartbeats += chunk.startswith(b":")
+        return chunk or None
 
     def _framed(self, event):
         return b"%x\r\n%b\r\n" % (len(event), event)
@@ -64,6 +67,7 @@ class Messages(_Stream):
             payload = await self._source.readexactly(int.from_bytes(longer) or head[1])
             if not head[0] & 8:
                 return payload
+            self.heartbeats += head[0] & 15 == 10  # a pong
             if not self.ending:
                 self._writer.write(head + payload)
 

@@ -132,6 +132,11 @@ class Proxy:
     def open_streams(self):
         return len(self._streams)
 
+    @property
+    def heartbeats(self):
+        """How many the streams that are open have carried."""
+        return sum(stream.heartbeats for stream in list(self._streams))
+
     def break_streams(self, how):
         """Cut, close or stall the streams that are open now."""
         self._call(self._break_streams(how))
