@@ -43,9 +43,11 @@ async def test_used_up_retries_and_refusals_keep_their_status(network, real_url)
             if turn == "later":
                 await thread.run.start(input=hi(tokens=1))
                 await thread.output
+            cut = net.plan("cut", at=b'"w2 "')
+            fault = net.plan(
+                "answer", "stream", status=status, headers={"retry-after": "0.01"}, times=ALWAYS, after=cut
+            )
             run = await thread.run.start(input=hi(tokens=10, delay=0.03))
-            net.plan("cut", at=b'"w2 "')
-            fault = net.plan("answer", "stream", status=status, headers={"retry-after": "0.01"}, times=ALWAYS)
             error = await failure_of_every_reader(run)
             assert (error.status_code, error.retry_after, error.retryable) == (status, 0.01, status > 403)
             assert (type(error), fault.hits) == (kinds[status], 3 if error.retryable else 1)
@@ -81,9 +83,8 @@ async def test_a_network_that_stays_bad_is_given_up(network, fake_url, how):
 
 async def test_a_retry_after_of_an_hour_is_the_callers_to_wait_for(net):
     async with net.stream("chat") as thread:
+        net.plan("answer", "stream", status=429, headers={"retry-after": "3600"}, after=net.plan("cut", at=b'"w2 "'))
         run = await thread.run.start(input=hi(delay=0.05))
-        net.plan("cut", at=b'"w2 "')
-        net.plan("answer", "stream", status=429, headers={"retry-after": "3600"})
         assert (await failure_of_every_reader(run)).retry_after == 3600
 
 

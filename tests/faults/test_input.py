@@ -152,9 +152,9 @@ async def test_logs_and_errors_hold_neither_credentials_nor_content(network, fak
     net = network(fake_url, api_key="key-hush", headers={"authorization": "Bearer token-hush"}, retry=IMPATIENT)
     async with net.stream("chat") as thread:
         net.plan("answer", "command", status=503, body=b"words-hush")
+        cut = net.plan("cut", at=b'"w2 "')
+        net.plan("answer", "stream", status=502, body=b"key-hush and token-hush are fine", times=ALWAYS, after=cut)
         await thread.run.start(input=hi("words-hush", delay=0.05))
-        net.plan("cut", at=b'"w2 "')
-        net.plan("answer", "stream", status=502, body=b"key-hush and token-hush are fine", times=ALWAYS)
         with pytest.raises(errors.InternalServerError) as caught:
             await thread.output
     logged = [record for record in caplog.records if record.name == "langgraph_client"]

@@ -141,9 +141,8 @@ async def test_busy_gateways_are_tried_again_and_counted(network, real_url):
     async def scenario(status):
         net = network(real_url)
         async with net.stream("chat") as thread:
+            net.plan("answer", "stream", status=status, times=3, after=net.plan("cut", at=b'"w9 "'))
             await thread.run.start(input=hi(tokens=20, delay=0.02))
-            net.plan("cut", at=b'"w9 "')
-            net.plan("answer", "stream", status=status, times=3)
             assert await tokens(thread.messages) == [words("w", 20)]
             connections = sum(request.carries_events for request in net.requests)
             assert (thread.stats.reconnects, thread.stats.command_attempts) == (connections - 1, 1)
@@ -158,12 +157,9 @@ async def test_retry_after_is_honoured_in_seconds_and_as_a_date(network, fake_ur
         later = "1" if form == "seconds" else formatdate(time.time() + 4, usegmt=True)
         async with net.stream("chat") as thread:
             busy = {"status": 429, "headers": {"retry-after": later}}
-            if on == "command":
-                net.plan("answer", on, **busy)
+            # A stream is refused only after a cut, since the thread's own connection is not retried.
+            net.plan("answer", on, **busy, after=net.plan("cut", at=b'"w19 "') if on == "stream" else None)
             await thread.run.start(input=hi(tokens=20, delay=0.05))
-            if on == "stream":  # only now, since the thread's own connection is not retried
-                net.plan("answer", on, **busy)
-                net.plan("cut", at=b'"w19 "')
             assert await tokens(thread.messages) == [words("w", 20)]
         refused, retried = net.seen(on)[-2:]
         assert retried.time - refused.time >= 1 if form == "seconds" else retried.time - began >= 3

@@ -67,10 +67,11 @@ async def test_a_busy_thread_rejects_or_queues(bare):
 
 async def test_a_cancel_inside_a_subgraph_reports_the_child_as_completed(bare):
     async with bare.events(channels=["lifecycle"]) as events:
-        run_id = await bare.start("nested", {**HI, "tokens": 1, "delay": 0.7})
+        run_id = await bare.start("nested", {**HI, "tokens": 1, "delay": 2})
         assert [data(await anext(events))["event"] for _ in range(2)] == ["running", "started"]
         await bare.post(f"/runs/{run_id}/cancel")
-        assert [data(event)["event"] for event in await until_end(events)] == ["completed", "interrupted"]
+        *children, root = [data(event)["event"] for event in await until_end(events)]
+        assert (set(children) - {"started"}, root) == ({"completed"}, "interrupted")  # a grandchild may have begun
 
 
 async def test_input_on_a_paused_thread_is_an_answer_by_command_but_a_new_turn_by_the_run_routes(bare):

@@ -58,6 +58,8 @@ class Fault:
         close: End the chunked body, or the WebSocket, as a server would.
         stall: Send nothing more.
         inject: Send `body` first.
+
+    With `after`, it waits until that fault has struck. So both can be planned before a run, and need not race it.
     """
 
     how: str
@@ -70,11 +72,12 @@ class Fault:
     body: bytes = b""
     seconds: float = 0
     release: threading.Event | None = None
+    after: "Fault | None" = None
     hits: int = 0
     is_delivered: bool = False
 
     def strikes(self, event=b""):
-        if self.hits >= self.times or self.at not in event:
+        if self.hits >= self.times or self.at not in event or (self.after and not self.after.hits):
             return False
         self.skip -= 1
         self.hits += self.skip < 0
