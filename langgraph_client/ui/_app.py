@@ -102,7 +102,7 @@ class ChatApp:
             async with visit.open(chat_id) as chat:
                 if not (run := chat.live_run):
                     raise Refusal(204, "")
-                encoder.decisions |= await chat.decisions()
+                encoder.decisions |= await chat.runs.decisions()
                 if self._front_end.can_restate:
                     encoder.recall(await chat.thread.history())
                 await relay.unless_left(relay.play(run, chat, is_late=True))

@@ -32,13 +32,13 @@ class Refusal(Exception):
 class Said:
     """A user's message. If the thread has its id it is answered again, and changed too if it `may_edit`.
 
-    `is_new`: the request says that it is neither an edit nor a regeneration. `must_exist`: it says that it is an edit.
+    `is_new`: it is neither an edit nor a regeneration, if the protocol says. `must_exist`: it names what it replaces.
     """
 
     id: str
     content: Content
     may_edit: bool
-    is_new: bool = False
+    is_new: bool | None = None
     must_exist: bool = False
 
 

@@ -11,14 +11,12 @@ import msgspec
 from langgraph_client import Approval, AsyncThreadStream, Decision, LangGraphClient, Message, Run
 from langgraph_client._core.codec import as_dict
 from langgraph_client._core.outcome import Outcome, author_of
-from langgraph_client._core.thread.server.records import input_of, metadata_of, normalised
-from langgraph_client._core.thread.server.request import RecentKey
+from langgraph_client._core.thread.server.request import JudgedKey
 from langgraph_client.errors import (
     APIStatusError,
     ConflictError,
     InterruptError,
     NotFoundError,
-    PermissionDeniedError,
     RunFailedError,
 )
 
@@ -28,18 +26,15 @@ from ._content import Json, blocks_of, content_in, present, sent_as
 from ._conversation import Call, Conversation, Pause, call_id_of, turns_in
 from ._encoder import dumps
 from ._files import FileGate, without_unread_files
+from ._run_log import DECISIONS, LAST_SEEN, PROMPT, REQUEST, RunLog
 from ._settings import Settings
 from ._staleness import (
     StalePage,
     has_missed_last_turn,
-    require_no_sign_of_age,
     require_whole_turn,
+    shows_its_age,
     version_after,
 )
-
-# Keys of a run's metadata, which is stored with the run in one step, and which every worker can read.
-REQUEST = "langgraph_client_ui_request"
-DECISIONS = "langgraph_client_ui_decisions"
 
 UNANSWERED = "The chat is paused. Answer or cancel each of its interrupts first."
 
@@ -69,7 +64,9 @@ class Chat:
         files: FileGate,
     ) -> None:
         self.thread = thread
+        self.runs = RunLog(client, thread)
         self.version = version_after(thread)
+        self._latest_id = thread.run.id
         self.has_trimmed_states = settings.transport not in ("auto", "runs")
         self.calls: list[Call] = []
         self.decided: dict[str, Json] = {}
@@ -102,7 +99,7 @@ class Chat:
 
     async def conversation(self) -> Conversation:
         messages = await self.thread.history()
-        decisions = await self.decisions() if any(message.tool_calls for message in messages) else {}
+        decisions = await self.runs.decisions() if any(message.tool_calls for message in messages) else {}
         conversation = Conversation.after(self.thread, messages, decisions)
         conversation.failure = await self.failure()
         return conversation
@@ -113,22 +110,14 @@ class Chat:
         turns = turns_in(message for message in messages if message.role != "user")
         work = Conversation(turns, is_open=self.thread.status in ("running", "interrupted"), parent_call_id=call_id)
         if work.latest_calls:
-            work.take_on(await self.decisions())
+            work.take_on(await self.runs.decisions())
         return work
-
-    async def decisions(self) -> dict[str, Json]:
-        """What was decided about each call. The conversation keeps only what came of it."""
-        decisions: dict[str, Json] = {}
-        for run in await self._runs():
-            decisions |= metadata_of(run).get(DECISIONS) or {}
-        return decisions
 
     async def run_for(self, ask: Ask) -> Run | None:
         """The run that does what is asked, started if need be. `None` if the request brings nothing new.
 
         It raises `ConflictError` if the request has to wait for another run.
         """
-        latest = self.thread.current_run
         messages = await self._transcript()
         conversation = Conversation.after(self.thread, messages)
         self.calls = conversation.decided_calls()
@@ -138,11 +127,11 @@ class Chat:
             messages = await self.thread.history()
         stored = next((message for message in messages if ask.said and message.id == ask.said.id), None)
         # Two copies of a request that arrive together see the same latest run, and so agree on this key.
-        key = ask.key or f"{ask.fingerprint}:{latest and latest.id}"
+        key = ask.key or f"{ask.fingerprint}:{self._latest_id}"
         try:
             if ask.said and stored is None:
                 return await self._send(ask, ask.said, conversation, key)
-            if ask.said and stored and not ask.answers and (not ask.abandoned or _changes(ask.said, stored)):
+            if ask.said and stored and not ask.answers and not _only_cancels(ask, ask.said, stored, conversation):
                 return await self._answer_again(ask, ask.said, stored, conversation, key)
             return await self._resume(ask, conversation, key)
         except (InterruptError, ConflictError, StalePage) as error:
@@ -157,26 +146,6 @@ class Chat:
         except NotFoundError:
             return {}
 
-    async def _runs(self) -> list[Json]:
-        """Without their requests, and oldest first. Empty if the user may not list them."""
-        runs = self._client.runs.iter_list(self.thread.thread_id, select=["run_id", "created_at", "metadata"])
-        with suppress(PermissionDeniedError, NotFoundError):
-            return sorted([normalised(dict(run)) async for run in runs], key=lambda run: str(run["created_at"]))
-        return []
-
-    async def _record(self, run_id: str) -> Json:
-        return normalised(dict(await self._client.runs.get(self.thread.thread_id, run_id)))
-
-    async def _last_turn(self) -> tuple[list[Json], list[Message]]:
-        """The runs of the last turn, and the messages that began it."""
-        runs: list[Json] = []
-        for listed in reversed(await self._runs()):
-            runs.append(await self._record(listed["run_id"]))
-            given = self.thread.transcript_of(input_of(runs[-1]))
-            if any(message.role == "user" for message in given):
-                return runs, given
-        return runs, []
-
     async def _transcript(self) -> list[Message]:
         """Opening a thread that is at rest has read its state already."""
         values = final_values(self.thread)
@@ -185,24 +154,28 @@ class Chat:
     async def _started_by(self, ask: Ask, *, may_have_ended: bool) -> Run | None:
         """The latest run, if a copy of this request started it."""
         run = self.thread.current_run if may_have_ended else self.live_run
-        if run and run.id:
-            with suppress(NotFoundError):
-                metadata = metadata_of(await self._record(run.id))
-                if metadata.get(REQUEST) == ask.fingerprint:
-                    self.decided = metadata.get(DECISIONS) or {}
-                    return run
-        return None
+        marks = await self.runs.marks_of(run.id) if run and run.id else {}
+        if marks.get(REQUEST) != ask.fingerprint:
+            return None
+        self.decided = marks.get(DECISIONS) or {}
+        return run
 
-    def _settings(self, ask: Ask, decisions: Json | None = None) -> Json:
+    async def _has_missed_only_own_stop(self, ask: Ask) -> bool:
+        """A page that aborts its message at once never gets the version after it."""
+        if not (self._latest_id and self.thread.status == "cancelled" and ask.last_seen):
+            return False
+        marks = await self.runs.marks_of(self._latest_id)
+        return marks.get(LAST_SEEN) == ask.last_seen and marks.get(PROMPT) in ask.held_ids
+
+    def _settings(self, ask: Ask, marks: Json | None = None) -> Json:
         options = self._options
-        metadata = {**(options.get("metadata") or {}), REQUEST: ask.fingerprint}
-        if decisions:
-            metadata[DECISIONS] = decisions
+        metadata = {**(options.get("metadata") or {}), REQUEST: ask.fingerprint, **(marks or {})}
         return {"config": options.get("config"), "context": options.get("context"), "metadata": metadata}
 
-    def _turn_settings(self, ask: Ask, key: str) -> Json:
+    def _turn_settings(self, ask: Ask, key: str, marks: Json | None = None, *, is_recent: bool = False) -> Json:
         """The core would queue the turn. It is refused instead, so that it is judged again when its time comes."""
-        return {**self._settings(ask), "idempotency_key": key, "multitask_strategy": "reject"}
+        judged = JudgedKey(key, self._latest_id, is_recent)
+        return {**self._settings(ask, marks), "idempotency_key": judged, "multitask_strategy": "reject"}
 
     def _shared_state(self, ask: Ask) -> Json:
         return {key: value for key, value in as_dict(ask.state).items() if key in self._writable_keys}
@@ -214,24 +187,28 @@ class Chat:
         is_stale = has_missed_last_turn(ask, self.version, conversation)
         if said.must_exist or (is_stale and asked - ask.abandoned):
             raise StalePage
+        if (is_stale or said.is_new is False) and await self.runs.was_removed(said.id):
+            raise StalePage
         await self._files.check(said.content)
+        marks = {PROMPT: said.id, LAST_SEEN: "" if is_stale else self.version}
         mended = without_unread_files(conversation.turns) if self.thread.status == "failed" else []
         results = await self._tool_messages(ask, conversation)
         message = {"role": "user", "id": said.id, "content": blocks_of(said.content)}
         return await self.thread.run.start(
             input={**self._shared_state(ask), "messages": [*mended, *results, message]},
             discard_interrupts=bool(asked or conversation.pause.tools) or self.thread.interrupted,
-            **self._turn_settings(ask, key if is_stale else RecentKey(key)),  # a copy that comes turns later is stale
+            **self._turn_settings(ask, key, marks, is_recent=not is_stale),  # a copy that comes turns later is stale
         )
 
     async def _answer_again(self, ask: Ask, said: Said, stored: Message, conversation: Conversation, key: str) -> Run:
         if stored.role != "user":  # new input would replace the stored message that has its id
             raise Refusal(409, "That message id is taken.")
-        require_no_sign_of_age(ask, self.version, conversation.pause)
+        if shows_its_age(ask, self.version, conversation.pause) and not await self._has_missed_only_own_stop(ask):
+            raise StalePage
         settings = {**self._turn_settings(ask, key), "input": self._shared_state(ask)}
         if not _changes(said, stored):
             if not ask.last_seen:
-                require_whole_turn(ask, said, conversation, *await self._last_turn())
+                require_whole_turn(ask, said, conversation, *await self.runs.last_turn())
             return await self.thread.run.regenerate(said.id, **settings)
         await self._files.check([item for item in said.content if item not in sent_as(stored)])
         return await self.thread.run.edit(said.id, blocks_of(said.content), **settings)
@@ -256,7 +233,7 @@ class Chat:
             call = calls[call_id_of(approval)]
             self.decided[call.key] = _record_of(call, approval, verdict)
         decisions = [_decision(approval, verdict) for approval, verdict in verdicts]
-        return await commands.decide(decisions, responses=responses, **self._settings(ask, self.decided))
+        return await commands.decide(decisions, responses=responses, **self._settings(ask, {DECISIONS: self.decided}))
 
     async def _check_outputs(self, ask: Ask, pause: Pause) -> None:
         for call in pause.tools:
@@ -290,6 +267,13 @@ def _record_of(call: Call, approval: Approval, verdict: Verdict) -> Json:
 
 def _changes(said: Said, stored: Message) -> bool:
     return said.may_edit and said.content != sent_as(stored)
+
+
+def _only_cancels(ask: Ask, said: Said, stored: Message, conversation: Conversation) -> bool:
+    """Cancelled interrupts come with a regeneration too. Its history leaves out what followed the message."""
+    last = conversation.turns[-1] if conversation.turns else None
+    is_cut = not last or last.id != said.id or any(reply.message.text or reply.calls for reply in last.replies)
+    return bool(ask.abandoned) and not (is_cut or _changes(said, stored))
 
 
 def _is_given_up(ask: Ask, pause: Pause) -> bool:

@@ -47,6 +47,7 @@ class Encoder(ABC):
         frames: Those not yet taken.
         decisions: What people decided about calls, as far as this stream needs to know.
         prompt_id: That of the user's message that the run answers, if the request had one.
+        is_page_current: The browser has seen all that came before the run.
     """
 
     _run: RunView
@@ -57,6 +58,7 @@ class Encoder(ABC):
         self.has_ended = False
         self.decisions: dict[str, Json] = {}
         self.prompt_id: str | None = None
+        self.is_page_current = False
         self._disclosure = disclosure
         self._calls: dict[str, Call] = {}  # those of this turn that the browser has
         self._sent_results: dict[str, Result] = {}

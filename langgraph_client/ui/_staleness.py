@@ -48,10 +48,9 @@ def has_missed_last_turn(ask: Ask, version: str, conversation: Conversation) -> 
     return bool(seen and conversation.turns and conversation.turns[-1].prompt) and conversation.turns[-1].id not in seen
 
 
-def require_no_sign_of_age(ask: Ask, version: str, pause: Pause) -> None:
+def shows_its_age(ask: Ask, version: str, pause: Pause) -> bool:
     """A page with no version still gives itself away by cancelling an interrupt that has been answered."""
-    if ask.last_seen != version if ask.last_seen else ask.abandoned - pause.open_ids:
-        raise StalePage
+    return ask.last_seen != version if ask.last_seen else bool(ask.abandoned - pause.open_ids)
 
 
 def require_whole_turn(

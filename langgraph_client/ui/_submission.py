@@ -84,12 +84,13 @@ class Submission:
         relay.encoder.decisions |= chat.decided
         if relay.encoder.needs_decisions_on(chat.calls):
             with suppress(LangGraphError):
-                relay.encoder.decisions |= await chat.decisions()
+                relay.encoder.decisions |= await chat.runs.decisions()
         if run is None:
             await self._catch_up(relay)
             return
-        if self._ask.last_seen == chat.version:  # a page that was behind still is, until it loads the messages
+        if self._ask.last_seen == chat.version:  # a page that was behind still is, until it is shown the rest
             relay.headers[VERSION_HEADER] = version_after(run)
+            relay.encoder.is_page_current = True
         if not await relay.unless_left(relay.play(run, chat)) and self._stops:
             async with self._lock:
                 await stop(self._visit.client, run)

@@ -56,9 +56,9 @@ def fail_to_read(net, at, times=1):
     return failures
 
 
-async def test_a_failure_to_read_events_is_a_broken_connection(network, deployed_url):
+async def test_a_failure_to_read_events_is_a_broken_connection(network, real_url):
     async def scenario(transport, spot, times):
-        net = network(deployed_url, transport)
+        net = network(real_url, transport)
         failures = fail_to_read(net, spot, times)
         async with net.stream("chat", await new_thread(net)) as thread:
             run = await thread.run.start(input=hi(delay=0.05))
@@ -69,9 +69,9 @@ async def test_a_failure_to_read_events_is_a_broken_connection(network, deployed
     await side_by_side(scenario, TRANSPORTS, [b'"w2 "', b"w3 w4 "], [1, 5])
 
 
-async def test_a_server_that_never_reads_them_is_given_up(network, deployed_url):
+async def test_a_server_that_never_reads_them_is_given_up(network, real_url):
     async def scenario(transport):
-        net = network(deployed_url, transport, retry=IMPATIENT)
+        net = network(real_url, transport, retry=IMPATIENT)
         fail_to_read(net, b'"w2 "', ALWAYS)
         async with net.stream("chat", await new_thread(net)) as thread:
             await thread.run.start(input=hi())

@@ -158,8 +158,8 @@ async def test_cancelling_an_old_run_again_leaves_the_new_runs_tools_alone(netwo
 
 
 @pytest.mark.parametrize("transport", ["sse"])
-async def test_slow_connections_that_break_do_not_keep_a_command_from_being_sent(network, deployed_url, transport):
-    net = network(deployed_url, transport, retry=RetryPolicy(max_attempts=4))
+async def test_slow_connections_that_break_do_not_keep_a_command_from_being_sent(network, real_url, transport):
+    net = network(real_url, transport, retry=RetryPolicy(max_attempts=4))
     async with net.stream("chat", await new_thread(net)) as earlier:
         await (await earlier.run.start(input=hi())).output
     net.requests.clear()

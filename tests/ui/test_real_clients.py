@@ -438,6 +438,23 @@ def test_a_message_does_not_bring_a_stale_tab_up_to_date(open_page):
 
 
 @each_protocol
+def test_a_message_that_another_tab_has_removed_does_not_run_again(open_page, client):
+    page = open_page(backend=1)
+    page.send("hi").settled()
+    page.send("think").settled()
+    tabs = [open_page().sayLastSeen(), open_page().sayLastSeen(), *([] if client == "ag-ui" else [open_page()])]
+    stored = page.edit(0, "count").settled().stored
+    for shown in [tabs[0].edit(1, "email").finish(), *(stale.regenerate().finish() for stale in tabs[1:])]:
+        assert (len(shown.errors), shown.stored) == (1, stored)
+
+
+@each_protocol
+def test_regenerating_during_a_pause_is_no_rejection(open_page):
+    page = open_page()
+    assert page.send("email").settled().lines == page.regenerate().settled().lines == ["> email", TO_A]
+
+
+@each_protocol
 def test_a_turn_with_a_browser_tool_can_be_regenerated(open_page):
     page = open_page(get_location={"output": "Brest"})
     assert page.send("location").settled().lines == page.regenerate().settled().lines

@@ -10,7 +10,7 @@ from langgraph_client.testing import FakeServer, Script, demo_assistant
 from langgraph_client.ui import _app, _relay
 from tests.support.proxy import Proxy
 from tests.ui.backend import user_of
-from tests.ui.conftest import AgUi, eventually, text_in
+from tests.ui.conftest import AgUi, eventually
 from tests.ui.pages import Page, Tab, lines_of
 
 pytestmark = pytest.mark.xdist_group("real_tabs")
@@ -151,22 +151,9 @@ async def test_a_message_reads_the_state_once_and_lists_only_the_last_runs(site,
         await chat.is_idle()
     assert all("limit=4&" in request.target for request in proxy.requests if request.path.endswith("/runs"))
     before = proxy.requests[: proxy.requests.index(*proxy.seen("command"))]
-    assert sorted(request.path.rpartition("/")[2] for request in before) == ["runs", "runs", "state"]
-
-
-async def test_a_copy_that_is_held_up_for_a_whole_run_is_taken_back(site, protocol, field_url):
-    with Proxy(field_url) as proxy:
-        chat, slow = await site(field_url, "hasty"), await site(proxy.url, "hasty")
-        await go_on(chat)
-        body, held = chat.saying("go"), proxy.hold("command")
-        copy = asyncio.create_task(slow.post(body))
-        await eventually(lambda: held.hits)
-        first = await chat.post(body)
-        await chat.client.store.delete_item(["gate"], chat.thread_id)  # the copy's model takes a moment
-        held.release.set()
-        assert text_in((await copy).text) == text_in(first.text) == "Before and after."
-        await slow.is_idle()
-    assert (lines_of(await chat.stored()), await chat.outbox()) == (["> go", "Before and after."], ["ana"])
+    own = [request.path.rpartition("/")[2] for request in before if chat.thread_id in request.path]
+    claim = [request.method for request in before if chat.thread_id not in request.path and request.method != "PATCH"]
+    assert (sorted(own), claim) == (["runs", "runs", "state"], ["DELETE", "POST"])  # a slow turn renews its claim
 
 
 async def test_a_long_thread_is_not_converted_again_for_each_call(site, open_tab, monkeypatch):

@@ -35,7 +35,7 @@ from langgraph_client._core.thread.server.records import (
     is_unfinished,
     require_metadata,
 )
-from langgraph_client._core.thread.server.request import stream_modes
+from langgraph_client._core.thread.server.request import JudgedKey, stream_modes
 from langgraph_client._core.timings import (
     ARRIVAL_POLL,
     BUSY_POLL,
@@ -103,7 +103,8 @@ class _Sender:
         backoff = Backoff(ctx.host.retry, f"command on thread {ctx.options.thread_id}")
         began = ctx.host.now()
         try:
-            if self._request.has_lasting_key:
+            key = self._request.key
+            if key is not None and not (isinstance(key, JudgedKey) and key.is_recent):
                 yield from self._find_key()
             while not command.is_done:
                 error = yield from self._attempt()
@@ -115,7 +116,7 @@ class _Sender:
     @property
     def _needs_claim(self) -> bool:
         request = self._request
-        return bool(request.answers or request.has_lasting_key or self._ctx.traits.may_ignore_reject)
+        return bool(request.answers or request.key is not None or self._ctx.traits.may_ignore_reject)
 
     @property
     def _is_guarded(self) -> bool:
@@ -193,7 +194,7 @@ class _Sender:
             else:
                 response = yield from self._post(plan, partial(_create_with_stream, ctx.host))
                 run_id = as_dict(run_in(response.headers or {})).get("run_id")
-            if run_id is None or self._claim or self._request.key or self._command.attempts > 1:
+            if run_id is None or self._claim or self._command.attempts > 1:
                 run_id = yield from self._confirm(run_id)
             if run_id:
                 take_up(ctx, self._command, run_id, response, connection)

@@ -20,7 +20,7 @@ from langgraph_client._core.thread.refresh import refresh
 from langgraph_client._core.thread.run import RunState
 from langgraph_client._core.thread.server.api import Listing
 from langgraph_client._core.thread.server.records import find, is_delayed, is_unfinished
-from langgraph_client._core.thread.server.request import RunRequest
+from langgraph_client._core.thread.server.request import JudgedKey, RunRequest
 from langgraph_client.errors import APIStatusError, InterruptError, InvalidInputError, ProtocolError
 
 
@@ -68,6 +68,8 @@ def check(ctx: Context, command: Command, searched_to: str | None) -> Procedure[
     )
     if own := request.find_in(listing.records):
         return own
+    if isinstance(request.key, JudgedKey) and request.key.run_id != (thread.current.id if thread.current else None):
+        raise _busy(ctx)
     if thread.current is not run or (run and run.is_busy and run is not command.for_tools):
         is_busy = thread.current and thread.current.is_busy
         return None if is_busy else (yield from check(ctx, command, searched_to))

@@ -77,8 +77,10 @@ class AgUiEncoder(Encoder):
         super().open(run)
         if isinstance(run, Run | SyncRun):
             self._ids = {"threadId": self._ids["threadId"] or run.thread_id, "runId": self._ids["runId"] or run.id}
-        metadata = {"chatVersion": version_after(run)}  # a snapshot will show the page whatever it has missed
-        self._send({"type": "RUN_STARTED", **self._ids, "protocolVersion": "1.0", "metadata": metadata})
+        self._send({"type": "RUN_STARTED", **self._ids, "protocolVersion": "1.0", **self._version_field()})
+
+    def _version_field(self) -> Json:
+        return {"metadata": {"chatVersion": version_after(self._run)}} if self.is_page_current else {}
 
     def recall(self, history: list[Message]) -> None:
         turns = turns_in(history)
@@ -273,8 +275,9 @@ class AgUiEncoder(Encoder):
         stored = with_subagents(stored, self._held.by_id)
         if conversation.turns and not self._held.equals(stored):
             self._held.change_to(stored)
+        self.is_page_current = True
         if failure:
-            self._send(present(type="RUN_ERROR", message=failure, usage=usage or None))
+            self._send(present(type="RUN_ERROR", message=failure, usage=usage or None, **self._version_field()))
             return
         pause = conversation.pause
         if interrupts := interrupts_of(pause):
@@ -283,7 +286,9 @@ class AgUiEncoder(Encoder):
             outcome = {"type": "cancelled"}
         else:
             outcome = present(type="success", pendingToolCallIds=[call.id for call in pause.tools] or None)
-        self._send(present(type="RUN_FINISHED", **self._ids, outcome=outcome, usage=usage or None))
+        self._send(
+            present(type="RUN_FINISHED", **self._ids, outcome=outcome, usage=usage or None, **self._version_field())
+        )
 
     def _fail(self, text: str) -> None:
         self._send({"type": "RUN_ERROR", "message": text})

@@ -203,9 +203,11 @@ class AgUiPage extends Page {
     this.agent.fetch = this.request;
     this.agent.pendingInterrupts = messages.at(-1)?.metadata?.interrupts ?? [];
     this.agent.subscribe({
-      onEvent: ({ event }) => void this.events.push(event),
+      onEvent: ({ event }) => {
+        this.events.push(event);
+        this.lastSeen = event.metadata?.chatVersion ?? this.lastSeen;
+      },
       onMessagesChanged: this.changed,
-      onRunStartedEvent: ({ event }) => void (this.lastSeen = event.metadata.chatVersion),
       onRunErrorEvent: ({ event }) => void this.errors.push(event.message),
       onRunFinishedEvent: ({ pendingToolCallIds }) => void (this.pending = pendingToolCallIds),
     });

@@ -44,11 +44,21 @@ def channels_of(record: Json) -> frozenset[str]:
     return CHANNELS - {channel for channel, needed in _MODES.items() if needed[0] not in modes}
 
 
-class RecentKey(str):
-    """An idempotency key whose caller has just ruled out the earlier runs, so it needs no listing of all, nor a claim.
+class JudgedKey(str):
+    """An idempotency key for a command that its caller has judged against the thread, as the run `run_id` left it.
 
-    The server refuses a copy that comes during the run. One that overlaps only its end is taken back at once.
+    If another run has come since, the command is refused as on a busy thread. `is_recent`: the caller has ruled out
+    the earlier runs, so they need not all be listed.
     """
+
+    run_id: str | None
+    is_recent: bool
+
+    def __new__(cls, key: str, run_id: str | None, is_recent: bool) -> JudgedKey:
+        judged = super().__new__(cls, key)
+        judged.run_id = run_id
+        judged.is_recent = is_recent
+        return judged
 
 
 class RunRequest(Struct):
@@ -78,10 +88,6 @@ class RunRequest(Struct):
     def token(self) -> str:
         """The mark by which the request's run is found, when the reply is lost."""
         return self.id if self.key is None else f"key:{self.key}"
-
-    @property
-    def has_lasting_key(self) -> bool:
-        return self.key is not None and not isinstance(self.key, RecentKey)
 
     @property
     def checkpoint_id(self) -> str | None:
