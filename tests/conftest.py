@@ -31,6 +31,8 @@ def pytest_collection_modifyitems(items):
         names = {name.removesuffix("_url") for name in [*item.fixturenames, *given.values()] if isinstance(name, str)}
         if server != "fake" or names & {*SERVERS, *DEPLOYMENTS}:
             item.add_marker("real_server")
+        if "deployed" in names:
+            item.add_marker("quiet_machine")
     # A test with a timeout of its own is a long one. Started last, it would keep one worker busy and the rest idle.
     items.sort(key=lambda item: not item.get_closest_marker("timeout"))
 

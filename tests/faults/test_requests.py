@@ -1,13 +1,15 @@
 """A turn asks the server for no more than it needs."""
 
+import asyncio
 import json
 import re
+import threading
 import uuid
 
 import pytest
 
 from tests.support.proxy import Fault
-from tests.support.reading import collect, hi, until
+from tests.support.reading import collect, hi, id_of, questions, until
 
 
 def routes(net):
@@ -49,3 +51,20 @@ async def test_a_key_is_looked_for_to_the_end_of_a_list_that_ignores_offset(net)
     async with net.stream("chat") as thread:
         net.improvise = lambda request: page if re.search("limit=100(&|0000)", request.target) else None
         assert not (await thread.run.start(input=hi(), idempotency_key="k")).is_duplicate
+
+
+async def test_an_answer_that_ends_while_the_thread_opens_leaves_the_other_interrupt_listed(network, real_url):
+    net, slow, has_ended = network(real_url), network(real_url), threading.Event()
+    slow.improvise = lambda request: Fault("delay", release=has_ended) if request.path.endswith("/state") else None
+
+    async def reopen(thread_id):
+        async with slow.stream("approve_then_talk", thread_id) as reopened:
+            return questions(reopened)
+
+    async with net.stream("approve_then_talk") as thread:
+        await (await thread.run.start(input=hi(delay=0.1))).output
+        run = await thread.run.respond("yes", interrupt_id=id_of(thread, "a"))
+        reopening = asyncio.create_task(reopen(thread.thread_id))
+        await run.output
+        has_ended.set()
+        assert await reopening == ["b"]

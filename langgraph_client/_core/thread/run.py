@@ -284,7 +284,7 @@ class RunState:
     def note_answers(self, answered: Iterable[str], paused_on: list[PendingInterrupt], tags: dict[str, str]) -> None:
         self.answered = tuple(answered)
         rest = {item["interrupt_id"]: item for item in paused_on if item["interrupt_id"] not in self.answered}
-        self.unanswered = rest if len(rest) < len(paused_on) else {}
+        self.unanswered = rest if self.answered else {}
         self.question_tags = tags
 
     def want(self, wanted: frozenset[str]) -> None:
