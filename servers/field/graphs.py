@@ -33,6 +33,8 @@ from pydantic import BaseModel
 
 PROVIDER = os.environ["PROVIDER_URL"]
 MOCKED: dict[str, Any] = {"api_key": "dummy", "max_retries": 0, "streaming": True, "stream_usage": True}
+# With no retries, a request must not meet an idle connection just as the mock closes it.
+MOCKED["default_headers"] = {"connection": "close"}
 claude = ChatAnthropic(model="claude-sonnet-4-5", base_url=PROVIDER, **MOCKED)
 gpt = ChatOpenAI(model="gpt-4.1", base_url=f"{PROVIDER}/v1", use_responses_api=False, **MOCKED)
 

@@ -162,3 +162,22 @@ async def test_a_front_end_chats_and_reloads(url):
                 assert text_in(answer.text) == reply
                 stored = (await page.get(f"/{chat}/messages")).json()
     assert [message["role"] for message in stored] == ["user", "assistant"] * 2
+
+
+@pytest.mark.parametrize("transport", ["auto"])
+@pytest.mark.parametrize("install", ["async"])
+@pytest.mark.usefixtures("transport", "install")
+async def test_only_a_page_that_has_seen_an_approval_regenerates_its_turn(url):
+    sdk, chat = AiSdk(), str(uuid.uuid4())
+    async with get_client(url=url) as client:
+        app = httpx.ASGITransport(ai_sdk_app(client, "assistant", user=lambda request: "ana"))
+        async with httpx.AsyncClient(transport=app, base_url="http://site.invalid") as page:
+            await page.post("/", json=sdk.body(chat, [message := sdk.message("user", "email")]))
+            paused = await page.get(f"/{chat}/messages")
+            stale = {"lastSeen": paused.headers["x-chat-version"]}
+            approved = await page.post("/", json=sdk.approving(chat, paused.json()) | stale)
+            statuses = [
+                (await page.post("/", json=sdk.regenerating(chat, message) | seen)).status_code
+                for seen in ({}, stale, {"lastSeen": approved.headers["x-chat-version"]})
+            ]
+    assert statuses == [409, 409, 200]
