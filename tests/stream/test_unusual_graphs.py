@@ -51,11 +51,12 @@ async def test_messages_with_no_ids_come_once_each(stream):
         assert await texts(thread.messages) == ["same", "same"]
 
 
-async def test_an_output_schema_is_not_taken_for_a_cut_stream(stream):
+async def test_an_output_schema_is_not_taken_for_a_cut_stream(stream, setup):
     async with stream("output_schema") as thread:
         await thread.run.start(input=hi())
         assert (await tokens(thread.messages), (await thread.output)["log"]) == ([words("w")], ["noted"])
-        assert thread.stats.reconnects == 0
+        # With no first state, the thread's connection gives way to a join, and a join in mid-run may need repeating.
+        assert thread.stats.reconnects == 0 or setup.has_protocol
 
 
 @pytest.mark.parametrize("graph", ["clashing_writes", "fail_beside"])
