@@ -26,7 +26,7 @@ from ._content import Json, blocks_of, content_in, present, sent_as
 from ._conversation import Call, Conversation, Pause, call_id_of, turns_in
 from ._encoder import dumps
 from ._files import FileGate, without_unread_files
-from ._run_log import DECISIONS, LAST_SEEN, PROMPT, REQUEST, RunLog
+from ._run_log import DECISIONS, LAST_SEEN, ONLY_TOOLS, PROMPT, REQUEST, RunLog
 from ._settings import Settings
 from ._staleness import (
     StalePage,
@@ -226,14 +226,17 @@ class Chat:
         verdicts = [(approval, verdict) for approval in pause.approvals if (verdict := _verdict_on(approval, ask))]
         await self._check_outputs(ask, pause)
         responses = _responses(ask, pause)
+        marks: Json = {ONLY_TOOLS: not verdicts and responses.keys() <= set(pause.tool_interrupts.values())}
         if not verdicts:
-            return await commands.respond_all(responses, **self._settings(ask)) if responses else None
+            return await commands.respond_all(responses, **self._settings(ask, marks)) if responses else None
         calls = {call.id: call for call in pause.calls()} | conversation.latest_calls
         for approval, verdict in verdicts:
             call = calls[call_id_of(approval)]
             self.decided[call.key] = _record_of(call, approval, verdict)
         decisions = [_decision(approval, verdict) for approval, verdict in verdicts]
-        return await commands.decide(decisions, responses=responses, **self._settings(ask, {DECISIONS: self.decided}))
+        return await commands.decide(
+            decisions, responses=responses, **self._settings(ask, marks | {DECISIONS: self.decided})
+        )
 
     async def _check_outputs(self, ask: Ask, pause: Pause) -> None:
         for call in pause.tools:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from contextlib import suppress
 
 from langgraph_client import AsyncThreadStream, LangGraphClient, Message
-from langgraph_client._core.thread.server.records import input_of, metadata_of, normalised
+from langgraph_client._core.thread.server.records import answers_of, input_of, metadata_of, normalised, resume_of
 from langgraph_client.errors import NotFoundError, PermissionDeniedError
 
 from ._content import Json
@@ -17,6 +17,7 @@ REQUEST = "langgraph_client_ui_request"
 DECISIONS = "langgraph_client_ui_decisions"
 PROMPT = "langgraph_client_ui_prompt"  # the id of the message that the run added
 LAST_SEEN = "langgraph_client_ui_last_seen"  # the version that it was added to, if its page had that
+ONLY_TOOLS = "langgraph_client_ui_only_tools"  # whether all its answers are the results of the browser's tools
 
 
 class RunLog:
@@ -42,15 +43,17 @@ class RunLog:
         prompts = [metadata_of(run).get(PROMPT) for run in await self._summaries()]
         return message_id in prompts and message_id != prompts[-1]
 
-    async def last_turn(self) -> tuple[list[Json], list[Message]]:
-        """Its runs, and the messages that began it."""
-        runs: list[Json] = []
+    async def last_turn(self) -> tuple[bool, list[Message]]:
+        """Whether a person has answered a pause in it, and the messages that began it."""
+        was_answered = False
         for summary in reversed(await self._summaries()):
-            runs.append(await self._record(summary["run_id"]))
-            given = self._thread.transcript_of(input_of(runs[-1]))
+            run = await self._record(summary["run_id"])
+            given = self._thread.transcript_of(input_of(run))
             if any(message.role == "user" for message in given):
-                return runs, given
-        return runs, []
+                return was_answered, given
+            is_answer = bool(answers_of(run)) or resume_of(run) is not None
+            was_answered |= is_answer and not metadata_of(run).get(ONLY_TOOLS)
+        return was_answered, []
 
     async def _summaries(self) -> list[Json]:
         """Oldest first. Empty if the user may not list them."""

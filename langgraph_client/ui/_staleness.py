@@ -8,12 +8,10 @@ Without one, an edit is taken at its word, and a regeneration only where no othe
 from __future__ import annotations
 
 from langgraph_client import AsyncThreadStream, Message
-from langgraph_client._core.codec import as_dict
-from langgraph_client._core.thread.server.records import resume_of
 
 from ._ask import Ask, Refusal, Said
-from ._calls import RunView, stored_id
-from ._content import Json, sent_as
+from ._calls import RunView
+from ._content import sent_as
 from ._conversation import Conversation, Pause
 
 VERSION_HEADER = "x-chat-version"
@@ -54,22 +52,14 @@ def shows_its_age(ask: Ask, version: str, pause: Pause) -> bool:
 
 
 def require_whole_turn(
-    ask: Ask, said: Said, conversation: Conversation, runs: list[Json], given: list[Message]
+    ask: Ask, said: Said, conversation: Conversation, was_answered: bool, given: list[Message]
 ) -> None:
-    """For a regeneration with no version. `runs` are those of the last turn, and `given` is what began it."""
+    """For a regeneration with no version. The last two arguments are `RunLog.last_turn`."""
     last = conversation.turns[-1] if conversation.turns else None
     # A protocol that drops a pause only by naming it has already shown that its page has no old card.
-    may_show_old_card = ask.may_drop_pause and any(_has_a_persons_answer(run, conversation) for run in runs)
+    may_show_old_card = ask.may_drop_pause and was_answered
     if not last or last.id != said.id or may_show_old_card:
         raise StalePage(_UNPROVEN)
     # Middleware may have rewritten the message, so a page can rightly have either form.
     if given and said.content not in map(sent_as, filter(None, [last.prompt, *given])):
         raise StalePage
-
-
-def _has_a_persons_answer(run: Json, conversation: Conversation) -> bool:
-    """The result of a tool that runs in the browser is an answer too, under its call's id."""
-    resume = resume_of(run)
-    call_ids = set(map(stored_id, conversation.latest_calls))
-    answers = as_dict(resume).values() or [resume]
-    return resume is not None and not all(as_dict(answer).keys() & call_ids for answer in answers)
