@@ -80,6 +80,20 @@ async def test_a_text_loop_raises_once_it_has_gone_past_a_lost_end(thinned):
         assert await run.text == "Found deep at Brest."
 
 
+@pytest.mark.parametrize("options", [{}, ONLY_MESSAGES])
+@pytest.mark.parametrize(
+    ("graph", "end", "stored"),
+    [
+        ("pair_beside_pause", b'data: {"speak"', ["About Brest.", "Noted."]),  # stored under another id
+        ("child_speaks_then_asks", b"__interrupt__", ["About Brest."]),  # stored only in a subgraph
+    ],
+)
+async def test_a_reply_that_lost_its_end_before_a_pause_stands_once_and_whole(thinned, graph, end, stored, options):
+    async with thinned(graph, thin=without(b'"content":"Brest."', end), **options) as thread:
+        run = await finished(thread.run.send("Brest"))
+        assert sorted([await message.text async for message in run.all_messages if not message.withdrawn]) == stored
+
+
 async def test_a_removed_reply_does_not_come_again(thinned):
     async with thinned("second_try", **ONLY_MESSAGES) as thread:
         run = await thread.run.send("Brest")

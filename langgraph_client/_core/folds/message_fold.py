@@ -204,6 +204,12 @@ class MessageFold:
     def is_busy(self, under: Namespace) -> bool:
         return any(messages.open for namespace, messages in self._open.items() if is_within(namespace, under))
 
+    def withdraw_unfinished(self, under: Namespace) -> None:
+        """The graph got past these messages, and no state came in time to show that they broke off."""
+        for message in self.end(under, "abandoned", None):
+            if not message.stored:
+                message.withdraw("retried")
+
     def end(self, under: Namespace, status: MessageStatus, error: Exception | None) -> list[MessageRecord]:
         """Gives the messages that never finished."""
         unfinished = []

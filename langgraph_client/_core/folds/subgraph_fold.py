@@ -83,9 +83,10 @@ class SubgraphFold:
     def _seal(self, under: Namespace, status: SubgraphStatus, error: Exception | None, reason: str | None) -> None:
         self._leaving = {child for child in self._leaving if not is_within(child, under)}
         failed = error is not None and not isinstance(error, StreamClosedError)
-        for message in self._messages.end(under, "failed" if failed else "abandoned", error):
-            if status == "completed" and not (error or message.stored):  # no state came in time to show it
-                message.withdraw("retried")
+        if status == "completed" and not error:
+            self._messages.withdraw_unfinished(under)
+        else:
+            self._messages.end(under, "failed" if failed else "abandoned", error)
         self._tools.end(under, None if isinstance(error, RunFailedError) else error)
         self._unmarked = {child for child in self._unmarked if not is_within(child, path_of(under))}
         self._scopes.end(under, status, reason or (str(error) if failed else None), error)

@@ -46,12 +46,15 @@ def catch_up(ctx: Context, run: RunState, server_run: ServerRun) -> Procedure[No
 def reconcile(ctx: Context, run: RunState, server_run: ServerRun) -> Procedure[None]:
     """Compare and mend, at a server run's end. The state is fetched by then, so a healthy run pays no request."""
     intake = server_run.intake
+    messages = run.projections.messages
     if intake.doubtful_start is not None:
         yield from _CatchUp(ctx, run, server_run).check_start()
     was_silent = server_run.is_own and "values" in intake.channels and not (intake.has_begun or intake.is_holding)
     if was_silent and server_run.has_succeeded:
         intake.lose_events()  # it streamed at least its first state
-    if intake.is_holding or not (yield from matches_stored(ctx, run, server_run)):
+    # A pause lets the other nodes of its step finish, so a message that is still open may have lost its end.
+    is_cut = server_run.outcome and server_run.outcome.status == "interrupted" and messages.is_busy(())
+    if intake.is_holding or is_cut or not (yield from matches_stored(ctx, run, server_run)):
         intake.hold()
     elif not intake.has_streamed_state and server_run.stored:
         _CatchUp(ctx, run, server_run).take_ends()
@@ -59,9 +62,11 @@ def reconcile(ctx: Context, run: RunState, server_run: ServerRun) -> Procedure[N
     while intake.is_holding:
         yield from catch_up(ctx, run, server_run)
     if server_run.stored:
-        run.projections.messages.take_stored(server_run.stored.get("values"))
+        messages.take_stored(server_run.stored.get("values"))
     if server_run.stored and "tasks" not in intake.channels:
         _end_finished_subgraphs(run, server_run)
+    if is_cut:
+        messages.withdraw_unfinished(())
     if server_run.on_protocol and as_dict(server_run.state_view).keys() - {ctx.options.messages_key}:
         server_run.show_only((yield from output_keys_of(ctx, run, server_run)))  # that wire streams private keys too
 

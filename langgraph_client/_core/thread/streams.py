@@ -122,7 +122,8 @@ class _Reader:
     def _has_last_step(self, outcome: Outcome) -> bool:
         """Whether a pause's events have all come. Nothing marks their end, and a node beside it may leave no trace."""
         is_asked = all(pending["interrupt_id"] in self._intake.asked for pending in outcome.interrupts)
-        return is_asked and not (self._intake.is_mid_step or (outcome.interrupts and outcome.has_silent_task))
+        is_mid_step = self._intake.is_mid_step or self._run.projections.messages.is_busy(())
+        return is_asked and not (is_mid_step or (outcome.interrupts and outcome.has_silent_task))
 
 
 class _ThreadReader(_Reader):
@@ -331,9 +332,8 @@ class _OwnStreamReader(_Reader):
     def _looks_whole(self, outcome: Outcome) -> Procedure[bool]:
         if outcome.status in ("failed", "cancelled"):
             return self._intake.hint == "failed"  # older servers say this of a cancel too
-        is_idle = not self._run.projections.messages.is_busy(())
         matches = yield from matches_stored(self._ctx, self._run, self._server_run)
-        return matches and is_idle and self._has_last_step(outcome)
+        return matches and self._has_last_step(outcome)
 
     def _had_more_events(self, outcome: Outcome) -> Procedure[bool]:
         """Whether events are missing from a run that has ended, when the server replays nothing of it."""
