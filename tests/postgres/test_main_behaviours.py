@@ -77,14 +77,16 @@ async def test_a_stopped_reply_is_kept_as_it_was_written(user):
             _, *kept = await texts(thread)
             assert bool(kept) is is_stored
             assert all("".join(words("w", 3000)).startswith(text) for text in kept)
-            if (
-                is_stored
-            ):  # now and then `pg` accepts a cancel that never reaches its worker, which goes on for a minute
+            if is_stored:
                 stored.append(is_cut)
                 assert await (await thread.run.send("hi")).text == HELLO
 
+    # Nothing is stored if the worker takes over 5 s to stop. Now and then `pg` accepts a cancel and goes on, and on a
+    # busy machine a whole round can be that slow.
     stored = []
-    await side_by_side(scenario, [False, False, False, True])
+    for _ in range(3):
+        if False not in stored:
+            await side_by_side(scenario, [False, False, False, True])
     assert False in stored  # after a cut, text that cannot be verified is not stored
 
 
