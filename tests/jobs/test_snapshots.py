@@ -116,6 +116,21 @@ async def test_a_running_tool_shows_at_once(client):
     assert (seen[0], seen[-1], view.status) == ("running", "interrupted", "cancelled")
 
 
+@once
+async def test_a_stop_just_after_a_retry_shows_only_the_attempt_that_is_kept(client):
+    async def case():
+        async with client.threads.stream(assistant_id="retry") as thread:
+            run = await thread.run.send("hi", input=ENDLESS)
+            async for view in run.snapshots(every=0):
+                if "ok0" in view.text and view.status == "running":
+                    await run.cancel(keep_partial=True)
+            assert view.text.startswith("ok0 ")
+            assert [message.withdrawn async for message in run.messages] == ["retried", None]
+
+    # LangGraph waits up to 1 s at random before a retry, and after 600 ms the silence alone shows the failure.
+    await asyncio.gather(*(case() for _ in range(8)))
+
+
 GRAPHS = ["chat", "retry", "worker_retry", "approve", "approve_then_talk", "tools", "two_replies", "tool_approve"]
 
 

@@ -6,6 +6,7 @@ withdrawn and the stored one follows. If they had none, it is published whole.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from itertools import takewhile
 
 from langgraph_client._core.codec import Json
@@ -86,10 +87,12 @@ class Ledger:
         if not namespace:
             self._replies.arrive(record)
 
+    def after(self, record: MessageRecord) -> Iterator[MessageRecord]:
+        return takewhile(lambda other: other is not record, reversed(self.records))
+
     def is_followed(self, record: MessageRecord) -> bool:
         """Whether its graph has stored a later reply."""
-        later = takewhile(lambda other: other is not record, reversed(self.records))
-        return any(other.stored and other.namespace == record.namespace for other in later)
+        return any(other.stored and other.namespace == record.namespace for other in self.after(record))
 
     def has_taken_back(self, message_id: str | None, message: Json) -> bool:
         """Whether readers have had this form of a message, and have seen a node remove or rewrite it."""

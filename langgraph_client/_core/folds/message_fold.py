@@ -11,7 +11,7 @@ from langgraph_client._core.events import UNSTAMPED, BlockDelta, MessageEvent, M
 from langgraph_client._core.folds.conversation import Change, Conversation, replies_in
 from langgraph_client._core.folds.ledger import Ledger
 from langgraph_client._core.folds.message import MessageRecord, MessageStatus
-from langgraph_client._core.folds.open_messages import OpenMessages
+from langgraph_client._core.folds.open_messages import OpenMessages, may_be_retry_of
 from langgraph_client._core.folds.replies import Replies
 from langgraph_client._core.folds.scopes import Scopes
 from langgraph_client._core.states import conversation_in, is_prefix, keyed_messages, messages_in
@@ -216,7 +216,10 @@ class MessageFold:
         for namespace in [namespace for namespace in self._open if is_within(namespace, under)]:
             unfinished += [message for message in self._open.pop(namespace).drain() if not message.sealed]
         for message in unfinished:
-            message.end(status, error)
+            if any(may_be_retry_of(message, later) for later in self._ledger.after(message)):
+                message.withdraw("retried")  # its silence has lasted to the end
+            else:
+                message.end(status, error)
         return unfinished
 
     def _withdraw_unstored(self, is_due: Callable[[MessageRecord], object]) -> None:

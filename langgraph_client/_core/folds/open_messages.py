@@ -168,11 +168,10 @@ class OpenMessages:
         self.sole = self.open[0] if len(self.open) == 1 and not self._has_dropped else None
 
 
-def _is_retry_of(older: MessageRecord, newer: MessageRecord) -> bool:
-    """Guess that `older` has failed. No wire says so when middleware retries a model call: its tokens just stop.
+def may_be_retry_of(older: MessageRecord, newer: MessageRecord) -> bool:
+    """Whether `newer` was called in the same task, after the last token of the unfinished `older`.
 
-    A retry is called in the same task, after the failed call's last token, and the failed call stays silent. Only run
-    streams give each token's task and time. The times are the server's, so a replay comes to the same answer.
+    Only run streams give each token's task and time. The times are the server's, so a replay comes to the same answer.
     """
     if older.start.task is None or older.start.task != newer.start.task:
         return False
@@ -180,5 +179,13 @@ def _is_retry_of(older: MessageRecord, newer: MessageRecord) -> bool:
     last = time_of(older.events[-1])
     called = creation_ms(str(newer.id)[-36:])  # LangChain's ids end in a UUID that it makes at the call
     was_called_later = called > max(first, last - _LOGGING_LAG_MS) if called else older.is_streamed
-    silence = max(_LEAST_SILENCE_MS, _MISSED_TOKENS * (last - first) / len(older.events))
-    return was_called_later and last <= time_of(newer.start) and time_of(newer.events[-1]) - last >= silence
+    return was_called_later and last <= time_of(newer.start)
+
+
+def _is_retry_of(older: MessageRecord, newer: MessageRecord) -> bool:
+    """Guess from its silence that `older` has failed. No wire says so when a model call is retried: its tokens stop."""
+    if not may_be_retry_of(older, newer):
+        return False
+    last = time_of(older.events[-1])
+    silence = max(_LEAST_SILENCE_MS, _MISSED_TOKENS * (last - time_of(older.start)) / len(older.events))
+    return time_of(newer.events[-1]) - last >= silence
