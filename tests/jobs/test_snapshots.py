@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 
 from langgraph_client.errors import InvalidInputError, RunFailedError, StreamClosedError
-from tests.faults.conftest import QUICK
+from tests.faults.conftest import QUICK, side_by_side
 from tests.jobs.conftest import ENDLESS, once
 from tests.support.proxy import Proxy
 from tests.support.reading import collect, first, words
@@ -118,7 +118,7 @@ async def test_a_running_tool_shows_at_once(client):
 
 @once
 async def test_a_stop_just_after_a_retry_shows_only_the_attempt_that_is_kept(client):
-    async def case():
+    async def scenario(_):
         async with client.threads.stream(assistant_id="retry") as thread:
             run = await thread.run.send("hi", input=ENDLESS)
             async for view in run.snapshots(every=0):
@@ -128,7 +128,7 @@ async def test_a_stop_just_after_a_retry_shows_only_the_attempt_that_is_kept(cli
             assert [message.withdrawn async for message in run.messages] == ["retried", None]
 
     # LangGraph waits up to 1 s at random before a retry, and after 600 ms the silence alone shows the failure.
-    await asyncio.gather(*(case() for _ in range(8)))
+    await side_by_side(scenario, range(8))
 
 
 GRAPHS = ["chat", "retry", "worker_retry", "approve", "approve_then_talk", "tools", "two_replies", "tool_approve"]

@@ -81,8 +81,8 @@ async def test_a_stopped_reply_is_kept_as_it_was_written(user):
                 stored.append(is_cut)
                 assert await (await thread.run.send("hi")).text == HELLO
 
-    # Nothing is stored if the worker takes over 5 s to stop. Now and then `pg` accepts a cancel and goes on, and on a
-    # busy machine a whole round can be that slow.
+    # Nothing is stored if the worker takes over 5 s to stop. Now and then `pg` accepts a cancel and goes on. On a busy
+    # machine, a whole round can store nothing. Why is not known.
     stored = []
     for _ in range(3):
         if False not in stored:

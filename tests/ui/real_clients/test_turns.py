@@ -1,79 +1,19 @@
-"""`ai` 6 and 7 and `@ag-ui/client` build the messages, from two backend processes in front of the field server."""
+"""What a page shows of each kind of turn, live and after a reload."""
 
 import json
-import socket
-import sys
-from contextlib import ExitStack
-from uuid import uuid4
 
 import pytest
 
-from langgraph_client import get_sync_client, thread_id_for
-from tests.support.programs import ROOT
-from tests.ui.conftest import running
-from tests.ui.pages import FAILED, NOT_COMPLETED, Page, lines_of
+from langgraph_client import thread_id_for
+from tests.ui.pages import FAILED, NOT_COMPLETED, lines_of
+from tests.ui.real_clients.conftest import APPROVE, CLIENTS, REJECT, TO_A, TO_B, each_protocol
 
 pytestmark = pytest.mark.xdist_group("real_clients")
 
 UNKNOWN = "The tool call was cut short, and its outcome is unknown."
-APPROVE, REJECT = {"approved": True}, {"approved": False, "reason": "not today"}
-TO_A, TO_B = (f"send_email({name}@example.com, hi)" for name in "ab")
 HESITATED = "Before and after."
 LONG = "".join(f"w{i} " for i in range(200))
-CLIENTS = ["ai6", "ai7", "ag-ui"]
-each_protocol = pytest.mark.parametrize("client", ["ai7", "ag-ui"])
 only_ag_ui = pytest.mark.parametrize("client", ["ag-ui"])
-
-
-@pytest.fixture(scope="module")
-def backends(field_url):
-    with ExitStack() as stack:
-        urls = []
-        for _ in range(2):
-            with socket.create_server(("127.0.0.1", 0)) as listener:
-                command = [sys.executable, "-m", "tests.ui.backend", field_url, str(listener.fileno())]
-                stack.enter_context(running(*command, cwd=ROOT, pass_fds=[listener.fileno()]))
-                urls.append(f"http://127.0.0.1:{listener.getsockname()[1]}")
-        yield urls
-
-
-@pytest.fixture(scope="module")
-def agent_server(field_url):
-    with get_sync_client(url=field_url) as client:
-        yield client
-
-
-@pytest.fixture(params=CLIENTS)
-def client(request):
-    return request.param
-
-
-@pytest.fixture
-def chat_id():
-    return f"a chat/{uuid4()}"
-
-
-@pytest.fixture
-def open_page(call, backends, client, chat_id):
-    def open_page(graph="assistant", *, backend=0, **tools):
-        return Page(call, client, f"{backends[backend]}/{client}/{graph}", chat_id, "ana", tools)
-
-    return open_page
-
-
-@pytest.fixture
-def outbox(agent_server, chat_id):
-    def outbox():
-        found = agent_server.store.search_items(["outbox", thread_id_for("ana", chat_id)])
-        return sorted(item["value"]["action"] for item in found["items"])
-
-    return outbox
-
-
-@pytest.fixture
-def go_on(agent_server, chat_id):
-    """Lets the model that hesitates finish its reply."""
-    return lambda: agent_server.store.put_item(["gate"], thread_id_for("ana", chat_id), {"open": True})
 
 
 def on_assistant_and(*others):
@@ -377,78 +317,6 @@ def test_replies_that_stream_side_by_side_stay_apart(open_page):
 
 
 @each_protocol
-def test_a_stale_tab_erases_nothing(open_page):
-    page = open_page(backend=1)
-    page.send("hi").settled()
-    regenerating, saying_what_it_saw = open_page(), open_page()
-    page.send("email").settled()
-    stored = page.decide([APPROVE]).settled().stored
-    for refused, reason in [
-        (regenerating.regenerate(), "Send `lastSeen`"),
-        (saying_what_it_saw.sayLastSeen().edit(0, "count"), "The chat has gone on"),
-    ]:
-        shown = refused.finish()
-        assert (reason in shown.errors[0], shown.stored) == (True, stored)
-
-
-@each_protocol
-def test_a_tab_that_still_shows_a_card_cannot_erase_what_came_of_it(open_page, outbox, client):
-    page = open_page(backend=1).sayLastSeen()
-    page.send("email").settled()
-    regenerating = [open_page(), open_page().sayLastSeen()]
-    editing = [open_page().sayLastSeen(), *([open_page()] if client == "ag-ui" else [])]  # AG-UI names its cards
-    stored = page.decide([APPROVE]).settled().stored
-    for stale in editing:
-        shown = stale.edit(0, "count").finish()
-        assert (len(shown.errors), shown.stored) == (1, stored)
-    assert [stale.regenerate().finish().stored for stale in regenerating] == [stored] * 2
-    assert (page.regenerate().settled().lines, outbox()) == (["> email", TO_A], ["a@example.com"])
-
-
-def test_a_stale_tab_cannot_undo_another_tabs_edit(open_page, client):
-    page = open_page(backend=1)
-    page.send("hi").settled()
-    regenerating, editing, plain = open_page().sayLastSeen(), open_page().sayLastSeen(), open_page()
-    stored = page.edit(0, "count").settled().stored
-    refused = [regenerating.regenerate().finish(), editing.edit(0, "think").finish()]
-    if client != "ag-ui":  # there a regeneration is an edit to the text that the page has
-        refused.append(plain.regenerate().finish())
-    for shown in refused:
-        assert ("The chat has gone on" in shown.errors[0], shown.stored) == (True, stored)
-
-
-@each_protocol
-def test_a_tab_that_loaded_in_mid_run_cannot_erase_the_rest_of_it(open_page, go_on):
-    page = open_page("hesitant", backend=1).send("hesitate").sees("Before")
-    stale = open_page("hesitant").sayLastSeen()
-    go_on()
-    stored = page.settled().stored
-    shown = stale.edit(0, "count").finish()
-    assert (len(shown.errors), shown.stored) == (1, stored)
-
-
-@pytest.mark.parametrize("client", ["ai7"])
-def test_a_message_does_not_bring_a_stale_tab_up_to_date(open_page):
-    stale = open_page().sayLastSeen()
-    stale.send("hi").settled()
-    open_page(backend=1).send("think").settled()
-    stored = stale.send("count").finish().stored
-    shown = stale.edit(0, "count").finish()
-    assert (len(shown.errors), shown.stored) == (1, stored)
-
-
-@each_protocol
-def test_a_message_that_another_tab_has_removed_does_not_run_again(open_page, client):
-    page = open_page(backend=1)
-    page.send("hi").settled()
-    page.send("think").settled()
-    tabs = [open_page().sayLastSeen(), open_page().sayLastSeen(), *([] if client == "ag-ui" else [open_page()])]
-    stored = page.edit(0, "count").settled().stored
-    for shown in [tabs[0].edit(1, "email").finish(), *(stale.regenerate().finish() for stale in tabs[1:])]:
-        assert (len(shown.errors), shown.stored) == (1, stored)
-
-
-@each_protocol
 def test_regenerating_during_a_pause_is_no_rejection(open_page):
     page = open_page()
     assert page.send("email").settled().lines == page.regenerate().settled().lines == ["> email", TO_A]
@@ -458,23 +326,6 @@ def test_regenerating_during_a_pause_is_no_rejection(open_page):
 def test_a_turn_with_a_browser_tool_can_be_regenerated(open_page):
     page = open_page(get_location={"output": "Brest"})
     assert page.send("location").settled().lines == page.regenerate().settled().lines
-
-
-@each_protocol
-def test_a_tab_that_loaded_an_empty_chat_cannot_drop_a_pause(open_page):
-    stale = open_page().sayLastSeen()
-    stored = open_page(backend=1).send("email").settled().stored
-    shown = stale.send("count").finish()
-    assert (len(shown.errors), shown.stored) == (1, stored)
-
-
-@each_protocol
-def test_a_stale_tab_cannot_drop_an_approval_that_it_has_not_seen(open_page):
-    stale = open_page()
-    stale.send("hi").settled()
-    stored = open_page(backend=1).send("email").settled().stored
-    shown = stale.send("count").finish()
-    assert (len(shown.errors), shown.stored) == (1, stored)
 
 
 @pytest.mark.parametrize("client", ["ai6", "ai7"])
