@@ -34,9 +34,17 @@ def conversation_in(state: Any, messages_key: str) -> list[Any] | None:
 
 def keyed_messages(items: list[Any], start: int = 0) -> Iterator[tuple[object, str, Json]]:
     """Each message from `start` on, with a key that tells it from the others, and its kind."""
-    for index, item in enumerate(items[start:], start):
+    for index, item in enumerate(map(_from_pair, items[start:]), start):
         if kind := kind_of(item):
             yield str(item["id"]) if item.get("id") else (index, str(item["content"])), kind, item
+
+
+def _from_pair(item: Any) -> Any:
+    """A reducer that only appends keeps `("assistant", text)` as it is."""
+    match item:
+        case ["assistant" | "ai", str(text)]:
+            return {"type": "ai", "content": text}
+    return item
 
 
 def messages_in(state: Any, *, since: Any = None) -> Iterator[tuple[object, str, Json]]:

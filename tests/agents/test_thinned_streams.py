@@ -1,5 +1,7 @@
 """A stream that leaves channels out, or loses frames with no sign, gives its readers what a whole one does."""
 
+from contextlib import suppress
+
 import httpx
 import pytest
 
@@ -92,6 +94,17 @@ async def test_a_reply_that_lost_its_end_before_a_pause_stands_once_and_whole(th
     async with thinned(graph, thin=without(b'"content":"Brest."', end), **options) as thread:
         run = await finished(thread.run.send("Brest"))
         assert sorted([await message.text async for message in run.all_messages if not message.withdrawn]) == stored
+        with suppress(StreamGapError):  # it raises if the other node's reply came between the two parts
+            assert (await text_loop(run)).count("About ") == 1
+
+
+@pytest.mark.parametrize("options", [{}, ONLY_MESSAGES])
+@pytest.mark.parametrize("start", [b"event: messages", b'"content":"Brest."'])
+async def test_a_lost_reply_that_is_stored_as_a_pair_is_given_whole(thinned, start, options):
+    async with thinned("pair_reply", thin=without(start, b'data: {"speak"'), **options) as thread:
+        for _ in range(2):
+            run = await thread.run.send("Brest")
+            assert await text_loop(run) == await run.text == "About Brest."
 
 
 async def test_a_removed_reply_does_not_come_again(thinned):

@@ -112,7 +112,7 @@ class TextCursor(Cursor[str]):
         earlier = message.replaces
         while earlier and earlier not in self._given:
             earlier = earlier.replaces
-        given = earlier.text[: self._given[earlier]] if earlier else []
+        given = earlier.text[: self._given[earlier]] if earlier and earlier.withdrawn else []
         start = "".join(given)
         whole = "".join(message.text)
         is_too_late = given and earlier is not previous and not message.is_streamed and whole != start

@@ -55,10 +55,6 @@ class Conversation:
     def replies(self) -> dict[object, Json]:
         return replies_in(self._items)
 
-    def has_pair(self, text: str) -> bool:
-        """A reducer that only appends keeps `("assistant", text)` as it is."""
-        return any(item in (["assistant", text], ["ai", text]) for item in self._items)
-
     def has_twice(self, key: object) -> bool:
         """Whether two messages share a key, which only a reducer that appends allows."""
         return [other for other, _, _ in keyed_messages(self._items)].count(key) > 1

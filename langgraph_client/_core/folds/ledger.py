@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import takewhile
 
+from langgraph_client._core.blocks import gist_of
 from langgraph_client._core.codec import Json
 from langgraph_client._core.events import UNSTAMPED, Namespace, is_within
 from langgraph_client._core.folds.message import MessageRecord, steps_of
@@ -126,6 +127,8 @@ class Ledger:
             record.is_reply = original.is_reply
         if source and source.withdrawn == "unstored" and source.says(message):
             record.replaces = source
+        elif source is None:
+            record.replaces = self._broken_twin(namespace, message)
         self._publish(key, record)
         return record
 
@@ -160,6 +163,13 @@ class Ledger:
         """A draft that waited under another key of the state, say."""
         drafts = (record for record in reversed(self.unstored) if record.withdrawn == "unstored")
         return next((record for record in drafts if record.says(message)), None)
+
+    def _broken_twin(self, namespace: Namespace, message: Json) -> MessageRecord | None:
+        """The last streamed message, if the stream may have lost its end, and its node has wrapped it anew."""
+        last = next((record for record in reversed(self.unstored) if record.namespace == namespace), None)
+        if last and last.status != "completed" and gist_of(message).text.startswith("".join(last.text)):
+            return None if any(other.is_streamed for other in self.after(last)) else last
+        return None
 
     def _subgraphs_twin(self, namespace: Namespace, message: Json) -> MessageRecord | None:
         """A subgraph's reply that its parent's node has passed on under another id."""

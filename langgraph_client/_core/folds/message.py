@@ -121,7 +121,7 @@ class MessageRecord:
         self.original: MessageRecord | None = None
         """The subgraph's reply that this one repeats in its parent."""
         self.replaces: MessageRecord | None = None
-        """An earlier record of the same model call, which was withdrawn though the call had not failed."""
+        """An earlier record of the same model call, which had not failed. It counts only once it is withdrawn."""
         self.is_copy = False
         """It was made from another message, and so cost no model call, whatever usage it carries."""
         self.events: list[MessageEvent] = [start]

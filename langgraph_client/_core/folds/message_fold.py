@@ -228,8 +228,7 @@ class MessageFold:
         root = self._conversations.get(())
         stored = root.replies() if root and due else {}
         for record in due:
-            is_stored = record.id in stored and record.says(stored[record.id])  # the state was unchanged, or the first
-            if is_stored or (root and root.has_pair("".join(record.text))):
+            if record.id in stored and record.says(stored[record.id]):  # the state was unchanged, or the first
                 self._replies.arrive(record)
             elif self._replies.has_conversation or (root and record.namespace):
                 record.withdraw("unstored")
